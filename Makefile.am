@@ -1,0 +1,26 @@
+# One non-recursive build. Each folder adds to these lists in its local.mk.
+
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/oob -include config.h -D_GNU_SOURCE \
+	-DHASH_NONFATAL_OOM=1 $(VERBS_CFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) \
+	$(CUNIT_CFLAGS)
+AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR) \
+	-fvisibility=hidden -pthread
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+noinst_LTLIBRARIES =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = autogen.sh
+
+include help/local.mk
+include oob/local.mk
+include runtime/local.mk
+include examples/local.mk
+include docs/local.mk
+include tests/local.mk

@@ -1,0 +1,2 @@
+noinst_LTLIBRARIES += libhelp.la
+libhelp_la_SOURCES = help/help.h

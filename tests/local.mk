@@ -1,0 +1,21 @@
+# Every test program prints TAP.
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+
+check_LTLIBRARIES += libunit.la
+libunit_la_SOURCES = tests/support/unit.c tests/support/unit.h tests/support/random.h
+libunit_la_LIBADD = $(CUNIT_LIBS)
+
+include tests/unit/help/local.mk
+include tests/unit/library/local.mk
+include tests/unit/ud/local.mk
+include tests/unit/udp/local.mk
+include tests/unit/tools/local.mk
+include tests/unit/plan/local.mk
+include tests/unit/tree/local.mk
+include tests/unit/job/local.mk
+include tests/unit/wireup/local.mk
+include tests/sim/local.mk
+include tests/sim/tree/local.mk
+include tests/fuzz/local.mk
+include tests/verbs/local.mk
+include tests/bench/local.mk
