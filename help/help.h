@@ -11,6 +11,7 @@
  *
  * Lines that start with # are comments. Values are shown as text: control characters in them are
  * escaped, and a value of several lines is indented. A line that comes out empty is left out.
+ * {host} is this host's name unless the caller gives another; a NULL value counts as empty.
  * Name topics and arguments with string literals, so that the tests can check each use. */
 #ifndef HELP_HELP_H
 #define HELP_HELP_H
@@ -41,7 +42,8 @@ void help_report_free(struct help_report *report);
 void help_print(const char *text);
 void help_show(const char *topic, const char *const *arguments);
 
-/* A copy of the bytes, for free(), with all that could steer a terminal escaped. */
+/* A copy of the bytes, for free(), with all that could steer a terminal escaped as \xNN: control
+ * characters (newlines too) and invalid UTF-8. NULL without memory. */
 char *help_escape(const char *bytes, size_t size);
 
 /* Write every topic's name, one a line; or one topic whole, false if there is none such. */
