@@ -1,0 +1,10 @@
+/* The order in which a daemon should prefer its host's RDMA devices. */
+#ifndef RUNTIME_PLAN_DEVICES_H
+#define RUNTIME_PLAN_DEVICES_H
+
+/* A value for liboob's `device` option, for free(): every device, those nearest to this process's
+ * processors first. NULL when none is nearer than another; with fewer than two devices, that answer
+ * costs one look at a folder. */
+char *devices_nearest_first(void);
+
+#endif

@@ -1,0 +1,22 @@
+/* What travels from oobrun's environment to the ranks, and what each rank is told about itself. */
+#ifndef RUNTIME_PLAN_ENVIRONMENT_H
+#define RUNTIME_PLAN_ENVIRONMENT_H
+
+#include <stdint.h>
+
+#include "runtime/plan/plan.h"
+#include "runtime/plan/words.h"
+
+/* The value of a variable in a list ended by NULL, or NULL. */
+const char *environment_get(char *const *environment, const char *name);
+
+/* Appends the variables that do not belong to this host or to an enclosing job. */
+void environment_forward(struct words *forwarded, char *const *environment);
+
+/* A rank's whole environment, for words_clear(). Later sources win: `host` (the daemon's own, less
+ * an enclosing job's variables), `defaults`, the forwarded variables, those of the command line,
+ * PWD and the rank variables, and `overrides`. The three lists end with NULL, or are NULL. */
+struct words environment_for_rank(const struct plan *plan, uint32_t rank, char *const *host,
+                                  char *const *defaults, char *const *overrides);
+
+#endif

@@ -1,0 +1,52 @@
+/* The plan of a job: what runs, where, and in which surroundings. oobrun makes it from a request,
+ * and every daemon gets a copy. */
+#ifndef RUNTIME_PLAN_PLAN_H
+#define RUNTIME_PLAN_PLAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "help/help.h"
+#include "runtime/plan/binding.h"
+#include "runtime/plan/hostlist.h"
+#include "runtime/plan/rankmap.h"
+#include "runtime/plan/request.h"
+#include "runtime/plan/words.h"
+
+/* One program of the job. Its number is MPI_APPNUM, and its ranks are consecutive. */
+struct app {
+    struct words arguments;   /* the program first, as typed */
+    char *folder;             /* absolute */
+    bool folder_given;        /* by -wdir; otherwise it is oobrun's own */
+    char *path;               /* folders to search before the rank's PATH, or NULL */
+    struct words environment; /* NAME=VALUE, over the plan's */
+    bool forward_environment; /* false: its ranks go without the plan's `forwarded` */
+    uint32_t first_rank;
+    uint32_t ranks;
+};
+
+struct plan {
+    struct hostlist hosts; /* only those with ranks, in the order of their lowest rank */
+    struct rankmap map;
+    struct app *apps;
+    uint32_t app_count;
+    struct words forwarded;   /* oobrun's environment, less what belongs to its host */
+    struct words environment; /* NAME=VALUE from the command line, for every program */
+    bool rank_variables;      /* also set RANK, WORLD_SIZE and their like */
+    bool oversubscribed;      /* some host has more ranks than slots */
+    struct binding_request binding;
+};
+
+/* Reads the host lists, from the request or else a batch system's variables in `environment`, and
+ * places the ranks. NULL with a report on a mistake, which is a usage error. */
+struct plan *plan_make(const struct plan_request *request, char *const *environment,
+                       struct help_report **error);
+
+/* The whole plan as bytes, for free(), and back: NULL if the bytes are not a sound plan. */
+void *plan_encode(const struct plan *plan, size_t *size);
+struct plan *plan_decode(const void *bytes, size_t size);
+
+void plan_free(struct plan *plan);
+
+#endif

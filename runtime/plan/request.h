@@ -1,0 +1,34 @@
+/* What the user asked to be run, before any host list is read. */
+#ifndef RUNTIME_PLAN_REQUEST_H
+#define RUNTIME_PLAN_REQUEST_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/plan/binding.h"
+#include "runtime/plan/words.h"
+
+/* What can be said of one program, or of all. Zero and NULL mean that nothing was said. */
+struct app_request {
+    struct words arguments;
+    uint32_t ranks;
+    uint32_t ranks_per_host;
+    struct words host_lists;
+    struct words host_files;
+    const char *folder;
+    const char *path;
+    struct words environment; /* NAME=VALUE; or NAME or PREFIX*, to pass on oobrun's own */
+    bool no_forwarding;
+};
+
+struct plan_request {
+    struct app_request all; /* for the programs that do not say otherwise */
+    struct app_request *apps;
+    uint32_t app_count;
+    bool by_node;          /* deal one rank to each host in turn */
+    bool no_oversubscribe; /* a host's slots are also its limit */
+    bool rank_variables;
+    struct binding_request binding;
+};
+
+#endif
