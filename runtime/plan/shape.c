@@ -1,0 +1,50 @@
+#include "runtime/plan/shape.h"
+
+static int smaller(int one, int other)
+{
+    return one < other ? one : other;
+}
+
+bool span_holds(struct span span, int host)
+{
+    return host >= span.first && host < span.first + span.count;
+}
+
+struct span span_overlap(struct span one, struct span other)
+{
+    int first = one.first > other.first ? one.first : other.first;
+    int end = smaller(one.first + one.count, other.first + other.count);
+
+    return (struct span){first, end > first ? end - first : 0};
+}
+
+struct span shape_below(struct span subtree)
+{
+    return (struct span){subtree.first + 1, subtree.count - 1};
+}
+
+int shape_child_count(struct span below, int fanout)
+{
+    return smaller(below.count, fanout);
+}
+
+/* The first subtrees take one host more than the rest: they are also the first to be started. */
+struct span shape_child(struct span below, int fanout, int child)
+{
+    int size = below.count / fanout;
+    int larger = below.count % fanout;
+
+    return (struct span){below.first + child * size + smaller(child, larger),
+                         size + (child < larger)};
+}
+
+int shape_child_toward(struct span below, int fanout, int host)
+{
+    int size = below.count / fanout;
+    int larger = below.count % fanout;
+    int offset = host - below.first;
+
+    if (offset < larger * (size + 1))
+        return offset / (size + 1);
+    return (offset - larger) / size;
+}

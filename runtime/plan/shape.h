@@ -1,0 +1,30 @@
+/* The shape of the daemon tree, as arithmetic on host numbers.
+ *
+ * Hosts are numbered in depth-first order, so every subtree is one run of numbers with its top
+ * first. A daemon needs to know its own run only, and a lost subtree is two numbers. */
+#ifndef RUNTIME_PLAN_SHAPE_H
+#define RUNTIME_PLAN_SHAPE_H
+
+#include <stdbool.h>
+
+struct span {
+    int first;
+    int count;
+};
+
+bool span_holds(struct span span, int host);
+
+/* The hosts that are in both; the count is 0 if there are none. */
+struct span span_overlap(struct span one, struct span other);
+
+/* A subtree without its top. */
+struct span shape_below(struct span subtree);
+
+/* The hosts `below` a node are shared evenly among at most `fanout` children. */
+int shape_child_count(struct span below, int fanout);
+struct span shape_child(struct span below, int fanout, int child);
+
+/* The child whose subtree holds `host`, which must be in `below`. */
+int shape_child_toward(struct span below, int fanout, int host);
+
+#endif
