@@ -10,7 +10,7 @@
 
 bool ip_is_v4(const uint8_t host[16]);
 bool ip_is_loopback(const uint8_t host[16]);
-bool ip_is_link_local(const uint8_t host[16]);
+bool ip_is_link_local(const uint8_t host[16]); /* fe80::/10, which needs an interface too */
 
 /* How many leading bits two addresses share, 0 to 128. */
 unsigned ip_common_bits(const uint8_t first[16], const uint8_t second[16]);

@@ -1,0 +1,130 @@
+/* Which of this host's addresses to try a remote one from. */
+#include <string.h>
+
+#include "oob/link/ip.h"
+#include "oob/link/udp/interfaces.h"
+
+enum rank {
+    RANK_LOOPBACK,
+    RANK_SAME_SUBNET,
+    RANK_ROUTED,
+    RANK_LINK_LOCAL,
+
+    /* Either the peer is on this host, and all its addresses rank so, or both hosts have such an
+     * address (docker0), and it leads back to us. */
+    RANK_ALSO_OURS
+};
+
+struct search {
+    const struct udp_interfaces *interfaces;
+    const struct link_address *remote;
+    struct link_candidate *candidates;
+    size_t capacity;
+    size_t count;
+};
+
+typedef bool address_test(const struct udp_address *address, const uint8_t remote[16]);
+
+static bool is_same(const struct udp_address *address, const uint8_t remote[16])
+{
+    return memcmp(address->local.address.host, remote, sizeof address->local.address.host) == 0;
+}
+
+static bool is_same_scope(const struct udp_address *address, const uint8_t remote[16])
+{
+    const uint8_t *host = address->local.address.host;
+
+    return ip_is_v4(host) == ip_is_v4(remote) && ip_is_link_local(host) == ip_is_link_local(remote);
+}
+
+static bool is_same_subnet(const struct udp_address *address, const uint8_t remote[16])
+{
+    return is_same_scope(address, remote) &&
+           ip_common_bits(address->local.address.host, remote) >= address->prefix_bits;
+}
+
+static bool may_leave_host(const struct udp_address *address, const uint8_t remote[16])
+{
+    return address->use == UDP_LISTED && !ip_is_loopback(address->local.address.host) &&
+           is_same_scope(address, remote);
+}
+
+static void add(struct search *search, const struct udp_address *address, enum rank rank)
+{
+    uint16_t mtu = address->local.address.mtu;
+
+    if (search->count == search->capacity)
+        return;
+
+    /* Of an interface's link-local addresses, one is as good as another. */
+    for (size_t i = 0; rank == RANK_LINK_LOCAL && i < search->count; i++) {
+        uint16_t id = search->candidates[i].route.local;
+
+        if (search->interfaces->addresses[id - 1].interface_index == address->interface_index)
+            return;
+    }
+
+    if (search->remote->mtu != 0 && search->remote->mtu < mtu)
+        mtu = search->remote->mtu;
+    search->candidates[search->count++] = (struct link_candidate){
+        .route = {.remote = *search->remote, .local = address->local.id, .mtu = mtu},
+        .rank = (uint8_t)rank};
+}
+
+/* Adds the usable addresses that pass the test, best first. False if there are none. */
+static bool add_all(struct search *search, address_test *test, enum rank rank)
+{
+    const struct udp_interfaces *interfaces = search->interfaces;
+    size_t before = search->count;
+
+    for (size_t i = 0; i < interfaces->listed_count; i++) {
+        const struct udp_address *address = &interfaces->addresses[interfaces->listed[i] - 1];
+
+        if (test(address, search->remote->host))
+            add(search, address, rank);
+    }
+
+    for (size_t i = 0; i < interfaces->count; i++) {
+        const struct udp_address *address = &interfaces->addresses[i];
+
+        if (address->usable && address->use != UDP_LISTED && test(address, search->remote->host))
+            add(search, address, rank);
+    }
+    return search->count > before;
+}
+
+static bool is_ours(const struct udp_interfaces *interfaces, const uint8_t host[16])
+{
+    for (size_t i = 0; i < interfaces->count; i++)
+        if (interfaces->addresses[i].use != UDP_GONE && is_same(&interfaces->addresses[i], host))
+            return true;
+    return false;
+}
+
+/* Within a host any source will do, and one is enough. */
+static void add_within_host(struct search *search, enum rank rank)
+{
+    if (search->capacity > 1)
+        search->capacity = 1;
+    if (!add_all(search, is_same, rank) && !add_all(search, is_same_subnet, rank))
+        add_all(search, is_same_scope, rank);
+}
+
+size_t udp_candidates(const struct udp_interfaces *interfaces, const struct link_address *remote,
+                      struct link_candidate *candidates, size_t capacity)
+{
+    struct search search = {interfaces, remote, candidates, capacity, 0};
+
+    if (remote->kind != LINK_UDP || remote->port == 0 || remote->port > UINT16_MAX)
+        return 0;
+
+    if (ip_is_loopback(remote->host))
+        add_within_host(&search, RANK_LOOPBACK);
+    else if (is_ours(interfaces, remote->host))
+        add_within_host(&search, RANK_ALSO_OURS);
+    else if (ip_is_link_local(remote->host))
+        add_all(&search, may_leave_host, RANK_LINK_LOCAL);
+    else if (!add_all(&search, is_same_subnet, RANK_SAME_SUBNET))
+        add_all(&search, may_leave_host, RANK_ROUTED);
+    return search.count;
+}

@@ -1,0 +1,106 @@
+/* What the parts of the UDP link share.
+ *
+ * With no `iface` option there is one socket, on the wildcard address and for both IP versions;
+ * each datagram then names its local address in a control message. Otherwise each listed address
+ * has a socket, all on the same port. */
+#ifndef OOB_LINK_UDP_STATE_H
+#define OOB_LINK_UDP_STATE_H
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "oob/link/udp/interfaces.h"
+
+#define UDP_RECEIVE_SLOTS 16 /* read in one call; with GRO each holds a train */
+#define UDP_SLOT_BYTES 65536 /* more than any datagram or train */
+#define UDP_SAFE_MTU 1232    /* what the smallest IPv6 path carries */
+
+/* Room for the local address and the segment size. */
+struct udp_control {
+    _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(struct in6_pktinfo)) +
+                                        CMSG_SPACE(sizeof(int))];
+};
+
+struct udp_socket {
+    int fd;
+    int family;
+    uint16_t local; /* the id that it is bound to, or UDP_LOCAL_ANY */
+    bool segments;  /* the kernel cuts trains into datagrams (GSO) */
+    bool readable;
+};
+
+/* What was read from the sockets, and how much of it has been handed out. */
+struct udp_inbox {
+    struct mmsghdr messages[UDP_RECEIVE_SLOTS];
+    struct iovec buffers[UDP_RECEIVE_SLOTS];
+    struct sockaddr_in6 senders[UDP_RECEIVE_SLOTS];
+    struct udp_control controls[UDP_RECEIVE_SLOTS];
+    uint16_t locals[UDP_RECEIVE_SLOTS]; /* of the socket that each came from */
+
+    size_t count;
+    size_t next;   /* the slot to hand out from */
+    size_t offset; /* in that slot */
+    size_t turn;   /* the socket to read first */
+};
+
+/* The end of a train that met a full socket buffer. Nothing else is sent until it has left. */
+struct udp_backlog {
+    struct link_route route;
+    size_t mtu;
+    size_t size; /* of its bytes in `outbox`; 0 if there is none */
+    int fd;      /* readable when that socket has room; -1 while nothing waits */
+};
+
+struct udp_link {
+    struct link link;
+    struct link_host *host;
+
+    struct udp_interfaces interfaces;
+    struct link_local locals[LINK_LOCALS_MAX];
+    size_t local_count;
+
+    uint16_t port;
+    struct udp_socket sockets[LINK_LOCALS_MAX];
+    size_t socket_count;
+
+    struct udp_inbox inbox;
+    struct udp_backlog backlog;
+
+    /* One mapping, whose pages cost nothing until they are used. */
+    struct udp_buffers {
+        uint8_t slots[UDP_RECEIVE_SLOTS][UDP_SLOT_BYTES];
+        uint8_t outbox[2 * UDP_SLOT_BYTES]; /* a train in one piece, heads included */
+    } * buffers;
+};
+
+/* sockets.c */
+
+/* Opens the sockets on the first port of the range that is free for all. Returns 0 or an errno. */
+int udp_sockets_open(struct udp_link *udp, uint16_t first_port, uint16_t last_port);
+
+/* Follows a new scan. An address that cannot be bound is left without a socket. */
+void udp_sockets_update(struct udp_link *udp);
+void udp_sockets_close(struct udp_link *udp);
+
+/* The socket that sends from a local address, or NULL. */
+struct udp_socket *udp_socket_for(struct udp_link *udp, uint16_t local);
+
+/* The address as this socket takes it. `from` gives a link-local one its interface. */
+socklen_t udp_socket_address(const struct udp_socket *socket, const struct link_address *address,
+                             const struct udp_address *from, struct sockaddr_storage *target);
+
+/* send.c */
+
+int udp_room(struct link *link, const struct link_route *route);
+int udp_send(struct link *link, const struct link_route *route, const struct link_train *train);
+
+/* Tries the backlog again, and tells the host once it is gone. */
+void udp_backlog_resume(struct udp_link *udp);
+void udp_backlog_drop(struct udp_link *udp);
+
+/* receive.c */
+
+void udp_inbox_init(struct udp_link *udp);
+size_t udp_receive(struct link *link, struct link_datagram *datagrams, size_t capacity);
+
+#endif
