@@ -1,0 +1,16 @@
+/* A killed process cannot clean up, so a daemon is two. The keeper only waits for the worker, which
+ * does all the work. Whichever survives ends the host's processes and removes its temporary files.
+ */
+#ifndef RUNTIME_JOB_KEEPER_H
+#define RUNTIME_JOB_KEEPER_H
+
+#include <stdbool.h>
+
+/* Forks, and returns true in the worker alone; false, with errno, if there can be none. The worker
+ * starts with every signal blocked, and gets SIGTERM when the keeper is told to end or dies. */
+bool keeper_start(void);
+
+/* The worker's last act. */
+void keeper_clean_up(void);
+
+#endif
