@@ -1,0 +1,27 @@
+# All but the main programs, so that the unit tests can link it.
+noinst_LTLIBRARIES += libtools.la
+libtools_la_SOURCES = \
+	oob/tools/command.c oob/tools/command.h \
+	oob/tools/document.c oob/tools/document.h \
+	oob/tools/payload.c oob/tools/payload.h \
+	oob/tools/ping/client.c \
+	oob/tools/ping/fabric.c \
+	oob/tools/ping/key.c oob/tools/ping/key.h \
+	oob/tools/ping/latency.c oob/tools/ping/latency.h \
+	oob/tools/ping/matrix.c oob/tools/ping/matrix.h \
+	oob/tools/ping/modes.h \
+	oob/tools/ping/options.c oob/tools/ping/options.h \
+	oob/tools/ping/pmi.c oob/tools/ping/pmi.h \
+	oob/tools/ping/probe.c oob/tools/ping/probe.h \
+	oob/tools/ping/protocol.h \
+	oob/tools/ping/responder.c oob/tools/ping/responder.h \
+	oob/tools/ping/server.c \
+	oob/tools/ping/session.c oob/tools/ping/session.h \
+	oob/tools/ping/summary.c oob/tools/ping/summary.h \
+	oob/tools/ping/survey.c oob/tools/ping/survey.h
+tools_libraries = libtools.la liboob.la libhelp.la $(JANSSON_LIBS)
+
+EXTRA_PROGRAMS = oob-ping
+oob_ping_SOURCES = oob/tools/ping/main.c
+oob_ping_LDADD = $(tools_libraries) $(EV_LIBS)
+oob_ping_LDFLAGS = -static

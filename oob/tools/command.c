@@ -1,0 +1,116 @@
+#include "oob/tools/command.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "help/help.h"
+
+static const char common_usage[] =
+    "      --link auto|ud|udp  use only RDMA queue pairs, or only UDP\n"
+    "      --device LIST       use only these RDMA devices\n"
+    "      --iface LIST        use only these IP interfaces\n"
+    "  -o, --set NAME=VALUE    set any liboob option; oob-info --options lists them\n"
+    "  -h, --help              show this text\n"
+    "  -V, --version           show the version\n";
+
+void command_fail(const char *topic, const char *const *arguments)
+{
+    fflush(stdout);
+    help_show(topic, arguments);
+    exit(COMMAND_FAILED);
+}
+
+void command_fail_with(oob_error *error)
+{
+    fflush(stdout);
+    help_print(oob_error_text(error));
+    oob_error_free(error);
+    exit(COMMAND_FAILED);
+}
+
+void command_check(int status, const char *call)
+{
+    if (status == OOB_NO_MEMORY)
+        command_fail("out-of-memory", NULL);
+    if (status != OOB_OK)
+        command_fail("tool-call-failed", HELP_ARGS("call", call, "cause", oob_status_text(status)));
+}
+
+void *command_need(void *allocation)
+{
+    if (!allocation)
+        command_fail("out-of-memory", NULL);
+    return allocation;
+}
+
+void command_flush(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        command_fail("tool-output-failed", HELP_ARGS("cause", strerror(errno)));
+}
+
+void command_set(oob_config *config, const char *name, const char *value)
+{
+    oob_error *error;
+
+    if (oob_config_set(config, name, value, &error) != OOB_OK)
+        command_fail_with(error);
+}
+
+static void set_assignment(oob_config *config, const char *assignment)
+{
+    const char *equals = strchr(assignment, '=');
+
+    if (!equals)
+        command_fail("tool-bad-value", HELP_ARGS("option", "--set", "value", assignment, "expected",
+                                                 "NAME=VALUE, such as send_budget=8M"));
+
+    char *name = command_need(strndup(assignment, (size_t)(equals - assignment)));
+    command_set(config, name, equals + 1);
+    free(name);
+}
+
+static _Noreturn void refuse_option(const struct command *command, const char *word)
+{
+    /* Within a bundle such as -qz, getopt has not yet moved past the word. */
+    const char letter[] = {'-', (char)optopt, '\0'};
+    bool is_short = optopt != 0 && optopt < COMMAND_OPTION_SETTING &&
+                    (optopt == ':' || !strchr(command->short_options, optopt));
+
+    command_fail("tool-unknown-option",
+                 HELP_ARGS("option", is_short ? letter : word, "command", command->name));
+}
+
+int command_next_option(const struct command *command, int argc, char **argv, oob_config *config)
+{
+    for (;;) {
+        int index = 0;
+        int option = getopt_long(argc, argv, command->short_options, command->long_options, &index);
+
+        switch (option) {
+        case 'h':
+            printf("%s%s", command->usage, common_usage);
+            command_flush();
+            exit(COMMAND_SUCCEEDED);
+        case 'V':
+            printf("%s %s\n", command->name, oob_version());
+            command_flush();
+            exit(COMMAND_SUCCEEDED);
+        case 'o':
+            set_assignment(config, optarg);
+            break;
+        case COMMAND_OPTION_SETTING:
+            command_set(config, command->long_options[index].name, optarg);
+            break;
+        case ':':
+            command_fail("tool-missing-value",
+                         HELP_ARGS("option", argv[optind - 1], "command", command->name));
+        case '?':
+            refuse_option(command, argv[optind - 1]);
+        default:
+            return option;
+        }
+    }
+}
