@@ -1,0 +1,64 @@
+/* What every part of the UD link shares: the endpoint's services, the clock and the notices. */
+#ifndef OOB_LINK_UD_COMMON_H
+#define OOB_LINK_UD_COMMON_H
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "oob/link/link.h"
+
+#define UD_MTU_MAX 4096 /* no port carries more */
+#define UD_DEVICES_MAX 32
+
+enum ud_notice {
+    UD_NOTICE_MEMLOCK,
+    UD_NOTICE_REGISTRATION,
+    UD_NOTICE_DEVICE_LOST,
+    UD_NOTICE_START_FAILED,
+    UD_NOTICE_HAIL
+};
+
+struct ud_common {
+    struct link link;
+    struct link_options options;
+    struct link_host *host;
+
+    size_t memlock_limit; /* in bytes; SIZE_MAX for none */
+    size_t pool_bytes;    /* the pools' part of the pinned bytes */
+
+    bool needs_attention;
+    unsigned raised_notices; /* a bit for each enum ud_notice */
+
+    int alarm_fd;
+    uint64_t alarm_ms; /* 0 if not set */
+};
+
+/* The call that refused, for a report. */
+struct ud_failure {
+    const char *call;
+    int error;
+};
+
+/* Records a failure and returns false. Some providers fail without setting errno. */
+static inline bool ud_fail(struct ud_failure *failure, const char *call, int error)
+{
+    *failure = (struct ud_failure){call, error > 0 ? error : EIO};
+    return false;
+}
+
+/* Repairs are put off to the start of the next receive(), the only moment at which the endpoint
+ * holds none of our buffers. This brings that call about. */
+void ud_request_attention(struct ud_common *common);
+
+uint64_t ud_now_ms(void);
+
+/* Makes `alarm_fd` readable no later than `when_ms`. */
+void ud_set_alarm(struct ud_common *common, uint64_t when_ms);
+
+/* Makes a descriptor non-blocking and has the endpoint watch it. Returns 0 or an errno. */
+int ud_watch(struct ud_common *common, int fd);
+
+/* Passes on the first report of each kind, and frees the others. */
+void ud_notify(struct ud_common *common, enum ud_notice notice, struct help_report *report);
+
+#endif

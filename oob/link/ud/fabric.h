@@ -1,0 +1,40 @@
+/* All of this host's RDMA devices, kept in step with what the system has.
+ *
+ * One scan serves the first opening, ports that come and go, addresses that move, and devices that
+ * fail, vanish or appear. Events only ask for a scan. */
+#ifndef OOB_LINK_UD_FABRIC_H
+#define OOB_LINK_UD_FABRIC_H
+
+#include "oob/link/ud/loans.h"
+#include "oob/link/ud/locals.h"
+
+struct ud_fabric {
+    struct ud_common *common;
+    struct ud_loans *loans;
+
+    struct ud_device *devices[UD_DEVICES_MAX];
+    size_t device_count;
+    struct ud_port *live_ports;
+    struct ud_locals locals;
+
+    int hotplug_fd; /* -1 where the kernel's announcements cannot be had */
+    uint64_t last_scan_ms;
+    uint64_t next_scan_ms; /* 0 if none is planned */
+    uint64_t retry_ms;     /* the pause after the next scan that fails */
+};
+
+/* Opens the devices of `list`. Returns 0, or an errno with a report; close it in either case. */
+int ud_fabric_open(struct ud_fabric *fabric, struct ud_common *common, struct ud_loans *loans,
+                   struct ibv_device **list, struct help_report **report);
+void ud_fabric_close(struct ud_fabric *fabric);
+
+/* Plans a scan, as soon as their rate allows. */
+void ud_fabric_recheck(struct ud_fabric *fabric);
+
+/* Returns false if `fd` is not one of the fabric's. */
+bool ud_fabric_ready(struct ud_fabric *fabric, int fd);
+
+/* Does the repairs and the scan that are due. This may free receive buffers. */
+void ud_fabric_attend(struct ud_fabric *fabric);
+
+#endif

@@ -1,0 +1,221 @@
+#include "oob/link/ud/handles.h"
+
+#include <utlist.h>
+
+#include "oob/link/ud/locals.h"
+#include "oob/link/ud/port.h"
+
+#define HANDLES_MAX 65536
+#define HOP_LIMIT 64
+
+/* How long a failure is remembered, so that an absent neighbour does not keep a worker busy. */
+#define FAILURE_MEMORY_MS 250
+
+/* A new handle is not evicted before its first use or this long, or a crowd would never send. */
+#define FIRST_USE_GRACE_MS 100
+#define CROWDED_RETRY_MS 2
+
+void ud_handles_open(struct ud_handles *cache, struct ud_common *common, struct ud_domain *domain,
+                     int device_limit)
+{
+    *cache = (struct ud_handles){
+        .common = common,
+        .domain = domain,
+        .capacity = device_limit > 0 ? MIN((size_t)device_limit, HANDLES_MAX) : HANDLES_MAX,
+    };
+}
+
+static void free_handle(struct worker_task *task)
+{
+    struct ud_handle *handle = (struct ud_handle *)task;
+
+    if (handle->ah)
+        ibv_destroy_ah(handle->ah);
+    ud_domain_release(handle->domain);
+    free(handle);
+}
+
+static void make_stale(struct ud_handles *cache, struct ud_handle *handle)
+{
+    if (!handle->is_stale)
+        HASH_DELETE(hh, cache->table, handle);
+    handle->is_stale = true;
+    cache->latest = NULL;
+}
+
+static void drop(struct ud_handles *cache, struct ud_handle *handle)
+{
+    make_stale(cache, handle);
+    DL_DELETE(cache->by_age, handle);
+    cache->count--;
+
+    if (handle->is_pending) {
+        worker_abandon(cache->common->host->worker, &handle->task);
+        return;
+    }
+    if (handle->ah)
+        cache->common->link.counters.address_handles--;
+    free_handle(&handle->task);
+}
+
+void ud_handles_close(struct ud_handles *cache)
+{
+    while (cache->by_age)
+        drop(cache, cache->by_age);
+}
+
+static bool is_idle(const struct ud_handle *handle)
+{
+    return !handle->is_pending && ud_use_is_over(&handle->use);
+}
+
+static bool evict_one(struct ud_handles *cache)
+{
+    uint64_t now_ms = ud_now_ms();
+    struct ud_handle *handle;
+
+    DL_FOREACH (cache->by_age, handle) {
+        bool had_its_turn = handle->use.sender || now_ms >= handle->made_ms + FIRST_USE_GRACE_MS;
+
+        if (had_its_turn && is_idle(handle)) {
+            drop(cache, handle);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void touch(struct ud_handles *cache, struct ud_handle *handle)
+{
+    DL_DELETE(cache->by_age, handle);
+    DL_APPEND(cache->by_age, handle);
+}
+
+static void create_on_worker(struct worker_task *task)
+{
+    struct ud_handle *handle = (struct ud_handle *)task;
+
+    handle->ah = ibv_create_ah(handle->domain->pd, &handle->attributes);
+    if (!handle->ah)
+        handle->error = errno ? errno : EIO;
+}
+
+static void finish_creation(struct worker_task *task)
+{
+    struct ud_handle *handle = (struct ud_handle *)task;
+    struct ud_handles *cache = handle->cache;
+    struct link_host *host = cache->common->host;
+
+    handle->is_pending = false;
+    handle->made_ms = ud_now_ms();
+    if (handle->ah)
+        cache->common->link.counters.address_handles++;
+
+    /* Other processes draw on the same limit, so it can be reached early. */
+    if (handle->is_stale)
+        drop(cache, handle);
+    else if (handle->error == ENOMEM && evict_one(cache))
+        drop(cache, handle);
+    host->writable(host);
+}
+
+static struct ibv_ah_attr attributes_for(const struct ud_local *local,
+                                         const struct link_address *remote)
+{
+    struct ibv_ah_attr attributes = {.port_num = local->port->number, .dlid = remote->lid};
+
+    if (ud_has_gid(remote)) {
+        attributes.is_global = 1;
+        attributes.grh.sgid_index = local->gid.index;
+        attributes.grh.hop_limit = HOP_LIMIT;
+        memcpy(attributes.grh.dgid.raw, remote->host, sizeof(remote->host));
+    }
+    return attributes;
+}
+
+static int start_creation(struct ud_handles *cache, const struct ud_handle_key *key,
+                          const struct ibv_ah_attr *attributes)
+{
+    if (cache->count >= cache->capacity && !evict_one(cache)) {
+        ud_set_alarm(cache->common, ud_now_ms() + CROWDED_RETRY_MS);
+        return EINPROGRESS;
+    }
+
+    struct ud_handle *handle = malloc(sizeof(*handle));
+    if (!handle)
+        return ENOMEM;
+
+    *handle = (struct ud_handle){
+        .task = {.run = create_on_worker, .done = finish_creation, .discard = free_handle},
+        .cache = cache,
+        .key = *key,
+        .domain = ud_domain_hold(cache->domain),
+        .attributes = *attributes,
+    };
+    DL_APPEND(cache->by_age, handle);
+    cache->count++;
+
+    HASH_ADD(hh, cache->table, key, sizeof(*key), handle);
+    handle->is_stale = !handle->hh.tbl;
+
+    int error =
+        handle->is_stale ? ENOMEM : worker_submit(cache->common->host->worker, &handle->task);
+    if (error) {
+        drop(cache, handle);
+        return error;
+    }
+
+    handle->is_pending = true;
+    return EINPROGRESS;
+}
+
+static int look_up(struct ud_handles *cache, const struct ud_handle_key *key,
+                   const struct ud_local *local, const struct link_address *remote)
+{
+    struct ud_handle *handle;
+
+    HASH_FIND(hh, cache->table, key, sizeof(*key), handle);
+    if (handle && handle->is_pending)
+        return EINPROGRESS;
+
+    if (handle && handle->ah) {
+        touch(cache, handle);
+        cache->latest = handle;
+        return 0;
+    }
+
+    if (handle && ud_now_ms() < handle->made_ms + FAILURE_MEMORY_MS)
+        return handle->error;
+    if (handle)
+        drop(cache, handle);
+
+    struct ibv_ah_attr attributes = attributes_for(local, remote);
+    return start_creation(cache, key, &attributes);
+}
+
+int ud_handles_find(struct ud_handles *cache, const struct ud_local *local,
+                    const struct link_address *remote, struct ud_handle **found)
+{
+    struct ud_handle_key key = {.lid = remote->lid, .local = local->listing.id};
+    int error = 0;
+
+    memcpy(key.host, remote->host, sizeof(key.host));
+    if (!cache->latest || memcmp(&cache->latest->key, &key, sizeof(key)) != 0)
+        error = look_up(cache, &key, local, remote);
+
+    *found = cache->latest;
+    return error;
+}
+
+void ud_handles_expire(struct ud_handles *cache, uint64_t made_ms)
+{
+    struct ud_handle *handle;
+    struct ud_handle *next;
+
+    DL_FOREACH_SAFE (cache->by_age, handle, next) {
+        if (handle->is_pending ? made_ms == UINT64_MAX : handle->made_ms <= made_ms)
+            make_stale(cache, handle);
+        if (handle->is_stale && is_idle(handle))
+            drop(cache, handle);
+    }
+}

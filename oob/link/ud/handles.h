@@ -1,0 +1,65 @@
+/* A device's address handles: made on a worker at first need, and kept, most recently used last,
+ * within the device's limit. Peers on one host share a handle. */
+#ifndef OOB_LINK_UD_HANDLES_H
+#define OOB_LINK_UD_HANDLES_H
+
+#include <uthash.h>
+
+#include "oob/link/ud/domain.h"
+#include "oob/link/ud/sender.h"
+#include "oob/link/worker.h"
+
+struct ud_local;
+
+struct ud_handle_key {
+    uint8_t host[16];
+    uint16_t lid;
+    uint16_t local;
+};
+
+struct ud_handle {
+    struct worker_task task;
+    struct ud_handles *cache;
+    struct ud_handle_key key;
+
+    /* The worker's, while the handle is pending. */
+    struct ud_domain *domain;
+    struct ibv_ah_attr attributes;
+    struct ibv_ah *ah;
+    int error;
+
+    bool is_pending;
+    bool is_stale; /* no longer in the table, and waiting to be destroyed */
+    uint64_t made_ms;
+    struct ud_use use;
+
+    UT_hash_handle hh;
+    struct ud_handle *prev, *next;
+};
+
+struct ud_handles {
+    struct ud_common *common;
+    struct ud_domain *domain;
+    size_t capacity;
+    size_t count;
+    struct ud_handle *table;
+    struct ud_handle *by_age;
+    struct ud_handle *latest; /* the last one found, which spares most look-ups */
+};
+
+void ud_handles_open(struct ud_handles *cache, struct ud_common *common, struct ud_domain *domain,
+                     int device_limit);
+
+/* Only once the device's queue pairs are destroyed. */
+void ud_handles_close(struct ud_handles *cache);
+
+/* Returns 0 with a handle that is ready; EINPROGRESS, after which writable() follows; or the errno
+ * of a recent failure. */
+int ud_handles_find(struct ud_handles *cache, const struct ud_local *local,
+                    const struct link_address *remote, struct ud_handle **found);
+
+/* Has the handles that were made at or before `made_ms` made again at their next use. UINT64_MAX
+ * takes in those that are still being made. */
+void ud_handles_expire(struct ud_handles *cache, uint64_t made_ms);
+
+#endif

@@ -1,0 +1,135 @@
+#include "oob/link/ud/memory.h"
+
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define KIB 1024
+
+/* The usual limit, at which the pools grow to a useful size and sends need no copy. */
+#define MEMLOCK_ADVISED_BYTES ((size_t)8 * 1024 * 1024)
+
+static bool is_exempt_from_memlock(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK);
+}
+
+size_t ud_memlock_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_cur >= SIZE_MAX ||
+        is_exempt_from_memlock())
+        return SIZE_MAX;
+    return limit.rlim_cur;
+}
+
+size_t ud_memlock_share(const struct ud_common *common)
+{
+    /* Two such shares leave a quarter for regions, the provider's queues and other libraries. */
+    return common->memlock_limit / 8 * 3;
+}
+
+size_t ud_pinned_size(const void *data, size_t size)
+{
+    size_t page = (size_t)getpagesize();
+
+    return roundup((uintptr_t)data % page + size, page);
+}
+
+bool ud_memlock_is_cause(const struct ud_common *common, int error)
+{
+    /* The kernel says EPERM when the limit is 0. */
+    return common->memlock_limit != SIZE_MAX && (error == ENOMEM || error == EPERM);
+}
+
+struct help_report *ud_memlock_report(const struct ud_common *common, size_t more,
+                                      const char *consequence)
+{
+    size_t need = common->link.counters.pinned_bytes + more;
+    size_t advice = MAX(2 * MAX(need, common->memlock_limit), MEMLOCK_ADVISED_BYTES);
+
+    return help_report("memlock-too-low",
+                       HELP_ARGS("limit", HELP_NUMBER(common->memlock_limit / KIB), "need",
+                                 HELP_NUMBER(howmany(need, KIB)), "consequence", consequence,
+                                 "advice", HELP_NUMBER(howmany(advice, KIB))));
+}
+
+struct help_report *ud_pin_report(const struct ud_common *common, struct ibv_pd *pd, size_t size,
+                                  int error, const char *consequence)
+{
+    if (ud_memlock_is_cause(common, error))
+        return ud_memlock_report(common, size, consequence);
+
+    return help_report("rdma-registration-failed",
+                       HELP_ARGS("device", pd->context->device->name, "size", HELP_NUMBER(size),
+                                 "cause", strerror(error), "consequence", consequence));
+}
+
+void ud_notify_copying(struct ud_common *common, struct ibv_pd *pd, size_t size, int error)
+{
+    common->link.counters.registration_failures++;
+    ud_notify(common,
+              ud_memlock_is_cause(common, error) ? UD_NOTICE_MEMLOCK : UD_NOTICE_REGISTRATION,
+              ud_pin_report(common, pd, size, error, "Messages are copied, which is slower."));
+}
+
+struct ibv_mr *ud_pin(struct ud_common *common, struct ibv_pd *pd, const void *data, size_t size)
+{
+    /* Sending needs no access flag, and asking for one would shut out read-only memory. */
+    struct ibv_mr *mr = ibv_reg_mr(pd, (void *)data, size, 0);
+
+    if (mr) {
+        common->link.counters.registrations++;
+        common->link.counters.pinned_bytes += ud_pinned_size(data, size);
+    }
+    return mr;
+}
+
+void ud_unpin(struct ud_common *common, struct ibv_mr *mr)
+{
+    common->link.counters.pinned_bytes -= ud_pinned_size(mr->addr, mr->length);
+    ibv_dereg_mr(mr);
+}
+
+struct ibv_mr *ud_block_new(struct ud_common *common, struct ibv_pd *pd, size_t size, int access)
+{
+    size = ud_pinned_size(NULL, size);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+
+    /* Before Linux 5.13 a fork could leave the device with the child's pages; since then, it
+     * would copy them for nothing. */
+    madvise(memory, size, MADV_DONTFORK);
+
+    struct ibv_mr *block = ibv_reg_mr(pd, memory, size, access);
+    if (!block) {
+        int error = errno;
+        munmap(memory, size);
+        errno = error;
+        return NULL;
+    }
+
+    common->pool_bytes += size;
+    common->link.counters.pinned_bytes += size;
+    return block;
+}
+
+void ud_block_free(struct ud_common *common, struct ibv_mr *block)
+{
+    void *memory = block->addr;
+    size_t size = block->length;
+
+    common->pool_bytes -= size;
+    ud_unpin(common, block);
+    munmap(memory, size);
+}
