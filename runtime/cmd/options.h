@@ -70,7 +70,8 @@ struct options {
     uint32_t stdin_rank; /* a rank, OPTIONS_STDIN_ALL or OPTIONS_STDIN_NONE */
 };
 
-/* False with a report on a usage error. Either way, options_clear() frees what was gathered. */
+/* Takes main()'s arguments. False with a report on a usage error. Either way, options_clear() frees
+ * what was gathered. */
 bool options_parse(struct options *options, int count, char *const *arguments,
                    char *const *environment, struct help_report **error);
 

@@ -13,6 +13,10 @@ const char *environment_get(char *const *environment, const char *name);
 /* Appends the variables that do not belong to this host or to an enclosing job. */
 void environment_forward(struct words *forwarded, char *const *environment);
 
+/* Appends each NAME=VALUE as it is, and for each NAME or PREFIX* what `environment` has of it. */
+void environment_resolve(struct words *resolved, const struct words *asked,
+                         char *const *environment);
+
 /* A rank's whole environment, for words_clear(). Later sources win: `host` (the daemon's own, less
  * an enclosing job's variables), `defaults`, the forwarded variables, those of the command line,
  * PWD and the rank variables, and `overrides`. The three lists end with NULL, or are NULL. */

@@ -1,7 +1,7 @@
 /* The hosts of a job, in the order of their first mention, each once.
  *
- * Names and users hold only letters, digits and "._-:%", and never start with a dash, so they are
- * safe as arguments and in shell commands. */
+ * Names and users hold only letters, digits and "._-:%", and never start with one of "-.%", so they
+ * are safe as arguments and in shell commands. */
 #ifndef RUNTIME_PLAN_HOSTLIST_H
 #define RUNTIME_PLAN_HOSTLIST_H
 
@@ -19,6 +19,7 @@ struct host {
     uint16_t port;      /* for ssh, or 0 */
     uint32_t slots;     /* ranks that it takes before the next host has its turn */
     uint32_t max_slots; /* ranks that it takes at most, or 0 for no limit */
+    bool slots_given;   /* a number was written, as opposed to the bare name */
 };
 
 /* All zeros is the empty list. */
@@ -38,8 +39,8 @@ void hostlist_clear(struct hostlist *list);
 
 bool host_word_is_safe(const char *word);
 
-/* Whether a name means this machine: localhost, a loopback address, or its own host name with or
- * without the domain. Nothing is looked up. */
+/* Whether a name means this machine: localhost, a loopback address, or its own host name, perhaps
+ * less the domain. Nothing is looked up. */
 bool host_is_local(const char *name);
 
 #endif

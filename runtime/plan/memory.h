@@ -4,6 +4,7 @@
 #define RUNTIME_PLAN_MEMORY_H
 
 #include <stddef.h>
+#include <stdio.h>
 
 _Noreturn void memory_exhausted(void);
 
@@ -20,5 +21,8 @@ __attribute__((returns_nonnull)) void *memory_grow(void *array, size_t count, si
 char *memory_copy(const char *text);
 
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *memory_format(const char *format, ...);
+
+/* Closes a stream from open_memstream(). */
+void memory_close(FILE *stream);
 
 #endif

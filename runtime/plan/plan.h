@@ -34,7 +34,6 @@ struct plan {
     struct words forwarded;   /* oobrun's environment, less what belongs to its host */
     struct words environment; /* NAME=VALUE from the command line, for every program */
     bool rank_variables;      /* also set RANK, WORLD_SIZE and their like */
-    bool oversubscribed;      /* some host has more ranks than slots */
     struct binding_request binding;
 };
 
@@ -43,7 +42,8 @@ struct plan {
 struct plan *plan_make(const struct plan_request *request, char *const *environment,
                        struct help_report **error);
 
-/* The whole plan as bytes, for free(), and back: NULL if the bytes are not a sound plan. */
+/* The whole plan as bytes, for free(), and back: NULL if the bytes are not a sound plan. The
+ * hosts' slots, which the map has used up, are left behind. */
 void *plan_encode(const struct plan *plan, size_t *size);
 struct plan *plan_decode(const void *bytes, size_t size);
 

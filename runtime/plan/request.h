@@ -22,7 +22,7 @@ struct app_request {
 };
 
 struct plan_request {
-    struct app_request all; /* for the programs that do not say otherwise */
+    struct app_request all; /* hosts, ranks a host and environment, under each program's own */
     struct app_request *apps;
     uint32_t app_count;
     bool by_node;          /* deal one rank to each host in turn */

@@ -1,0 +1,229 @@
+#include "runtime/plan/environment.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <uthash.h>
+
+#include "runtime/plan/memory.h"
+
+/* These would tell a rank that it is part of the job that oobrun itself runs in. */
+static const char *const of_enclosing_job[] = {
+    "PMI_*",
+    "PMIX_*",
+    "OMPI_COMM_WORLD_*",
+    "OMPI_MCA_ess*",
+    "OMPI_MCA_orte_hnp_uri",
+    "OMPI_MCA_orte_local_daemon_uri",
+    NULL,
+};
+
+/* These describe one host, or one session on it. */
+static const char *const of_host[] = {
+    "HOST",
+    "HOSTNAME",
+    "HOSTTYPE",
+    "MACHTYPE",
+    "OSTYPE",
+    "PWD",
+    "OLDPWD",
+    "SHLVL",
+    "_",
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "XDG_RUNTIME_DIR",
+    "XDG_SESSION_*",
+    "SSH_*",
+    "KRB5CCNAME",
+    "TMUX",
+    "TMUX_PANE",
+    "STY",
+    "SLURMD_NODENAME",
+    "SLURM_NODEID",
+    "SLURM_PROCID",
+    "SLURM_LOCALID",
+    "SLURM_GTIDS",
+    "SLURM_TASK_PID",
+    "SLURM_CPUS_ON_NODE",
+    "SLURM_CPU_BIND*",
+    "SLURM_TOPOLOGY_ADDR*",
+    "PBS_NODENUM",
+    "PBS_TASKNUM",
+    "PBS_VNODENUM",
+    NULL,
+};
+
+/* The account may be another on each host, so these only fill in what the host leaves unset. */
+static const char *const of_account[] = {"HOME", "USER", "LOGNAME", "SHELL", "MAIL", NULL};
+
+/* A rank's environment while it is put together. */
+struct builder {
+    struct words variables;
+    struct name *names;
+};
+
+struct name {
+    size_t position; /* in `variables` */
+    UT_hash_handle hh;
+    char text[];
+};
+
+/* Whether NAME=VALUE has the name, or the prefix before a last star. */
+static bool matches(const char *variable, const char *pattern)
+{
+    size_t length = strlen(pattern);
+
+    if (length > 0 && pattern[length - 1] == '*')
+        return strncmp(variable, pattern, length - 1) == 0;
+    return strncmp(variable, pattern, length) == 0 && variable[length] == '=';
+}
+
+static bool matches_any(const char *variable, const char *const *patterns)
+{
+    while (*patterns && !matches(variable, *patterns))
+        patterns++;
+    return *patterns != NULL;
+}
+
+static bool is_of_enclosing_job(const char *variable)
+{
+    return matches_any(variable, of_enclosing_job) && !matches(variable, "PMIX_MCA_*");
+}
+
+const char *environment_get(char *const *environment, const char *name)
+{
+    for (; environment && *environment; environment++) {
+        if (matches(*environment, name))
+            return *environment + strlen(name) + 1;
+    }
+    return NULL;
+}
+
+void environment_forward(struct words *forwarded, char *const *environment)
+{
+    for (; environment && *environment; environment++) {
+        if (!is_of_enclosing_job(*environment) && !matches_any(*environment, of_host))
+            words_add(forwarded, *environment);
+    }
+}
+
+void environment_resolve(struct words *resolved, const struct words *asked,
+                         char *const *environment)
+{
+    for (size_t i = 0; i < asked->count; i++) {
+        if (strchr(asked->items[i], '=')) {
+            words_add(resolved, asked->items[i]);
+            continue;
+        }
+        for (char *const *variable = environment; variable && *variable; variable++) {
+            if (matches(*variable, asked->items[i]))
+                words_add(resolved, *variable);
+        }
+    }
+}
+
+/* Takes over a NAME=VALUE from malloc(). */
+static void set(struct builder *builder, char *variable, bool replace)
+{
+    size_t length = strcspn(variable, "=");
+    struct name *name;
+
+    HASH_FIND(hh, builder->names, variable, length, name);
+    if (!name) {
+        name = memory_new(1, sizeof *name + length);
+        name->position = builder->variables.count;
+        memcpy(name->text, variable, length);
+        HASH_ADD_KEYPTR(hh, builder->names, name->text, length, name);
+        memory_check(name->hh.tbl);
+        words_take(&builder->variables, variable);
+    } else if (replace) {
+        free(builder->variables.items[name->position]);
+        builder->variables.items[name->position] = variable;
+    } else {
+        free(variable);
+    }
+}
+
+static void set_all(struct builder *builder, char *const *variables)
+{
+    for (; variables && *variables; variables++)
+        set(builder, memory_copy(*variables), true);
+}
+
+static void set_rank_variables(struct builder *builder, const struct plan *plan, uint32_t rank)
+{
+    uint32_t host = rankmap_host(&plan->map, rank);
+    uint32_t local_rank = rankmap_local_rank(&plan->map, rank);
+    uint32_t local_size = rankmap_local_size(&plan->map, host);
+    const struct {
+        const char *name;
+        uint32_t value;
+        bool wanted;
+    } numbers[] = {
+        {"OOB_RANK", rank, true},
+        {"OOB_SIZE", plan->map.size, true},
+        {"OOB_LOCAL_RANK", local_rank, true},
+        {"OOB_LOCAL_SIZE", local_size, true},
+        {"OOB_APPNUM", rankmap_app(&plan->map, rank), true},
+        {"MPI_LOCALRANKID", local_rank, true},
+        {"MPI_LOCALNRANKS", local_size, true},
+        {"OMPI_COMM_WORLD_RANK", rank, true},
+        {"OMPI_COMM_WORLD_SIZE", plan->map.size, true},
+        {"OMPI_COMM_WORLD_LOCAL_RANK", local_rank, true},
+        {"OMPI_COMM_WORLD_LOCAL_SIZE", local_size, true},
+        {"OMPI_COMM_WORLD_NODE_RANK", local_rank, true},
+        {"RANK", rank, plan->rank_variables},
+        {"WORLD_SIZE", plan->map.size, plan->rank_variables},
+        {"LOCAL_RANK", local_rank, plan->rank_variables},
+        {"LOCAL_WORLD_SIZE", local_size, plan->rank_variables},
+    };
+
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        if (numbers[i].wanted)
+            set(builder, memory_format("%s=%" PRIu32, numbers[i].name, numbers[i].value), true);
+    }
+    set(builder, memory_format("OOB_HOST=%s", plan->hosts.hosts[host].name), true);
+}
+
+static struct words finish(struct builder *builder)
+{
+    struct name *name = builder->names;
+
+    HASH_CLEAR(hh, builder->names);
+    while (name) {
+        struct name *next = name->hh.next;
+
+        free(name);
+        name = next;
+    }
+    return builder->variables;
+}
+
+struct words environment_for_rank(const struct plan *plan, uint32_t rank, char *const *host,
+                                  char *const *defaults, char *const *overrides)
+{
+    const struct app *app = &plan->apps[rankmap_app(&plan->map, rank)];
+    struct builder builder = {0};
+
+    for (; host && *host; host++) {
+        if (!is_of_enclosing_job(*host))
+            set(&builder, memory_copy(*host), false);
+    }
+    set_all(&builder, defaults);
+
+    for (size_t i = 0; app->forward_environment && i < plan->forwarded.count; i++) {
+        const char *variable = plan->forwarded.items[i];
+
+        set(&builder, memory_copy(variable), !matches_any(variable, of_account));
+    }
+    set_all(&builder, plan->environment.items);
+    set_all(&builder, app->environment.items);
+
+    set(&builder, memory_format("PWD=%s", app->folder), true);
+    set_rank_variables(&builder, plan, rank);
+    set_all(&builder, overrides);
+    return finish(&builder);
+}

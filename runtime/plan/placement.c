@@ -1,0 +1,211 @@
+#include "runtime/plan/placement.h"
+
+#include <stdlib.h>
+
+#include "runtime/plan/memory.h"
+
+/* A host's place in the deal. */
+struct seat {
+    const struct host *host;
+    uint32_t number; /* in the plan; HOST_NONE until it gets a rank */
+    uint32_t placed; /* ranks so far, of all programs */
+    uint32_t slots;
+    uint32_t share; /* of a whole round */
+    uint32_t limit;
+    uint32_t each; /* in the stage that is being made */
+};
+
+struct deal {
+    struct plan *plan;
+    const struct placement *placement;
+    uint32_t left; /* ranks */
+    struct seat *seats;
+    uint32_t seat_count;
+    struct seat **open; /* those below their limit */
+    uint32_t open_count;
+};
+
+static uint32_t least(uint64_t a, uint64_t b)
+{
+    return (uint32_t)(a < b ? a : b);
+}
+
+static void append_run(struct rank_run *runs, uint32_t *count, uint32_t host, uint32_t each)
+{
+    struct rank_run *last = &runs[*count ? *count - 1 : 0];
+
+    if (*count > 0 && last->each == each && last->first_host + last->hosts == host)
+        last->hosts++;
+    else
+        runs[(*count)++] = (struct rank_run){host, 1, each};
+}
+
+/* Gives every open seat its `each`, `rounds` times over or until the ranks run out. */
+static void add_stage(struct deal *deal, uint32_t rounds)
+{
+    struct rank_run *runs = memory_new(least(deal->open_count, deal->left), sizeof *runs);
+    uint32_t run_count = 0;
+    uint32_t round = 0;
+
+    for (uint32_t i = 0; i < deal->open_count && round < deal->left; i++) {
+        struct seat *seat = deal->open[i];
+        uint32_t each = least(seat->each, deal->left - round);
+
+        if (each == 0)
+            continue;
+        if (seat->number == HOST_NONE)
+            seat->number = hostlist_append(&deal->plan->hosts, seat->host);
+
+        append_run(runs, &run_count, seat->number, each);
+        round += each;
+        seat->placed += each * rounds; /* too many only in the last stage, when it cannot matter */
+    }
+
+    uint32_t ranks = least((uint64_t)round * rounds, deal->left);
+
+    rankmap_add(&deal->plan->map, deal->placement->app, ranks, runs, run_count);
+    deal->left -= ranks;
+    free(runs);
+}
+
+/* Drops the seats that are full, and says whether there is more to deal. */
+static bool goes_on(struct deal *deal)
+{
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < deal->open_count; i++) {
+        if (deal->open[i]->placed < deal->open[i]->limit)
+            deal->open[kept++] = deal->open[i];
+    }
+    deal->open_count = kept;
+    return kept > 0 && deal->left > 0;
+}
+
+/* Completes the round that an earlier program broke off, if one did. */
+static void finish_round(struct deal *deal)
+{
+    uint32_t whole_rounds = UINT32_MAX;
+    bool broken = false;
+
+    for (uint32_t i = 0; i < deal->open_count; i++)
+        whole_rounds = least(whole_rounds, deal->open[i]->placed / deal->open[i]->share);
+
+    for (uint32_t i = 0; i < deal->open_count; i++) {
+        struct seat *seat = deal->open[i];
+        uint32_t goal = least((uint64_t)(whole_rounds + 1) * seat->share, seat->limit);
+
+        seat->each = goal > seat->placed ? goal - seat->placed : 0;
+        broken = broken || seat->placed > (uint64_t)whole_rounds * seat->share;
+    }
+
+    if (broken)
+        add_stage(deal, 1);
+}
+
+/* Deals equal rounds until some seat is about to fill. */
+static void deal_rounds(struct deal *deal)
+{
+    uint32_t rounds = UINT32_MAX;
+
+    for (uint32_t i = 0; i < deal->open_count; i++) {
+        struct seat *seat = deal->open[i];
+        uint32_t room = seat->limit - seat->placed;
+
+        seat->each = least(seat->share, room);
+        rounds = least(rounds, room / seat->each);
+    }
+    add_stage(deal, rounds);
+}
+
+static void deal_up_to_limits(struct deal *deal, bool within_slots)
+{
+    deal->open_count = deal->seat_count;
+    for (uint32_t i = 0; i < deal->seat_count; i++) {
+        struct seat *seat = &deal->seats[i];
+
+        seat->share = deal->placement->by_node ? 1 : seat->slots;
+        seat->limit = seat->host->max_slots ? seat->host->max_slots : RANKS_MAX;
+        if (within_slots)
+            seat->limit = least(seat->limit, seat->slots);
+        deal->open[i] = seat;
+    }
+
+    if (goes_on(deal))
+        finish_round(deal);
+    while (goes_on(deal))
+        deal_rounds(deal);
+}
+
+/* Seats the hosts that have slots, and returns the slots in all. */
+static uint64_t take_seats(struct deal *deal, const struct hostlist *hosts)
+{
+    uint32_t per_host = deal->placement->ranks_per_host;
+    uint64_t slots = 0;
+
+    for (uint32_t i = 0; i < hosts->count; i++) {
+        const struct host *host = &hosts->hosts[i];
+
+        if (host->slots == 0)
+            continue;
+
+        uint32_t number = hostlist_find(&deal->plan->hosts, host->name);
+
+        deal->seats[deal->seat_count++] = (struct seat){
+            .host = host,
+            .number = number,
+            .placed = number == HOST_NONE ? 0 : rankmap_local_size(&deal->plan->map, number),
+            .slots = per_host ? per_host : host->slots,
+        };
+        slots += per_host ? per_host : host->slots;
+    }
+    return slots;
+}
+
+static bool refuse_size(uint64_t count, uint32_t limit, const char *things,
+                        struct help_report **error)
+{
+    *error = help_report("job-too-large", HELP_ARGS("count", HELP_NUMBER(count), "things", things,
+                                                    "limit", HELP_NUMBER(limit)));
+    return false;
+}
+
+static bool deal_all(struct deal *deal, uint64_t ranks, struct help_report **error)
+{
+    struct plan *plan = deal->plan;
+    struct app *app = &plan->apps[deal->placement->app];
+
+    if (plan->map.size + ranks > RANKS_MAX)
+        return refuse_size(plan->map.size + ranks, RANKS_MAX, "ranks", error);
+
+    app->first_rank = plan->map.size;
+    app->ranks = deal->left = (uint32_t)ranks;
+    if (deal->placement->by_node)
+        deal_up_to_limits(deal, true);
+    deal_up_to_limits(deal, false);
+
+    if (deal->left > 0) {
+        *error = help_report("too-few-slots", HELP_ARGS("program", app->arguments.items[0], "ranks",
+                                                        HELP_NUMBER(ranks), "room",
+                                                        HELP_NUMBER(ranks - deal->left)));
+        return false;
+    }
+    return plan->hosts.count <= HOSTS_MAX ||
+           refuse_size(plan->hosts.count, HOSTS_MAX, "hosts", error);
+}
+
+bool placement_add(struct plan *plan, const struct hostlist *hosts,
+                   const struct placement *placement, struct help_report **error)
+{
+    struct deal deal = {
+        .plan = plan,
+        .placement = placement,
+        .seats = memory_new(hosts->count, sizeof *deal.seats),
+        .open = memory_new(hosts->count, sizeof(struct seat *)),
+    };
+    uint64_t slots = take_seats(&deal, hosts);
+    bool placed = deal_all(&deal, placement->ranks ? placement->ranks : slots, error);
+
+    free(deal.open);
+    free(deal.seats);
+    return placed;
+}
