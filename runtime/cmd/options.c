@@ -9,11 +9,14 @@
 #include "runtime/plan/environment.h"
 #include "runtime/plan/memory.h"
 
+#define TIMEOUT_UNSET (-1)
+
 static const struct options defaults = {
     .fanout = 32,
     .start_window = 16,
     .start_timeout_s = 60,
     .peer_timeout_s = 30,
+    .timeout_s = TIMEOUT_UNSET,
     .grace_s = 3,
     .pmi = OPTIONS_PMI_ALL,
 };
@@ -151,8 +154,9 @@ static bool read_program(struct parser *parser)
 static bool read_timeout_variable(struct parser *parser, char *const *environment)
 {
     const char *value = environment_get(environment, "MPIEXEC_TIMEOUT");
-    struct option_use use = {.field = &parser->options->timeout_s, .values = {value}};
-    const char *problem = value && *value ? take_seconds(&use) : NULL;
+    struct option_use use = {.field = &parser->options->timeout_s,
+                             .values = {value && *value ? value : "0"}};
+    const char *problem = take_seconds(&use);
 
     return !problem || refuse_value(parser->error, "MPIEXEC_TIMEOUT", value, problem);
 }
@@ -171,7 +175,7 @@ static bool settle(struct parser *parser, char *const *environment)
         *parser->error = help_report("json-alone", NULL);
         return false;
     }
-    return options->timeout_s > 0 || read_timeout_variable(parser, environment);
+    return options->timeout_s != TIMEOUT_UNSET || read_timeout_variable(parser, environment);
 }
 
 bool options_parse(struct options *options, int count, char *const *arguments,

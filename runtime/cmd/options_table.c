@@ -156,28 +156,31 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-/* Levenshtein's distance, but a letter changed costs more than one left out or added, so that an
- * abbreviation finds its option rather than some short one. */
+/* Levenshtein's distance, with the end of our spelling cheap to leave off, so that an abbreviation
+ * finds its option. */
 static size_t distance(const char *typed, size_t typed_length, const char *ours, size_t length)
 {
     size_t row[SPELLING_LENGTH_MAX + 1];
+    size_t best = SIZE_MAX;
 
     length = least(length, SPELLING_LENGTH_MAX);
     for (size_t j = 0; j <= length; j++)
         row[j] = j;
 
     for (size_t i = 0; i < typed_length; i++) {
-        size_t diagonal = row[0];
+        size_t diagonal = row[0]++;
 
-        row[0] += 2;
         for (size_t j = 1; j <= length; j++) {
-            size_t changed = diagonal + (typed[i] == ours[j - 1] ? 0 : 3);
+            size_t changed = diagonal + (typed[i] != ours[j - 1]);
 
             diagonal = row[j];
-            row[j] = least(changed, least(row[j] + 2, row[j - 1] + 1));
+            row[j] = least(changed, least(row[j], row[j - 1]) + 1);
         }
     }
-    return row[length];
+
+    for (size_t j = 0; j <= length; j++)
+        best = least(best, row[j] * SPELLING_LENGTH_MAX + length - j);
+    return best;
 }
 
 char *options_nearest(const char *name, size_t length)

@@ -81,38 +81,26 @@ static bool goes_on(struct deal *deal)
     return kept > 0 && deal->left > 0;
 }
 
-/* Completes the round that an earlier program broke off, if one did. */
-static void finish_round(struct deal *deal)
-{
-    uint32_t whole_rounds = UINT32_MAX;
-    bool broken = false;
-
-    for (uint32_t i = 0; i < deal->open_count; i++)
-        whole_rounds = least(whole_rounds, deal->open[i]->placed / deal->open[i]->share);
-
-    for (uint32_t i = 0; i < deal->open_count; i++) {
-        struct seat *seat = deal->open[i];
-        uint32_t goal = least((uint64_t)(whole_rounds + 1) * seat->share, seat->limit);
-
-        seat->each = goal > seat->placed ? goal - seat->placed : 0;
-        broken = broken || seat->placed > (uint64_t)whole_rounds * seat->share;
-    }
-
-    if (broken)
-        add_stage(deal, 1);
-}
-
-/* Deals equal rounds until some seat is about to fill. */
+/* Serves the seats that have had the fewest whole rounds, which differ only after an earlier
+ * program, for as long as each round is like the first. */
 static void deal_rounds(struct deal *deal)
 {
+    uint32_t fewest = UINT32_MAX;
     uint32_t rounds = UINT32_MAX;
+
+    for (uint32_t i = 0; i < deal->open_count; i++)
+        fewest = least(fewest, deal->open[i]->placed / deal->open[i]->share);
 
     for (uint32_t i = 0; i < deal->open_count; i++) {
         struct seat *seat = deal->open[i];
+        uint32_t ahead = seat->placed / seat->share - fewest;
         uint32_t room = seat->limit - seat->placed;
 
-        seat->each = least(seat->share, room);
-        rounds = least(rounds, room / seat->each);
+        seat->each = ahead ? 0 : least(seat->share - seat->placed % seat->share, room);
+        if (ahead)
+            rounds = least(rounds, ahead);
+        else
+            rounds = least(rounds, seat->each < seat->share ? 1 : room / seat->share);
     }
     add_stage(deal, rounds);
 }
@@ -130,8 +118,6 @@ static void deal_up_to_limits(struct deal *deal, bool within_slots)
         deal->open[i] = seat;
     }
 
-    if (goes_on(deal))
-        finish_round(deal);
     while (goes_on(deal))
         deal_rounds(deal);
 }
