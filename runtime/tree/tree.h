@@ -95,6 +95,7 @@ void tree_gather(struct tree *tree, const char *id, const struct span *members, 
 
 /* On a daemon these hold from the first message on. */
 int tree_self(const struct tree *tree);
+int tree_parent(const struct tree *tree);       /* of a daemon */
 const char *tree_name(const struct tree *tree); /* the host's name as the user wrote it */
 int tree_host_count(const struct tree *tree);   /* in the whole job */
 struct span tree_below(const struct tree *tree);

@@ -1,0 +1,98 @@
+#include "runtime/wireup/calls.h"
+
+#include <stdlib.h>
+
+#include <uthash.h>
+
+#include "runtime/plan/memory.h"
+
+#define ANSWER "wireup.answer"
+
+struct question {
+    json_int_t ticket;
+    call_answered *answered;
+    void *context;
+    UT_hash_handle hh;
+};
+
+struct calls {
+    struct tree *tree;
+    struct question *open;
+    json_int_t last_ticket;
+};
+
+static bool on_answer(void *context, const struct tree_message *message)
+{
+    struct calls *calls = context;
+    json_int_t ticket;
+    int granted;
+    if (json_unpack(message->head, "{sIsb}", "ticket", &ticket, "granted", &granted) != 0)
+        return false;
+
+    struct question *question;
+    HASH_FIND(hh, calls->open, &ticket, sizeof ticket, question);
+    if (!question)
+        return false;
+
+    HASH_DEL(calls->open, question);
+    question->answered(question->context,
+                       &(struct call_answer){granted != 0, message->data, message->size});
+    free(question);
+    return true;
+}
+
+struct calls *calls_new(struct tree *tree)
+{
+    struct calls *calls = memory_new(1, sizeof *calls);
+    calls->tree = tree;
+    tree_handle(tree, ANSWER, on_answer, calls);
+    return calls;
+}
+
+void calls_free(struct calls *calls)
+{
+    struct question *question = calls->open;
+    HASH_CLEAR(hh, calls->open);
+    while (question) {
+        struct question *next = question->hh.next;
+        question->answered(question->context, NULL);
+        free(question);
+        question = next;
+    }
+    free(calls);
+}
+
+void calls_ask(struct calls *calls, int target, const char *kind, int argument, const void *data,
+               size_t size, call_answered *answered, void *context)
+{
+    struct question *question = memory_new(1, sizeof *question);
+    *question =
+        (struct question){.ticket = ++calls->last_ticket, .answered = answered, .context = context};
+    HASH_ADD(hh, calls->open, ticket, sizeof question->ticket, question);
+    memory_check(question->hh.tbl);
+
+    json_t *head =
+        memory_check(json_pack("{sIsi}", "ticket", question->ticket, "argument", argument));
+    tree_send(calls->tree, target,
+              &(struct tree_message){
+                  .kind = kind, .lane = TREE_WIREUP, .head = head, .data = data, .size = size});
+}
+
+bool call_read(struct call *call, const struct tree_message *message)
+{
+    call->source = message->source;
+    return json_unpack(message->head, "{sIsi}", "ticket", &call->ticket, "argument",
+                       &call->argument) == 0;
+}
+
+void call_answer(const struct call *call, struct tree *tree, const struct call_answer *answer)
+{
+    json_t *head =
+        memory_check(json_pack("{sIsb}", "ticket", call->ticket, "granted", answer->granted));
+    tree_send(tree, call->source,
+              &(struct tree_message){.kind = ANSWER,
+                                     .lane = TREE_WIREUP,
+                                     .head = head,
+                                     .data = answer->data,
+                                     .size = answer->size});
+}

@@ -1,0 +1,333 @@
+#include "runtime/wireup/fence.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <sodium.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#include "help/help.h"
+#include "runtime/plan/memory.h"
+#include "runtime/wireup/fence_messages.h"
+
+enum attendance {
+    OUTSIDE,
+    AWAITED,
+    ARRIVED
+};
+
+struct waiter {
+    fence_released *released;
+    void *context;
+    struct waiter *next;
+};
+
+struct fence {
+    char id[FENCE_ID_LENGTH + 1];
+    struct fences *fences;
+    struct rankset ranks;
+
+    uint8_t *attendance; /* of the round after `contributed`, by local rank */
+    uint32_t members;    /* on this host */
+    uint32_t arrived;
+
+    /* Each is the last round of which it holds. */
+    json_int_t wanted; /* some rank, here or elsewhere, has arrived */
+    json_int_t announced;
+    json_int_t contributed;
+    json_int_t released;
+
+    struct waiter *waiters; /* one for each round contributed and not released */
+    UT_hash_handle hh;
+};
+
+struct fences {
+    struct tree *tree;
+    const struct rankmap *map;
+    struct fences_events events;
+    struct fence *table;
+
+    uint32_t *ranks; /* this host's */
+    bool *left;
+    uint32_t rank_count;
+};
+
+/* ---- Finding a fence ---- */
+
+static struct fence *find_by_id(struct fences *fences, const char *id)
+{
+    struct fence *fence;
+    HASH_FIND_STR(fences->table, id, fence);
+    return fence;
+}
+
+static struct fence *find_or_add(struct fences *fences, const char *id, const struct rankset *ranks)
+{
+    struct fence *fence = find_by_id(fences, id);
+    if (fence)
+        return fence;
+
+    fence = memory_new(1, sizeof *fence);
+    memcpy(fence->id, id, FENCE_ID_LENGTH);
+    fence->fences = fences;
+    fence->ranks = rankset_copy(ranks);
+    fence->attendance = memory_new(fences->rank_count, sizeof *fence->attendance);
+    for (uint32_t local = 0; local < fences->rank_count; local++) {
+        if (rankset_holds(ranks, fences->ranks[local])) {
+            fence->attendance[local] = AWAITED;
+            fence->members++;
+        }
+    }
+
+    HASH_ADD_STR(fences->table, id, fence);
+    memory_check(fence->hh.tbl);
+    return fence;
+}
+
+struct fence *fences_find(struct fences *fences, const char *name, const struct rankset *ranks)
+{
+    struct rankset all = {&(struct span){0, (int)fences->map->size}, 1};
+    if (!ranks)
+        ranks = &all;
+
+    unsigned char digest[FENCE_ID_LENGTH / 2];
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, NULL, 0, sizeof digest);
+    crypto_generichash_update(&state, (const unsigned char *)name, strlen(name) + 1);
+    for (size_t i = 0; i < ranks->count; i++) {
+        uint32_t span[] = {htonl((uint32_t)ranks->spans[i].first),
+                           htonl((uint32_t)ranks->spans[i].count)};
+        crypto_generichash_update(&state, (const unsigned char *)span, sizeof span);
+    }
+    crypto_generichash_final(&state, digest, sizeof digest);
+
+    char id[FENCE_ID_LENGTH + 1];
+    return find_or_add(fences, sodium_bin2hex(id, sizeof id, digest, sizeof digest), ranks);
+}
+
+/* The fence that a message speaks of, or NULL if its head is malformed. */
+static struct fence *read_head(struct fences *fences, json_t *json, struct fence_head *head)
+{
+    struct rankset ranks;
+    if (!fence_head_read(json, fences->map->size, head, &ranks))
+        return NULL;
+
+    struct fence *fence = find_or_add(fences, head->id, &ranks);
+    rankset_clear(&ranks);
+    return fence;
+}
+
+/* ---- Ranks that never come ---- */
+
+static bool awaits(const struct fence *fence, uint32_t local, json_int_t round)
+{
+    if (round <= fence->contributed || fence->attendance[local] == OUTSIDE)
+        return false;
+    return fence->attendance[local] == AWAITED || round > fence->contributed + 1;
+}
+
+static void check_abandoned(const struct fence *fence, uint32_t local)
+{
+    const struct fences *fences = fence->fences;
+    if (fences->left[local] && awaits(fence, local, fence->wanted) && fences->events.abandoned)
+        fences->events.abandoned(fences->events.context, fences->ranks[local]);
+}
+
+static void want(struct fence *fence, json_int_t round)
+{
+    if (round <= fence->wanted)
+        return;
+
+    fence->wanted = round;
+    for (uint32_t local = 0; local < fence->fences->rank_count; local++)
+        check_abandoned(fence, local);
+}
+
+void fences_rank_left(struct fences *fences, uint32_t rank)
+{
+    uint32_t local = rankmap_local_rank(fences->map, rank);
+    fences->left[local] = true;
+    for (const struct fence *fence = fences->table; fence; fence = fence->hh.next)
+        check_abandoned(fence, local);
+}
+
+static void announce(struct fence *fence, json_int_t round)
+{
+    if (round <= fence->announced || round <= fence->released)
+        return;
+
+    fence->announced = round;
+    struct tree *tree = fence->fences->tree;
+    json_t *head = fence_head_write(fence->id, round, &fence->ranks, 0);
+    tree_send(tree, tree_parent(tree),
+              &(struct tree_message){.kind = FENCE_WAITING, .lane = TREE_WIREUP, .head = head});
+}
+
+void fences_announce(struct fences *fences)
+{
+    for (struct fence *fence = fences->table; fence; fence = fence->hh.next)
+        announce(fence, fence->wanted);
+}
+
+static bool on_waiting(void *context, const struct tree_message *message)
+{
+    struct fence_head head;
+    struct fence *fence = read_head(context, message->head, &head);
+    if (fence)
+        announce(fence, head.round);
+    return fence != NULL;
+}
+
+static bool on_wanted(void *context, const struct tree_message *message)
+{
+    struct fence_head head;
+    struct fence *fence = read_head(context, message->head, &head);
+    if (!fence)
+        return false;
+
+    if (head.round > fence->announced)
+        fence->announced = head.round;
+    want(fence, head.round);
+    return true;
+}
+
+static bool on_census(void *context, const struct tree_message *message)
+{
+    struct fences *fences = context;
+    struct fence_head head;
+    const struct fence *fence = read_head(fences, message->head, &head);
+    if (!fence)
+        return false;
+
+    uint32_t *missing = memory_new(fences->rank_count, sizeof *missing);
+    size_t count = 0;
+    for (uint32_t local = 0; local < fences->rank_count; local++)
+        if (awaits(fence, local, head.round))
+            missing[count++] = htonl(fences->ranks[local]);
+
+    tree_gather(fences->tree, HELP_NUMBER(head.number), NULL, 0,
+                &(struct tree_message){
+                    .kind = FENCE_MISSING, .data = missing, .size = count * sizeof *missing});
+    free(missing);
+    return true;
+}
+
+/* ---- Passing a fence ---- */
+
+static void begin_waiting(struct fence *fence, json_int_t round)
+{
+    const struct fences_events *events = &fence->fences->events;
+    want(fence, round);
+    if (events->waiting)
+        events->waiting(events->context);
+}
+
+bool fence_arrive(struct fence *fence, uint32_t rank)
+{
+    uint8_t *attendance = &fence->attendance[rankmap_local_rank(fence->fences->map, rank)];
+    if (*attendance != AWAITED)
+        return false;
+
+    *attendance = ARRIVED;
+    fence->arrived++;
+    begin_waiting(fence, fence->contributed + 1);
+    return fence->arrived == fence->members;
+}
+
+static void send_part(const struct fence *fence, const void *data, size_t size)
+{
+    const struct fences *fences = fence->fences;
+    struct rankset hosts = rankset_hosts(&fence->ranks, fences->map, tree_host_count(fences->tree));
+    char *gather = memory_format("%s.%lld", fence->id, (long long)fence->contributed);
+    json_t *head = fence_head_write(fence->id, fence->contributed, &fence->ranks, 1);
+
+    tree_gather(
+        fences->tree, gather, hosts.spans, hosts.count,
+        &(struct tree_message){
+            .kind = FENCE_PART, .lane = TREE_WIREUP, .head = head, .data = data, .size = size});
+    free(gather);
+    rankset_clear(&hosts);
+}
+
+void fence_contribute(struct fence *fence, const void *data, size_t size, fence_released *released,
+                      void *context)
+{
+    struct waiter *waiter = memory_new(1, sizeof *waiter);
+    *waiter = (struct waiter){.released = released, .context = context};
+    LL_APPEND(fence->waiters, waiter);
+
+    fence->contributed++;
+    fence->arrived = 0;
+    for (uint32_t local = 0; local < fence->fences->rank_count; local++) {
+        if (fence->attendance[local] == ARRIVED)
+            fence->attendance[local] = AWAITED;
+    }
+
+    begin_waiting(fence, fence->contributed);
+    send_part(fence, data, size);
+}
+
+static void release_first(struct fence *fence, const struct fence_result *result)
+{
+    struct waiter *waiter = fence->waiters;
+    fence->waiters = waiter->next;
+    fence->released++;
+
+    if (waiter->released)
+        waiter->released(waiter->context, result);
+    free(waiter);
+}
+
+static bool on_release(void *context, const struct tree_message *message)
+{
+    struct fences *fences = context;
+    struct fence_head head;
+    struct rankset ranks;
+    if (!fence_head_read(message->head, fences->map->size, &head, &ranks))
+        return false;
+    rankset_clear(&ranks);
+
+    /* A release for many hosts is broadcast, so it also reaches those that take no part. */
+    struct fence *fence = find_by_id(fences, head.id);
+    struct fence_result result = {message->data, message->size, (uint32_t)head.number};
+    if (fence && fence->waiters)
+        release_first(fence, &result);
+    return true;
+}
+
+struct fences *fences_new(struct tree *tree, const struct rankmap *map,
+                          const struct fences_events *events)
+{
+    struct fences *fences = memory_new(1, sizeof *fences);
+    *fences = (struct fences){.tree = tree, .map = map, .events = *events};
+    fences->ranks = rankmap_ranks(map, (uint32_t)tree_self(tree), &fences->rank_count);
+    fences->left = memory_new(fences->rank_count, sizeof *fences->left);
+
+    tree_merge_with(tree, FENCE_PART, fence_merge_parts, NULL);
+    tree_handle(tree, FENCE_RELEASE, on_release, fences);
+    tree_handle(tree, FENCE_WAITING, on_waiting, fences);
+    tree_handle(tree, FENCE_WANTED, on_wanted, fences);
+    tree_handle(tree, FENCE_CENSUS, on_census, fences);
+    return fences;
+}
+
+void fences_free(struct fences *fences)
+{
+    struct fence *fence = fences->table;
+    HASH_CLEAR(hh, fences->table);
+    while (fence) {
+        struct fence *next = fence->hh.next;
+        while (fence->waiters)
+            release_first(fence, NULL);
+        rankset_clear(&fence->ranks);
+        free(fence->attendance);
+        free(fence);
+        fence = next;
+    }
+
+    free(fences->ranks);
+    free(fences->left);
+    free(fences);
+}

@@ -1,0 +1,50 @@
+/* The messages between fence.c and fence_root.c. Only the first two kinds are sent while all ranks
+ * arrive promptly. */
+#ifndef RUNTIME_WIREUP_FENCE_MESSAGES_H
+#define RUNTIME_WIREUP_FENCE_MESSAGES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <jansson.h>
+
+#include "runtime/wireup/rankset.h"
+
+/* Gathered from the hosts, with their data. The number counts the hosts that have given. */
+#define FENCE_PART "wireup.part"
+
+/* From the root, with all the data. The number is the result's serial. */
+#define FENCE_RELEASE "wireup.release"
+
+/* Some rank has waited a while. Passed up hop by hop, once a round. */
+#define FENCE_WAITING "wireup.waiting"
+
+/* From the root in answer, so that a host whose rank has left can tell that it is needed. */
+#define FENCE_WANTED "wireup.wanted"
+
+/* From the root: who has not arrived? The number names the gather that answers. */
+#define FENCE_CENSUS "wireup.census"
+
+/* That answer. It has no head, and its data are ranks as 32-bit big-endian numbers. */
+#define FENCE_MISSING "wireup.missing"
+
+#define FENCE_ID_LENGTH 32
+
+/* With the fence's ranks, this is the head of every message. */
+struct fence_head {
+    const char *id;   /* a digest of the fence's name and ranks */
+    json_int_t round; /* counts the uses of that fence, from 1 */
+    json_int_t number;
+};
+
+json_t *fence_head_write(const char *id, json_int_t round, const struct rankset *ranks,
+                         json_int_t number);
+
+/* The id lives as long as the JSON, and the ranks are for rankset_clear(). */
+bool fence_head_read(json_t *json, uint32_t job_size, struct fence_head *head,
+                     struct rankset *ranks);
+
+/* The tree_merge of FENCE_PART. */
+void fence_merge_parts(void *context, json_t *into, json_t *from);
+
+#endif

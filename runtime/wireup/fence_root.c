@@ -1,0 +1,199 @@
+#include "runtime/wireup/fence_root.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <uthash.h>
+#include <utlist.h>
+
+#include "runtime/plan/memory.h"
+#include "runtime/wireup/fence_messages.h"
+
+struct tally {
+    char id[FENCE_ID_LENGTH + 1];
+    struct rankset ranks;
+    struct rankset hosts;
+
+    /* The last round of each. The fence is stalled while more are wanted than completed. */
+    json_int_t wanted;
+    json_int_t completed;
+
+    struct tally *prev, *next;
+    UT_hash_handle hh;
+};
+
+struct fence_root {
+    struct tree *tree;
+    const struct rankmap *map;
+    struct fence_root_events events;
+    struct tally *table;
+    struct tally *stalled; /* the longest first */
+    uint32_t serial;
+};
+
+/* The tally of the fence that a message speaks of, or NULL if its head is malformed. */
+static struct tally *read_head(struct fence_root *root, json_t *json, struct fence_head *head)
+{
+    struct rankset ranks;
+    if (!fence_head_read(json, root->map->size, head, &ranks))
+        return NULL;
+
+    struct tally *tally;
+    HASH_FIND_STR(root->table, head->id, tally);
+    if (tally) {
+        rankset_clear(&ranks);
+        return tally;
+    }
+
+    tally = memory_new(1, sizeof *tally);
+    memcpy(tally->id, head->id, FENCE_ID_LENGTH);
+    tally->ranks = ranks;
+    tally->hosts = rankset_hosts(&ranks, root->map, tree_host_count(root->tree));
+    HASH_ADD_STR(root->table, id, tally);
+    memory_check(tally->hh.tbl);
+    return tally;
+}
+
+/* One by one only where that takes no more messages from the root than a broadcast does. */
+static void send_to_hosts(struct fence_root *root, const struct tally *tally,
+                          const struct tree_message *message)
+{
+    if (rankset_size(&tally->hosts) > (uint32_t)tree_child_count(root->tree)) {
+        tree_send(root->tree, TREE_BELOW, message);
+        return;
+    }
+
+    for (size_t i = 0; i < tally->hosts.count; i++) {
+        struct span hosts = tally->hosts.spans[i];
+        for (int host = hosts.first; span_holds(hosts, host); host++) {
+            json_incref(message->head);
+            tree_send(root->tree, host, message);
+        }
+    }
+    json_decref(message->head);
+}
+
+static void set_rounds(struct fence_root *root, struct tally *tally, json_int_t wanted,
+                       json_int_t completed)
+{
+    bool any_before = root->stalled != NULL;
+    bool was_stalled = tally->wanted > tally->completed;
+    tally->wanted = wanted;
+    tally->completed = completed;
+
+    if (!was_stalled && wanted > completed)
+        DL_APPEND(root->stalled, tally);
+    else if (was_stalled && wanted <= completed)
+        DL_DELETE(root->stalled, tally);
+
+    if (any_before != (root->stalled != NULL) && root->events.stalled)
+        root->events.stalled(root->events.context, !any_before);
+}
+
+static bool on_parts(void *context, const struct tree_message *message)
+{
+    struct fence_root *root = context;
+    struct fence_head head;
+    struct tally *tally = read_head(root, message->head, &head);
+    if (!tally)
+        return false;
+
+    set_rounds(root, tally, tally->wanted, head.round);
+
+    /* A gather does not wait for lost hosts, but the ranks must not go on as if those had come. */
+    uint32_t hosts = rankset_size(&tally->hosts);
+    if (head.number != hosts) {
+        if (root->events.broken)
+            root->events.broken(root->events.context, hosts - (uint32_t)head.number);
+        return true;
+    }
+
+    send_to_hosts(root, tally,
+                  &(struct tree_message){.kind = FENCE_RELEASE,
+                                         .lane = TREE_WIREUP,
+                                         .head = fence_head_write(tally->id, head.round,
+                                                                  &tally->ranks, ++root->serial),
+                                         .data = message->data,
+                                         .size = message->size});
+    if (root->events.completed)
+        root->events.completed(root->events.context);
+    return true;
+}
+
+static bool on_waiting(void *context, const struct tree_message *message)
+{
+    struct fence_root *root = context;
+    struct fence_head head;
+    struct tally *tally = read_head(root, message->head, &head);
+    if (!tally)
+        return false;
+
+    if (head.round > tally->wanted && head.round > tally->completed) {
+        set_rounds(root, tally, head.round, tally->completed);
+        send_to_hosts(root, tally,
+                      &(struct tree_message){.kind = FENCE_WANTED,
+                                             .lane = TREE_WIREUP,
+                                             .head = json_incref(message->head)});
+    }
+    return true;
+}
+
+/* On the control lane, so that the answer keeps ahead of whatever ends the job. */
+void fence_root_census(struct fence_root *root)
+{
+    const struct tally *tally = root->stalled;
+    if (!tally)
+        return;
+
+    json_t *head = fence_head_write(tally->id, tally->completed + 1, &tally->ranks, ++root->serial);
+    tree_send(root->tree, TREE_BELOW, &(struct tree_message){.kind = FENCE_CENSUS, .head = head});
+}
+
+static bool on_missing(void *context, const struct tree_message *message)
+{
+    struct fence_root *root = context;
+    size_t count = message->size / sizeof(uint32_t);
+    if (count == 0)
+        return true;
+
+    uint32_t *ranks = memory_new(count, sizeof *ranks);
+    memcpy(ranks, message->data, count * sizeof *ranks);
+    bool sound = true;
+    for (size_t i = 0; i < count; i++) {
+        ranks[i] = ntohl(ranks[i]);
+        sound = sound && ranks[i] < root->map->size;
+    }
+
+    if (sound && root->events.missing)
+        root->events.missing(root->events.context, ranks, count);
+    free(ranks);
+    return sound;
+}
+
+struct fence_root *fence_root_new(struct tree *tree, const struct rankmap *map,
+                                  const struct fence_root_events *events)
+{
+    struct fence_root *root = memory_new(1, sizeof *root);
+    *root = (struct fence_root){.tree = tree, .map = map, .events = *events};
+
+    tree_merge_with(tree, FENCE_PART, fence_merge_parts, NULL);
+    tree_handle(tree, FENCE_PART, on_parts, root);
+    tree_handle(tree, FENCE_WAITING, on_waiting, root);
+    tree_handle(tree, FENCE_MISSING, on_missing, root);
+    return root;
+}
+
+void fence_root_free(struct fence_root *root)
+{
+    struct tally *tally = root->table;
+    HASH_CLEAR(hh, root->table);
+    while (tally) {
+        struct tally *next = tally->hh.next;
+        rankset_clear(&tally->ranks);
+        rankset_clear(&tally->hosts);
+        free(tally);
+        tally = next;
+    }
+    free(root);
+}

@@ -1,0 +1,170 @@
+#include "runtime/wireup/names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <uthash.h>
+#include <utlist.h>
+
+#include "runtime/plan/memory.h"
+
+/* Its argument is the action, and its data are the name, a zero byte and the value. */
+#define NAMES_CALL "wireup.names"
+
+struct entry {
+    bool once;
+    size_t size;
+    UT_hash_handle hh;
+    char data[]; /* as in the call */
+};
+
+struct lookup {
+    struct call call;
+    char *name;
+    struct lookup *prev, *next;
+};
+
+struct names {
+    struct tree *tree;
+    struct entry *entries;
+    struct lookup *waiting;
+};
+
+void names_ask(struct calls *calls, enum names_action action, const char *name, const void *value,
+               size_t size, call_answered *answered, void *context)
+{
+    size_t name_size = strlen(name) + 1;
+    char *data = memory_new(name_size + size, 1);
+    memcpy(data, name, name_size);
+    if (size > 0)
+        memcpy(data + name_size, value, size);
+
+    calls_ask(calls, TREE_ROOT, NAMES_CALL, (int)action, data, name_size + size, answered, context);
+    free(data);
+}
+
+static struct entry *find(const struct names *names, const char *name)
+{
+    struct entry *entry;
+    HASH_FIND_STR(names->entries, name, entry);
+    return entry;
+}
+
+static bool unpublish(struct names *names, const char *name)
+{
+    struct entry *entry = find(names, name);
+    if (!entry)
+        return false;
+
+    HASH_DEL(names->entries, entry);
+    free(entry);
+    return true;
+}
+
+/* Answers only if the name is there. */
+static bool try_lookup(struct names *names, const struct call *call, const char *name)
+{
+    const struct entry *entry = find(names, name);
+    if (!entry)
+        return false;
+
+    size_t name_size = strlen(name) + 1;
+    call_answer(call, names->tree,
+                &(struct call_answer){true, entry->data + name_size, entry->size - name_size});
+    if (entry->once)
+        unpublish(names, name);
+    return true;
+}
+
+static void forget_lookup(struct names *names, struct lookup *lookup)
+{
+    DL_DELETE(names->waiting, lookup);
+    free(lookup->name);
+    free(lookup);
+}
+
+static bool publish(struct names *names, const char *data, size_t size, bool once)
+{
+    if (find(names, data))
+        return false;
+
+    struct entry *entry = memory_new(1, sizeof *entry + size);
+    entry->once = once;
+    entry->size = size;
+    memcpy(entry->data, data, size);
+    HASH_ADD_KEYPTR(hh, names->entries, entry->data, strlen(entry->data), entry);
+    memory_check(entry->hh.tbl);
+
+    struct lookup *lookup;
+    struct lookup *next;
+    DL_FOREACH_SAFE (names->waiting, lookup, next) {
+        if (strcmp(lookup->name, data) == 0 && try_lookup(names, &lookup->call, data))
+            forget_lookup(names, lookup);
+    }
+    return true;
+}
+
+static void await(struct names *names, const struct call *call, const char *name)
+{
+    if (try_lookup(names, call, name))
+        return;
+
+    struct lookup *lookup = memory_new(1, sizeof *lookup);
+    *lookup = (struct lookup){.call = *call, .name = memory_copy(name)};
+    DL_APPEND(names->waiting, lookup);
+}
+
+static bool on_call(void *context, const struct tree_message *message)
+{
+    struct names *names = context;
+    const char *name = message->data;
+    struct call call;
+    if (!call_read(&call, message) || message->size == 0 || !memchr(name, '\0', message->size))
+        return false;
+
+    bool granted = false;
+    switch (call.argument) {
+    case NAMES_PUBLISH:
+    case NAMES_PUBLISH_ONCE:
+        granted = publish(names, message->data, message->size, call.argument == NAMES_PUBLISH_ONCE);
+        break;
+    case NAMES_UNPUBLISH:
+        granted = unpublish(names, name);
+        break;
+    case NAMES_LOOKUP:
+        if (try_lookup(names, &call, name))
+            return true;
+        break;
+    case NAMES_AWAIT:
+        await(names, &call, name);
+        return true;
+    default:
+        return false;
+    }
+
+    call_answer(&call, names->tree, &(struct call_answer){.granted = granted});
+    return true;
+}
+
+struct names *names_new(struct tree *tree)
+{
+    struct names *names = memory_new(1, sizeof *names);
+    names->tree = tree;
+    tree_handle(tree, NAMES_CALL, on_call, names);
+    return names;
+}
+
+void names_free(struct names *names)
+{
+    while (names->waiting)
+        forget_lookup(names, names->waiting);
+
+    struct entry *entry = names->entries;
+    HASH_CLEAR(hh, names->entries);
+    while (entry) {
+        struct entry *next = entry->hh.next;
+        free(entry);
+        entry = next;
+    }
+    free(names);
+}

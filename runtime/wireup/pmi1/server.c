@@ -1,0 +1,468 @@
+#include "runtime/wireup/pmi1/server.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <sodium.h>
+#include <utlist.h>
+
+#include "runtime/plan/memory.h"
+#include "runtime/wireup/names.h"
+#include "runtime/wireup/pmi1/mapping.h"
+#include "runtime/wireup/pmi1/request.h"
+#include "runtime/wireup/pmi1/store.h"
+
+#define KVSNAME_MAX 256
+#define KEY_MAX 64
+#define VALUE_MAX 16384 /* MPICH 5 cuts its addresses into pieces of this size, a get each */
+#define REPLY_MAX (VALUE_MAX + 128)
+#define EXCERPT_MAX 60
+
+#define MAPPING_KEY "PMI_process_mapping"
+#define RANK_KEY "oob-key"
+
+/* One round of a barrier on this host. */
+struct barrier {
+    struct pmi1_server *server;
+    struct fence *fence;
+    bool contributed;
+    bool tagged; /* of version 1.2: a rank's threads can each be in one */
+    long tag;
+    uint32_t *locals; /* the local ranks that wait in it */
+    size_t count;
+    struct barrier *prev, *next;
+};
+
+struct pmi1_client {
+    struct pmi1_server *server;
+    uint32_t rank;
+    pmi1_reply *reply;
+    void *context;
+    bool busy;
+    const char *names_reply; /* the command that answers a pending call to the name service */
+
+    /* A spawn request is a block of lines for each program, and has one reply. */
+    bool in_spawn;
+    long spawn_blocks;
+    long spawn_block;
+};
+
+struct pmi1_server {
+    struct service *service;
+    const struct rankmap *map;
+    struct store *store;
+    struct pmi1_client *clients; /* by local rank */
+    struct barrier *barriers;
+    char rank_key[2 * WIREUP_KEY_SIZE + 1];
+    char mapping[MAPPING_SIZE];
+    bool mapping_made;
+};
+
+__attribute__((format(printf, 2, 3))) static bool reply(struct pmi1_client *client,
+                                                        const char *format, ...)
+{
+    char line[REPLY_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = (size_t)vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+
+    if (length >= sizeof line)
+        length = sizeof line - 1;
+    line[length] = '\n';
+    client->reply(client->context, line, length + 1);
+    return true;
+}
+
+/* ---- About the job ---- */
+
+static bool serve_init(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    long version;
+    if (!pmi1_request_number(request, "pmi_version", &version))
+        return false;
+
+    if (version == 1)
+        service_rank_reached(client->server->service, client->rank, RANK_INITIALIZED);
+    return reply(client, "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=%d",
+                 version == 1 ? 0 : -1);
+}
+
+static bool serve_maxes(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    (void)request;
+    return reply(client, "cmd=maxes kvsname_max=%d keylen_max=%d vallen_max=%d rc=0", KVSNAME_MAX,
+                 KEY_MAX, VALUE_MAX);
+}
+
+static bool serve_appnum(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    (void)request;
+    return reply(client, "cmd=appnum appnum=%u rc=0",
+                 rankmap_app(client->server->map, client->rank));
+}
+
+static bool serve_kvsname(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    (void)request;
+    return reply(client, "cmd=my_kvsname kvsname=%s rc=0", client->server->service->name);
+}
+
+static bool serve_universe(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    (void)request;
+    return reply(client, "cmd=universe_size size=%u rc=0", client->server->map->size);
+}
+
+static bool serve_finalize(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    (void)request;
+    service_rank_reached(client->server->service, client->rank, RANK_FINALIZED);
+    return reply(client, "cmd=finalize_ack rc=0");
+}
+
+/* MPI libraries have printed the message themselves. */
+static bool serve_abort(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    long code = SERVICE_RANK_FAILED;
+    pmi1_request_number(request, "exitcode", &code);
+    service_abort(client->server->service, client->rank, code, NULL);
+    return true;
+}
+
+/* ---- Keys and values ---- */
+
+static bool is_our_space(const struct pmi1_client *client, const struct pmi1_request *request)
+{
+    const char *space = pmi1_request_text(request, "kvsname");
+    return !space || strcmp(space, client->server->service->name) == 0;
+}
+
+static bool serve_put(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    const char *key = pmi1_request_text(request, "key");
+    const char *value = pmi1_request_text(request, "value");
+    if (!key || !value)
+        return false;
+
+    const char *fault = NULL;
+    if (!is_our_space(client, request))
+        fault = "unknown_kvsname";
+    else if (strlen(key) > KEY_MAX)
+        fault = "key_too_long";
+    else if (strlen(value) > VALUE_MAX)
+        fault = "value_too_long";
+    else if (strcmp(key, MAPPING_KEY) == 0 || strcmp(key, RANK_KEY) == 0)
+        fault = "key_is_reserved";
+    else if (!store_put(client->server->store, key, value))
+        fault = "too_much_data_before_a_barrier";
+
+    return fault ? reply(client, "cmd=put_result rc=-1 msg=%s", fault)
+                 : reply(client, "cmd=put_result rc=0");
+}
+
+static const char *look_up(struct pmi1_server *server, const char *key)
+{
+    if (strcmp(key, RANK_KEY) == 0)
+        return server->rank_key;
+    if (strcmp(key, MAPPING_KEY) != 0)
+        return store_get(server->store, key);
+
+    /* Without a mapping, MPICH has the ranks compare host names. */
+    if (!server->mapping_made && !mapping_describe(server->map, server->mapping))
+        server->mapping[0] = '\0';
+    server->mapping_made = true;
+    return server->mapping[0] ? server->mapping : NULL;
+}
+
+static bool serve_get(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    const char *key = pmi1_request_text(request, "key");
+    if (!key)
+        return false;
+    if (!is_our_space(client, request))
+        return reply(client, "cmd=get_result rc=-1 msg=unknown_kvsname");
+
+    const char *value = look_up(client->server, key);
+    return value ? reply(client, "cmd=get_result rc=0 value=%s", value)
+                 : reply(client, "cmd=get_result rc=-1 msg=not_found");
+}
+
+/* ---- Barriers ---- */
+
+static void free_barrier(struct barrier *barrier)
+{
+    DL_DELETE(barrier->server->barriers, barrier);
+    free(barrier->locals);
+    free(barrier);
+}
+
+static void on_released(void *context, const struct fence_result *result)
+{
+    struct barrier *barrier = context;
+    struct pmi1_server *server = barrier->server;
+    if (!result)
+        return;
+
+    store_merge(server->store, result->data, result->size);
+    for (size_t i = 0; i < barrier->count; i++) {
+        struct pmi1_client *client = &server->clients[barrier->locals[i]];
+        if (barrier->tagged) {
+            reply(client, "cmd=barrier_out tag=%ld rc=0", barrier->tag);
+        } else {
+            client->busy = false;
+            reply(client, "cmd=barrier_out rc=0");
+        }
+    }
+    free_barrier(barrier);
+}
+
+static struct barrier *find_barrier(struct pmi1_server *server, struct fence *fence)
+{
+    struct barrier *barrier;
+    DL_FOREACH (server->barriers, barrier) {
+        if (barrier->fence == fence && !barrier->contributed)
+            return barrier;
+    }
+
+    barrier = memory_new(1, sizeof *barrier);
+    *barrier = (struct barrier){.server = server, .fence = fence};
+    DL_APPEND(server->barriers, barrier);
+    return barrier;
+}
+
+/* `tag` is NULL for a plain barrier. */
+static void enter_barrier(struct pmi1_client *client, const struct rankset *ranks, const long *tag)
+{
+    struct pmi1_server *server = client->server;
+    char *name = tag ? memory_format("pmi1 %ld", *tag) : memory_copy("pmi1");
+    struct barrier *barrier =
+        find_barrier(server, fences_find(server->service->fences, name, ranks));
+    free(name);
+
+    barrier->tagged = tag != NULL;
+    barrier->tag = tag ? *tag : 0;
+    barrier->locals = memory_grow(barrier->locals, barrier->count, sizeof *barrier->locals);
+    barrier->locals[barrier->count++] = (uint32_t)(client - server->clients);
+    client->busy = !tag;
+
+    service_rank_reached(server->service, client->rank, RANK_CONNECTED);
+    if (!fence_arrive(barrier->fence, client->rank))
+        return;
+
+    size_t size;
+    const void *news = store_news(server->store, &size);
+    barrier->contributed = true;
+    fence_contribute(barrier->fence, news, size, on_released, barrier);
+
+    /* What went to some hosts only is still news to the rest. */
+    if (rankset_size(ranks) == server->map->size)
+        store_forget_news(server->store);
+}
+
+/* A group is "WORLD", "NODE" or a list of ranks, then a colon and a tag. */
+static bool read_group(const struct pmi1_server *server, const char *group, struct rankset *ranks,
+                       long *tag)
+{
+    const struct service *service = server->service;
+    const char *colon = strchr(group, ':');
+    if (!colon || !pmi1_parse_number(colon + 1, tag))
+        return false;
+
+    if (strncmp(group, "WORLD:", strlen("WORLD:")) == 0) {
+        rankset_add(ranks, 0, server->map->size);
+    } else if (strncmp(group, "NODE:", strlen("NODE:")) == 0) {
+        for (uint32_t local = 0; local < service->rank_count; local++)
+            rankset_add(ranks, service->ranks[local], 1);
+    } else {
+        return pmi1_parse_ranks(ranks, group, (size_t)(colon - group), server->map->size);
+    }
+    return true;
+}
+
+static bool serve_barrier(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    const char *group = pmi1_request_text(request, "group");
+    struct rankset ranks = {0};
+    long tag;
+
+    bool sound = read_group(client->server, group ? group : "WORLD:0", &ranks, &tag) &&
+                 rankset_holds(&ranks, client->rank);
+    if (sound)
+        enter_barrier(client, &ranks, group ? &tag : NULL);
+    rankset_clear(&ranks);
+    return sound;
+}
+
+/* ---- Published names ---- */
+
+static void on_name_answered(void *context, const struct call_answer *answer)
+{
+    struct pmi1_client *client = context;
+    if (!answer)
+        return;
+
+    client->busy = false;
+    if (!answer->granted)
+        reply(client, "cmd=%s rc=-1 msg=%s", client->names_reply,
+              strcmp(client->names_reply, "publish_result") == 0 ? "name_is_taken" : "not_found");
+    else if (answer->size > 0)
+        reply(client, "cmd=%s rc=0 info=ok port=%.*s", client->names_reply, (int)answer->size,
+              (const char *)answer->data);
+    else
+        reply(client, "cmd=%s rc=0 info=ok", client->names_reply);
+}
+
+static bool ask_names(struct pmi1_client *client, const struct pmi1_request *request,
+                      enum names_action action, const char *reply_command, const char *port)
+{
+    const char *service = pmi1_request_text(request, "service");
+    if (!service || !port)
+        return false;
+    if (strlen(port) > VALUE_MAX)
+        return reply(client, "cmd=%s rc=-1 msg=port_too_long", reply_command);
+
+    /* PMIx's values are not text, so the protocols keep their names apart. */
+    char *name = memory_format("pmi1 %s", service);
+    client->busy = true;
+    client->names_reply = reply_command;
+    names_ask(client->server->service->calls, action, name, port, strlen(port), on_name_answered,
+              client);
+    free(name);
+    return true;
+}
+
+static bool serve_publish(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    return ask_names(client, request, NAMES_PUBLISH, "publish_result",
+                     pmi1_request_text(request, "port"));
+}
+
+static bool serve_unpublish(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    return ask_names(client, request, NAMES_UNPUBLISH, "unpublish_result", "");
+}
+
+static bool serve_lookup(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    return ask_names(client, request, NAMES_LOOKUP, "lookup_result", "");
+}
+
+/* ---- Lines ---- */
+
+static void serve_spawn_line(struct pmi1_client *client, char *line, size_t length)
+{
+    struct pmi1_request request;
+    if (strcmp(line, "endcmd") != 0) {
+        if (pmi1_request_parse(&request, line, length) && request.count == 1) {
+            pmi1_request_number(&request, "totspawns", &client->spawn_blocks);
+            pmi1_request_number(&request, "spawnssofar", &client->spawn_block);
+        }
+        return;
+    }
+
+    client->in_spawn = false;
+    if (client->spawn_block >= client->spawn_blocks) {
+        service_refuse_spawn(client->server->service, client->rank);
+        reply(client, "cmd=spawn_result rc=-1 msg=not_supported");
+    }
+}
+
+static const struct {
+    const char *name;
+    bool (*serve)(struct pmi1_client *client, const struct pmi1_request *request);
+} commands[] = {
+    {"get", serve_get},
+    {"put", serve_put},
+    {"barrier_in", serve_barrier},
+    {"init", serve_init},
+    {"get_maxes", serve_maxes},
+    {"get_appnum", serve_appnum},
+    {"get_my_kvsname", serve_kvsname},
+    {"get_universe_size", serve_universe},
+    {"finalize", serve_finalize},
+    {"abort", serve_abort},
+    {"publish_name", serve_publish},
+    {"unpublish_name", serve_unpublish},
+    {"lookup_name", serve_lookup},
+};
+
+static bool serve_request(struct pmi1_client *client, const struct pmi1_request *request)
+{
+    const char *command = pmi1_request_text(request, "cmd");
+    for (size_t i = 0; command && i < sizeof commands / sizeof *commands; i++)
+        if (strcmp(command, commands[i].name) == 0)
+            return commands[i].serve(client, request);
+    return false;
+}
+
+bool pmi1_client_serve(struct pmi1_client *client, char *line, size_t length)
+{
+    if (client->in_spawn || strcmp(line, "mcmd=spawn") == 0) {
+        client->in_spawn = true;
+        serve_spawn_line(client, line, length);
+        return true;
+    }
+
+    /* Parsing cuts the line up. */
+    char excerpt[EXCERPT_MAX];
+    size_t excerpt_size = length < sizeof excerpt ? length : sizeof excerpt;
+    memcpy(excerpt, line, excerpt_size);
+
+    struct pmi1_request request;
+    if (pmi1_request_parse(&request, line, length) && serve_request(client, &request))
+        return true;
+
+    pmi1_client_reject(client, excerpt, excerpt_size);
+    return false;
+}
+
+void pmi1_client_reject(struct pmi1_client *client, const char *bytes, size_t size)
+{
+    struct service *service = client->server->service;
+    char *excerpt = memory_check(help_escape(bytes, size < EXCERPT_MAX ? size : EXCERPT_MAX));
+    service_fail(service, SERVICE_RANK_FAILED,
+                 help_report("pmi-garbled", HELP_ARGS("rank", HELP_NUMBER(client->rank), "host",
+                                                      service_host(service), "program",
+                                                      service_program(service, client->rank),
+                                                      "excerpt", excerpt)));
+    free(excerpt);
+}
+
+bool pmi1_client_is_busy(const struct pmi1_client *client)
+{
+    return client->busy;
+}
+
+struct pmi1_client *pmi1_client_open(struct pmi1_server *server, uint32_t rank, pmi1_reply *send,
+                                     void *context)
+{
+    struct pmi1_client *client = &server->clients[rankmap_local_rank(server->map, rank)];
+    *client =
+        (struct pmi1_client){.server = server, .rank = rank, .reply = send, .context = context};
+    return client;
+}
+
+struct pmi1_server *pmi1_server_new(struct service *service)
+{
+    struct pmi1_server *server = memory_new(1, sizeof *server);
+    server->service = service;
+    server->map = &service->settings.plan->map;
+    server->store = store_new();
+    server->clients = memory_new(service->rank_count, sizeof *server->clients);
+    sodium_bin2hex(server->rank_key, sizeof server->rank_key, service->settings.rank_key,
+                   WIREUP_KEY_SIZE);
+    return server;
+}
+
+void pmi1_server_free(struct pmi1_server *server)
+{
+    while (server->barriers)
+        free_barrier(server->barriers);
+    store_free(server->store);
+    free(server->clients);
+    sodium_memzero(server, sizeof *server);
+    free(server);
+}
