@@ -23,4 +23,6 @@ include oob/local.mk
 include runtime/local.mk
 include examples/local.mk
 include docs/local.mk
+include docs/man/local.mk
+include packaging/local.mk
 include tests/local.mk

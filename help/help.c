@@ -63,6 +63,7 @@ static void write_text(struct writer *writer, const char *text, size_t size)
 
 static void write_value(struct writer *writer, const char *value)
 {
+    /* A value that starts a line keeps all its lines in that column. */
     const char *indent = writer->indent ? writer->indent : VALUE_INDENT;
 
     for (bool started = false; *value; value += strspn(value, "\n")) {
@@ -109,8 +110,8 @@ static void write_body(struct writer *writer, const char *body, const char *cons
         size_t name_length = *body == '{' ? strspn(body + 1, NAME_LETTERS) : 0;
 
         if (*body == '\n') {
-            writer->indent = LINE_INDENT;
-            body++;
+            writer->indent = body[1] == ' ' ? VALUE_INDENT : LINE_INDENT;
+            body += 1 + strspn(body + 1, " ");
         } else if (name_length > 0 && body[name_length + 1] == '}') {
             write_argument(writer, body + 1, name_length, arguments);
             body += name_length + 2;

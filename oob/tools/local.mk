@@ -4,6 +4,9 @@ libtools_la_SOURCES = \
 	oob/tools/command.c oob/tools/command.h \
 	oob/tools/document.c oob/tools/document.h \
 	oob/tools/payload.c oob/tools/payload.h \
+	oob/tools/info/host.c oob/tools/info/host.h \
+	oob/tools/info/print.c oob/tools/info/print.h \
+	oob/tools/info/selftest.c oob/tools/info/selftest.h \
 	oob/tools/ping/client.c \
 	oob/tools/ping/fabric.c \
 	oob/tools/ping/key.c oob/tools/ping/key.h \
@@ -21,7 +24,12 @@ libtools_la_SOURCES = \
 	oob/tools/ping/survey.c oob/tools/ping/survey.h
 tools_libraries = libtools.la liboob.la libhelp.la $(JANSSON_LIBS)
 
-EXTRA_PROGRAMS = oob-ping
+EXTRA_PROGRAMS = oob-ping oob-info
+
 oob_ping_SOURCES = oob/tools/ping/main.c
 oob_ping_LDADD = $(tools_libraries) $(EV_LIBS)
 oob_ping_LDFLAGS = -static
+
+oob_info_SOURCES = oob/tools/info/main.c
+oob_info_LDADD = $(tools_libraries) $(HWLOC_LIBS)
+oob_info_LDFLAGS = -static

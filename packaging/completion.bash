@@ -1,0 +1,83 @@
+# Bash completion for oobrun, oob-ping and oob-info.
+#
+# The options, and which of them take what, are read from each command's --help, so this file does
+# not go stale. It needs nothing from the bash-completion package.
+
+# The option column of --help: a line for each option, such as "-s, --size BYTES".
+_oob_option_lines() {
+    "$1" --help 2>/dev/null | sed -nE 's/^ {2,6}(-[^ ]*( [^ ]+)*).*/\1/p'
+}
+
+# _oob_placeholder LINES OPTION: what the option takes, such as FILE or auto|ud|udp, if anything.
+_oob_placeholder() {
+    local -a words
+
+    while read -ra words; do
+        if [[ " ${words[*]%,} " == *" $2 "* ]]; then
+            printf '%s\n' "${words[@]%,}" | grep -v '^-' | xargs
+            return
+        fi
+    done <<<"$1"
+}
+
+# _oob_values COMMAND OPTION PLACEHOLDER: the words that an option's value can be.
+_oob_values() {
+    local info=oob-info
+
+    [[ $1 == */* ]] && info=${1%/*}/oob-info
+    case $2 in
+    --explain) "$info" --topics ;;
+    --set | -o) [[ $1 == *oobrun ]] || "$info" --options | sed -nE 's/^([a-z_]+) .*/\1=/p' ;;
+    --device) ls /sys/class/infiniband ;;
+    --iface) ls /sys/class/net ;;
+    *) [[ $3 != *'|'* ]] || tr '|' '\n' <<<"$3" ;;
+    esac 2>/dev/null
+}
+
+# Whether oobrun's program has been named already, so that the rest are its arguments.
+_oob_has_program() {
+    local index named=1
+    local -a values
+
+    for ((index = 1; index < COMP_CWORD; index++)); do
+        case $named,${COMP_WORDS[index]} in
+        *,:) [[ $COMP_LINE == *' : '* ]] && named=1 || ((index++)) ;;
+        0,*) ;;
+        *,=) ((index++)) ;;
+        *,-*)
+            read -ra values < <(_oob_placeholder "$1" "${COMP_WORDS[index]}")
+            [[ ${COMP_WORDS[index + 1]} == = ]] || ((index += ${#values[@]}))
+            ;;
+        *) named=0 ;;
+        esac
+    done
+    return $named
+}
+
+_oob_complete() {
+    local command=$1 word=$2 previous=$3 lines placeholder
+
+    COMPREPLY=()
+    lines=$(_oob_option_lines "$command")
+    [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
+    placeholder=$(_oob_placeholder "$lines" "$previous")
+
+    # An empty reply leaves bash to offer file names.
+    if [[ $command == *oobrun ]] && _oob_has_program "$lines"; then
+        return
+    elif [[ $placeholder == HOST* || $previous == @(-H|--host|-hosts) ]]; then
+        mapfile -t COMPREPLY < <(compgen -A hostname -- "$word")
+    elif [[ $placeholder ]]; then
+        mapfile -t COMPREPLY < <(compgen -W "$(_oob_values "$command" "$previous" "$placeholder")" -- "$word")
+        [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace 2>/dev/null
+    elif [[ $word == -* ]]; then
+        mapfile -t COMPREPLY < <(compgen -W "$(tr -s ', ' '\n' <<<"$lines" | grep '^-')" -- "$word")
+    elif [[ $command == *oob-ping ]]; then
+        mapfile -t COMPREPLY < <(compgen -A hostname -- "$word")
+    elif [[ $command == *oobrun && $word && $word != *[/.]* ]]; then
+        mapfile -t COMPREPLY < <(compgen -A command -- "$word")
+    fi
+    return 0
+}
+
+complete -o default -F _oob_complete oobrun oob-ping oob-info

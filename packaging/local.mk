@@ -1,0 +1,50 @@
+# Hidden visibility means nothing to an archive, so liboob's inner names could clash with those of
+# a program that links it statically. The installed archive is one object with only oob_* global.
+install-exec-hook:
+	set -e; archive='$(DESTDIR)$(libdir)/liboob.a'; \
+	if test -f "$$archive"; then \
+		object="$${archive%.a}.o"; \
+		$(LD) -r -o "$$object" --whole-archive "$$archive"; \
+		$(OBJCOPY) --localize-hidden "$$object"; \
+		rm "$$archive"; \
+		$(AR) crs "$$archive" "$$object"; \
+		chmod 644 "$$archive"; \
+		rm "$$object"; \
+	fi
+
+completiondir = $(datadir)/bash-completion/completions
+completed_commands = oobrun oob-info oob-ping
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(completiondir)'
+	for command in $(completed_commands); do \
+		$(INSTALL_DATA) $(srcdir)/packaging/completion.bash \
+			"$(DESTDIR)$(completiondir)/$$command" || exit; \
+	done
+
+uninstall-local:
+	for command in $(completed_commands); do rm -f "$(DESTDIR)$(completiondir)/$$command"; done
+
+# The baseline holds the calls and the types in oob.h, and nothing of the machine that made it.
+# Both targets need a library built with -g.
+abi_of_build = abidw --header-file $(srcdir)/oob/oob.h --drop-private-types \
+	--drop-undefined-syms --exported-interfaces-only --no-corpus-path --no-comp-dir-path \
+	--no-show-locs --short-locs --no-architecture --no-elf-needed --type-id-style hash \
+	.libs/liboob.so
+
+abi-check: liboob.la
+	$(abi_of_build) >liboob.abi
+	@grep -q '<function-decl' liboob.abi || { echo 'abi-check needs CFLAGS=-g' >&2; exit 1; }
+	abidiff $(srcdir)/packaging/liboob.abi liboob.abi
+
+abi-update: liboob.la
+	$(abi_of_build) >$(srcdir)/packaging/liboob.abi
+
+CLEANFILES += liboob.abi
+EXTRA_DIST += packaging/completion.bash
+
+if !HAVE_CUNIT
+tests/support/unit.lo: missing-cunit
+missing-cunit:
+	@echo 'make check needs CUnit: install libcunit1-dev, then run configure again.' >&2; exit 1
+endif
