@@ -78,7 +78,7 @@ static bool add_all(struct search *search, address_test *test, enum rank rank)
     size_t before = search->count;
 
     for (size_t i = 0; i < interfaces->listed_count; i++) {
-        const struct udp_address *address = &interfaces->addresses[interfaces->listed[i] - 1];
+        const struct udp_address *address = udp_interfaces_listed(interfaces, i);
 
         if (test(address, search->remote->host))
             add(search, address, rank);

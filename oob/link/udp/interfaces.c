@@ -154,8 +154,8 @@ static bool already_listed(const struct udp_interfaces *interfaces,
                            const struct udp_address *address)
 {
     for (size_t i = 0; i < interfaces->listed_count; i++)
-        if (same_place(udp_interfaces_get(interfaces, interfaces->listed[i]),
-                       address->local.address.host, address->interface_index))
+        if (same_place(udp_interfaces_listed(interfaces, i), address->local.address.host,
+                       address->interface_index))
             return true;
     return false;
 }

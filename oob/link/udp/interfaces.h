@@ -51,6 +51,12 @@ static inline struct udp_address *udp_interfaces_get(const struct udp_interfaces
     return id == UDP_LOCAL_ANY || id > interfaces->count ? NULL : &interfaces->addresses[id - 1];
 }
 
+static inline struct udp_address *udp_interfaces_listed(const struct udp_interfaces *interfaces,
+                                                        size_t place)
+{
+    return &interfaces->addresses[interfaces->listed[place] - 1];
+}
+
 /* The usable address that a datagram to `host` on this interface came to, or NULL. */
 const struct udp_address *udp_interfaces_find(const struct udp_interfaces *interfaces,
                                               const uint8_t host[16], unsigned interface_index);

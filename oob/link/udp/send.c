@@ -67,10 +67,14 @@ static bool lay_out(struct layout *layout, const struct link_train *train)
 /* Lays out datagrams that stand one after another in the outbox. */
 static void lay_out_outbox(struct layout *layout, struct udp_link *udp, size_t size, size_t mtu)
 {
-    struct iovec piece = {udp->buffers->outbox, size};
-
-    lay_out(layout,
-            &(struct link_train){.mtu = mtu, .pieces = &piece, .piece_count = 1, .length = size});
+    layout->mtu = mtu;
+    layout->count = 0;
+    layout->starts[0] = 0;
+    for (size_t offset = 0; offset < size; offset += mtu) {
+        layout->vectors[layout->count++] =
+            (struct iovec){udp->buffers->outbox + offset, MIN(mtu, size - offset)};
+        layout->starts[layout->count] = layout->count;
+    }
 }
 
 /* Returns how many bytes were written. */

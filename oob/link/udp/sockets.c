@@ -143,10 +143,9 @@ static int add_missing_sockets(struct udp_link *udp)
     int first_error = 0;
 
     for (size_t i = 0; i < udp->interfaces.listed_count; i++) {
-        uint16_t id = udp->interfaces.listed[i];
-        const struct udp_address *address = &udp->interfaces.addresses[id - 1];
+        const struct udp_address *address = udp_interfaces_listed(&udp->interfaces, i);
 
-        if (udp_socket_for(udp, id) != NULL)
+        if (udp_socket_for(udp, address->local.id) != NULL)
             continue;
         make_place(udp);
 

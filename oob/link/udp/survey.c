@@ -39,7 +39,7 @@ void udp_survey(const struct link_options *options, link_survey_row *row, void *
     (void)udp_interfaces_scan(&interfaces);
 
     for (size_t i = 0; i < interfaces.listed_count; i++)
-        survey_address(&interfaces.addresses[interfaces.listed[i] - 1], row, context);
+        survey_address(udp_interfaces_listed(&interfaces, i), row, context);
     for (size_t i = 0; i < interfaces.count; i++)
         if (interfaces.addresses[i].use != UDP_LISTED)
             survey_address(&interfaces.addresses[i], row, context);

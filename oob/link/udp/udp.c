@@ -27,7 +27,7 @@ static bool list_locals(struct udp_link *udp)
     bool changed = false;
 
     for (size_t i = 0; i < udp->interfaces.listed_count; i++) {
-        struct link_local local = udp->interfaces.addresses[udp->interfaces.listed[i] - 1].local;
+        struct link_local local = udp_interfaces_listed(&udp->interfaces, i)->local;
 
         if (udp_socket_for(udp, local.id) == NULL)
             continue;
