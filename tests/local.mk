@@ -20,7 +20,6 @@ include tests/fuzz/local.mk
 include tests/verbs/local.mk
 include tests/bench/local.mk
 
-EXTRA_DIST += .ci/run .clang-format .clang-tidy .shellcheckrc tests/install-packages tests/lint \
-	tests/packages.txt tests/run tests/support/cluster.bash tests/support/common.bash \
-	tests/support/configure-ssh tests/support/guests.bash tests/support/hosts.bash \
-	tests/support/softroce tests/support/virtual-ssh
+EXTRA_DIST += .ci/run .clang-format .clang-tidy .shellcheckrc examples/quickstart \
+	tests/cli tests/install-packages tests/lint tests/network tests/packages.txt tests/run \
+	tests/support tests/verbs

@@ -1,0 +1,84 @@
+# Runs commands that print TAP, JOBS of them at a time, and counts their results for tests/run.
+
+readonly JOB_SECONDS=1200
+readonly SHOWN_LINES=150
+
+declare -A job_names job_starts
+passed=0
+failed=0
+failed_jobs=()
+
+# jobs_begin LOG-FOLDER
+jobs_begin() {
+    logs=$1
+    rm -rf "$logs"
+    mkdir -p "$logs"
+    trap 'kill "${!job_names[@]}" 2>/dev/null; exit 130' INT TERM HUP
+}
+
+log_of() {
+    echo "$logs/${1//[ \/]/-}.log"
+}
+
+# count_results LOG STATUS: prints how many passed and failed. A job that did not run to its end,
+# or ran nothing, has failed once even if no test says so.
+count_results() {
+    awk -v status="$2" '
+        /^ok( |$)/ { if (tolower($0) ~ /# (skip|todo)/) failed++; else passed++ }
+        /^not ok( |$)/ { failed++ }
+        /^1\.\.[0-9]+/ { planned = substr($1, 4) + 0 }
+        END {
+            if (!failed && (status != 0 || !passed || passed < planned)) failed = 1
+            print passed + 0, failed + 0
+        }' "$1"
+}
+
+reap_job() {
+    local pid status name log good bad
+
+    wait -n -p pid "${!job_names[@]}"
+    status=$?
+    name=${job_names[$pid]}
+    log=$(log_of "$name")
+    unset "job_names[$pid]"
+
+    read -r good bad < <(count_results "$log" "$status")
+    ((passed += good, failed += bad))
+    printf '%-4s %-44s %4d of %-4d %4d s\n' "$( ((bad)) && echo FAIL || echo ok)" "$name" \
+        "$good" $((good + bad)) $((SECONDS - job_starts[$pid]))
+
+    if ((bad)); then
+        failed_jobs+=("$name")
+        grep -avP '^ok (?!.*# (?i)skip)' "$log" | tail -n "$SHOWN_LINES" | sed 's/^/     /'
+        echo "     status $status; all of it is in $log"
+    fi
+}
+
+# job NAME COMMAND...: starts a program or an exported function once a core is free.
+job() {
+    while ((${#job_names[@]} >= JOBS)); do
+        reap_job
+    done
+
+    # What bash starts in the background ignores INT and QUIT, and tests of signals would inherit
+    # that.
+    timeout --verbose --kill-after 10 "$JOB_SECONDS" env --default-signal \
+        bash -o pipefail -c '"$@"' job "${@:2}" </dev/null &>"$(log_of "$1")" &
+    job_names[$!]=$1
+    job_starts[$!]=$SECONDS
+}
+
+# Waits for all jobs. False if any has failed so far.
+jobs_wait() {
+    while ((${#job_names[@]} > 0)); do
+        reap_job
+    done
+    ((failed == 0))
+}
+
+# Waits for all jobs, prints the total and exits.
+jobs_end() {
+    jobs_wait || printf 'failed: %s\n' "${failed_jobs[@]}"
+    echo "$passed passed, $failed failed"
+    exit $((failed > 0))
+}
