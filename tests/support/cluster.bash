@@ -31,6 +31,20 @@ EOF
     done
 }
 
+# Gives every host a working bridge with the same address, as Docker does.
+add_docker0() {
+    local host
+
+    for host in $HOSTS; do
+        on "$host" ip -batch - <<EOF || return
+link add docker0 up type bridge
+link add inside up master docker0 type veth peer container
+link set container up
+address add 172.17.0.1/16 dev docker0
+EOF
+    done
+}
+
 # drop HOST MATCH: silently drops the arriving packets that an nftables match describes, such as
 # 'iifname eth0' or 'udp dport 4791', until `undrop HOST`.
 drop() {
@@ -41,12 +55,17 @@ add rule inet faults arriving $2 counter drop
 EOF
 }
 
+# A virtual wire carries a train of datagrams as one packet, past any MTU, unless this is called.
+cut_trains() {
+    on_all ip link set eth0 gso_max_segs 1
+}
+
 # lose PERCENT: every host drops that share of what arrives on eth0, packet by packet.
 lose() {
     local host
 
+    cut_trains
     for host in $HOSTS; do
-        on "$host" ip link set eth0 gso_max_segs 1
         drop "$host" "iifname eth0 numgen random mod 100 < $1" || return
     done
 }

@@ -1,0 +1,60 @@
+# Runs the `stream` program of tests/network/stream from node1 to node2, under hosts.bash or
+# guests.bash, while a test does things to the network.
+
+# stream_start [VARIABLE=VALUE]...: the variables go to both sides. STREAM_TO, if set, is used in
+# place of the receiver's address.
+stream_start() {
+    local address
+
+    start receiver node2 env "$@" stream receive
+    address=$(first_line receiver)
+    start sender node1 env "$@" stream send "${STREAM_TO:-$address}"
+}
+
+# Whether the reports from line $1 on end with a run that meets the condition $2, and in which more
+# messages were acknowledged than are ever in flight, so all sizes among them.
+has_flowed() {
+    local reports=$BATS_TEST_TMPDIR/sender.out
+
+    head -n "$(wc -l <"$reports")" "$reports" | tail -n "+$1" | jq -es "
+        reduce .[] as \$report ([]; if \$report | $2 then . + [\$report.acknowledged] else [] end)
+        | length > 0 and last - first >= 40" >/dev/null
+}
+
+has_flowed_or_ended() {
+    [[ -e $BATS_TEST_TMPDIR/sender.status ]] || has_flowed "$@"
+}
+
+# stream_flows CONDITION: waits until messages get through on a route that meets jq's condition,
+# such as '.link == "ud"'.
+stream_flows() {
+    local next=$(($(wc -l <"$BATS_TEST_TMPDIR/sender.out") + 1))
+
+    wait_until has_flowed_or_ended "$next" "$1" || return
+    [[ ! -e $BATS_TEST_TMPDIR/sender.status ]] || fail "the sender has given up"
+}
+
+has_stalled() {
+    grep '}$' "$BATS_TEST_TMPDIR/sender.out" | tail -n 10 |
+        jq -es 'length == 10 and first.acknowledged == last.acknowledged' >/dev/null
+}
+
+# Waits until nothing has been acknowledged for ten reports, which is half a second.
+stream_stalls() {
+    wait_until has_stalled
+}
+
+# The sender's latest report.
+stream_report() {
+    grep '}$' "$BATS_TEST_TMPDIR/sender.out" | tail -n 1
+}
+
+# Ends the stream, and checks that what was sent is what arrived.
+stream_end() {
+    local summary
+
+    signal sender USR1
+    finish sender >/dev/null
+    summary=$(finish receiver)
+    json_holds "${summary##*$'\n'}" ".messages == $(stream_report | jq .acknowledged)"
+}
