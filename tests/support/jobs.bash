@@ -3,7 +3,7 @@
 readonly JOB_SECONDS=1200
 readonly SHOWN_LINES=150
 
-declare -A job_names job_starts
+declare -A running=() # process ids by name
 passed=0
 failed=0
 failed_jobs=()
@@ -13,7 +13,12 @@ jobs_begin() {
     logs=$1
     rm -rf "$logs"
     mkdir -p "$logs"
-    trap 'kill "${!job_names[@]}" 2>/dev/null; exit 130' INT TERM HUP
+    trap 'pkill --parent "$(IFS=, && echo "${running[*]}")"; exit 130' INT TERM HUP
+
+    # Each job announces its end here, since `wait -n` misses one that has ended by a signal.
+    mkfifo "$logs/ends"
+    exec {ends}<>"$logs/ends"
+    rm "$logs/ends"
 }
 
 log_of() {
@@ -34,18 +39,16 @@ count_results() {
 }
 
 reap_job() {
-    local pid status name log good bad
+    local status seconds name log good bad
 
-    wait -n -p pid "${!job_names[@]}"
-    status=$?
-    name=${job_names[$pid]}
+    read -r status seconds name <&"$ends"
     log=$(log_of "$name")
-    unset "job_names[$pid]"
+    unset "running[$name]"
 
     read -r good bad < <(count_results "$log" "$status")
     ((passed += good, failed += bad))
     printf '%-4s %-44s %4d of %-4d %4d s\n' "$( ((bad)) && echo FAIL || echo ok)" "$name" \
-        "$good" $((good + bad)) $((SECONDS - job_starts[$pid]))
+        "$good" $((good + bad)) "$seconds"
 
     if ((bad)); then
         failed_jobs+=("$name")
@@ -56,21 +59,24 @@ reap_job() {
 
 # job NAME COMMAND...: starts a program or an exported function once a core is free.
 job() {
-    while ((${#job_names[@]} >= JOBS)); do
+    while ((${#running[@]} >= JOBS)); do
         reap_job
     done
 
     # What bash starts in the background ignores INT and QUIT, and tests of signals would inherit
     # that.
-    timeout --verbose --kill-after 10 "$JOB_SECONDS" env --default-signal \
-        bash -o pipefail -c '"$@"' job "${@:2}" </dev/null &>"$(log_of "$1")" &
-    job_names[$!]=$1
-    job_starts[$!]=$SECONDS
+    {
+        SECONDS=0
+        timeout --verbose --kill-after 10 "$JOB_SECONDS" env --default-signal \
+            bash -o pipefail -c '"$@"' job "${@:2}" </dev/null &>"$(log_of "$1")" {ends}>&-
+        echo "$? $SECONDS $1" >&"$ends"
+    } &
+    running[$1]=$!
 }
 
 # Waits for all jobs. False if any has failed so far.
 jobs_wait() {
-    while ((${#job_names[@]} > 0)); do
+    while ((${#running[@]} > 0)); do
         reap_job
     done
     ((failed == 0))
