@@ -48,3 +48,14 @@ int shape_child_toward(struct span below, int fanout, int host)
         return offset / (size + 1);
     return (offset - larger) / size;
 }
+
+int shape_parent(struct span below, int fanout, int host)
+{
+    for (;;) {
+        struct span subtree = shape_child(below, fanout, shape_child_toward(below, fanout, host));
+
+        if (subtree.first == host)
+            return below.first - 1;
+        below = shape_below(subtree);
+    }
+}

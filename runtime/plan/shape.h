@@ -27,4 +27,7 @@ struct span shape_child(struct span below, int fanout, int child);
 /* The child whose subtree holds `host`, which must be in `below`. */
 int shape_child_toward(struct span below, int fanout, int host);
 
+/* The node directly above `host`, which must be in `below`; -1 for the root of the whole tree. */
+int shape_parent(struct span below, int fanout, int host);
+
 #endif

@@ -60,6 +60,9 @@ struct node_events {
      * on. The spans of two losses are apart, or the later holds the earlier. */
     void (*lost)(void *context, const struct loss *loss);
 
+    /* oobrun only: a report from liboob on some host, which works on. Each topic comes once. */
+    void (*notice)(void *context, const char *text);
+
     /* oobd only: the job is over, or the parent is gone. The daemons below have been told. End the
      * ranks and call node_stop(). */
     void (*released)(void *context);

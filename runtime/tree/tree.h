@@ -41,7 +41,7 @@ struct tree_message {
     const char *kind; /* picks the handler; under 256 bytes; "tree." is taken */
     enum tree_lane lane;
     json_t *head;     /* an object. May be NULL when sending, never in a handler. */
-    const void *data; /* bytes that need not be text */
+    const void *data; /* any bytes, with no alignment */
     size_t size;
     int source; /* set for handlers: the node that sent it */
 };

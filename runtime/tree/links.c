@@ -1,0 +1,70 @@
+#include "runtime/tree/links.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <oob.h>
+
+#include "runtime/plan/memory.h"
+
+/* A value that is not UTF-8 is left for liboob to refuse by name. */
+static void set(json_t *options, const char *name, const char *value)
+{
+    if (value && json_object_set_new(options, name, json_string_nocheck(value)) != 0)
+        memory_exhausted();
+}
+
+static void take_environment(json_t *options)
+{
+    oob_table *table;
+
+    if (oob_list_options(&table) != OOB_OK)
+        memory_exhausted();
+
+    for (size_t row = 0; row < oob_table_rows(table); row++) {
+        const char *name = oob_table_get(table, row, "name");
+        char *variable = memory_format("OOB_%s", name);
+
+        for (char *letter = variable; *letter; letter++)
+            *letter = (char)toupper((unsigned char)*letter);
+
+        const char *value = getenv(variable);
+
+        set(options, name, value && value[0] ? value : NULL);
+        free(variable);
+    }
+    oob_table_free(table);
+}
+
+static bool stays_here(const struct node_settings *settings)
+{
+    for (uint32_t host = 0; settings->launcher != NODE_FORK && host < settings->hosts->count;
+         host++)
+        if (!host_is_local(settings->hosts->hosts[host].name))
+            return false;
+    return true;
+}
+
+json_t *links_choose(const struct node_settings *settings)
+{
+    json_t *options = memory_check(json_object());
+
+    take_environment(options);
+    set(options, "link", settings->link);
+    set(options, "device", settings->device);
+    set(options, "iface", settings->iface);
+    set(options, "ports", settings->ports);
+
+    const char *link = json_string_value(json_object_get(options, "link"));
+    bool automatic = !link || strcmp(link, "auto") == 0;
+    bool wants_rdma =
+        automatic ? json_object_get(options, "device") != NULL : strcmp(link, "udp") != 0;
+
+    if (stays_here(settings) && !wants_rdma) {
+        set(options, "link", "udp");
+        if (!json_object_get(options, "iface"))
+            set(options, "iface", "lo");
+    }
+    return options;
+}

@@ -1,0 +1,51 @@
+#include "runtime/tree/loss.h"
+
+#include <stdlib.h>
+
+#include "runtime/plan/memory.h"
+
+static struct help_report *report(const struct loss *loss, const char *host, const char *also)
+{
+    const char *cause = loss->cause;
+    const char *parent = loss->witness;
+
+    switch (loss->reason) {
+    case LOSS_START_FAILED:
+        return help_report("daemon-start-failed",
+                           HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
+    case LOSS_START_STALLED:
+        return help_report("daemon-start-stalled",
+                           HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
+    case LOSS_NO_PROGRAM:
+        return help_report("daemon-missing", HELP_ARGS("host", host, "cause", cause, "also", also));
+    case LOSS_OTHER_VERSION:
+        return help_report("daemon-version", HELP_ARGS("host", host, "theirs", cause, "ours",
+                                                       PACKAGE_VERSION, "also", also));
+    case LOSS_NO_LINK:
+        return help_report("daemon-no-link", HELP_ARGS("host", host, "cause", cause, "also", also));
+    case LOSS_UNREACHABLE:
+        return help_report("daemon-unreachable",
+                           HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
+    case LOSS_SLURM_FAILED:
+        return help_report("slurm-start-failed",
+                           HELP_ARGS("host", host, "cause", cause, "also", also));
+    case LOSS_CUT_OFF:
+        return help_report("host-cut-off",
+                           HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
+    case LOSS_GARBLED:
+        return help_report("daemon-garbled",
+                           HELP_ARGS("host", host, "parent", parent, "also", also));
+    default:
+        return help_report("daemon-lost", HELP_ARGS("host", host, "cause", cause, "also", also));
+    }
+}
+
+struct help_report *loss_report(const struct loss *loss, const char *hosts, const char *below)
+{
+    char *also =
+        below[0] ? memory_format("Lost with it, being below it in the tree: %s", below) : NULL;
+    struct help_report *result = report(loss, hosts, also);
+
+    free(also);
+    return result;
+}

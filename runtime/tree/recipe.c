@@ -1,0 +1,223 @@
+#include "runtime/tree/recipe.h"
+
+#include <argz.h>
+#include <errno.h>
+#include <libgen.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+#include "runtime/plan/fold.h"
+#include "runtime/plan/memory.h"
+#include "runtime/tree/ticket.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+static void add_all(struct words *words, const char *const *items, size_t count)
+{
+    for (size_t index = 0; index < count; index++)
+        words_add(words, items[index]);
+}
+
+/* Other hosts run these paths from another folder. */
+static char *absolute(const char *path)
+{
+    char *folder = path[0] != '/' && strchr(path, '/') ? get_current_dir_name() : NULL;
+    char *result = folder ? memory_format("%s/%s", folder, path) : memory_copy(path);
+
+    free(folder);
+    return result;
+}
+
+/* Daemons may have a bare PATH, so the root looks the remote shell up in its own. */
+static char *locate(const char *program)
+{
+    char *path = memory_copy(strchr(program, '/') ? NULL : getenv("PATH"));
+    char *found = NULL;
+
+    for (char *rest = path; rest && !found;) {
+        const char *folder = strsep(&rest, ":");
+        char *candidate = memory_format("%s/%s", folder[0] ? folder : ".", program);
+
+        if (access(candidate, X_OK) == 0)
+            found = absolute(candidate);
+        free(candidate);
+    }
+    free(path);
+    return found ? found : absolute(program);
+}
+
+static char *daemon_beside_us(void)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    char *path = self ? memory_format("%s/oobd", dirname(self)) : memory_copy("oobd");
+
+    free(self);
+    return path;
+}
+
+/* Half the time goes to each of two tries, so that a dead host is reported in ssh's own words. */
+static void use_ssh(struct recipe *recipe)
+{
+    static const char *const options[] = {"-x", "-T", "-o", "BatchMode=yes", "-o"};
+
+    words_take(&recipe->shell, locate("ssh"));
+    add_all(&recipe->shell, options, COUNT(options));
+    words_take(&recipe->shell,
+               memory_format("ConnectTimeout=%.0f", fmax(1, floor(recipe->start_timeout_s / 2))));
+}
+
+static bool use_command(struct recipe *recipe, const char *command)
+{
+    wordexp_t split;
+
+    /* A path with spaces needs no second layer of quotes. */
+    if (strchr(command, '/') && access(command, X_OK) == 0) {
+        words_take(&recipe->shell, absolute(command));
+        return true;
+    }
+
+    if (wordexp(command, &split, WRDE_NOCMD) == 0) {
+        for (size_t index = 0; index < split.we_wordc; index++)
+            words_take(&recipe->shell,
+                       index == 0 ? locate(split.we_wordv[0]) : memory_copy(split.we_wordv[index]));
+        wordfree(&split);
+    }
+    if (recipe->shell.count == 0)
+        help_show("rsh-unreadable", HELP_ARGS("command", command));
+    return recipe->shell.count > 0;
+}
+
+bool recipe_make(struct recipe *recipe, const struct node_settings *settings)
+{
+    *recipe = (struct recipe){
+        .launcher = settings->launcher,
+        .window = settings->start_window,
+        .start_timeout_s = settings->start_timeout_s,
+        .peer_timeout_s = settings->peer_timeout_s,
+        .daemon = settings->daemon_path ? absolute(settings->daemon_path) : daemon_beside_us(),
+    };
+
+    if (settings->launcher != NODE_SSH)
+        return true;
+    if (settings->rsh)
+        return use_command(recipe, settings->rsh);
+    use_ssh(recipe);
+    return true;
+}
+
+void recipe_clear(struct recipe *recipe)
+{
+    free(recipe->daemon);
+    words_clear(&recipe->shell);
+    *recipe = (struct recipe){0};
+}
+
+/* Paths need not be UTF-8, so they are the data: the daemon and then the shell, each with a NUL. */
+struct tree_settings recipe_encode(const struct recipe *recipe)
+{
+    char *data = NULL;
+    size_t size = 0;
+
+    for (size_t index = 0; index <= recipe->shell.count; index++)
+        if (argz_add(&data, &size, index == 0 ? recipe->daemon : recipe->shell.items[index - 1]))
+            memory_exhausted();
+
+    json_t *head = json_pack("{si si sf sf}", "launcher", recipe->launcher, "window",
+                             recipe->window, "start_timeout_s", recipe->start_timeout_s,
+                             "peer_timeout_s", recipe->peer_timeout_s);
+
+    return (struct tree_settings){memory_check(head), data, size};
+}
+
+bool recipe_decode(struct recipe *recipe, const struct tree_settings *settings)
+{
+    const char *data = settings->data;
+    int launcher;
+
+    if (json_unpack(settings->head, "{si si sf sf}", "launcher", &launcher, "window",
+                    &recipe->window, "start_timeout_s", &recipe->start_timeout_s, "peer_timeout_s",
+                    &recipe->peer_timeout_s) != 0 ||
+        settings->size == 0 || data[settings->size - 1] != '\0')
+        return false;
+
+    recipe->launcher = launcher;
+    recipe->daemon = memory_copy(data);
+    for (const char *word = data; (word = argz_next(data, settings->size, word));)
+        words_add(&recipe->shell, word);
+
+    /* This host may keep the remote shell in another folder than the root does. */
+    char **program = recipe->shell.items;
+
+    if (program && strchr(*program, '/') && access(*program, X_OK) != 0) {
+        const char *name = strrchr(*program, '/') + 1;
+
+        memmove(*program, name, strlen(name) + 1);
+    }
+    return recipe->launcher != NODE_SSH || program;
+}
+
+/* Quoted so that the Bourne and C families of login shells read it alike. */
+static char *shell_command(const char *daemon)
+{
+    char *command = NULL;
+    size_t size = 0;
+    FILE *stream = memory_check(open_memstream(&command, &size));
+
+    (void)fputs("exec '", stream);
+    for (const char *letter = daemon; *letter; letter++)
+        (void)fprintf(stream, strchr("'!\\", *letter) ? "'\\%c'" : "%c", *letter);
+    (void)fputc('\'', stream);
+    if (fclose(stream) != 0)
+        memory_exhausted();
+    return command;
+}
+
+struct words recipe_command(const struct recipe *recipe, const struct tree_host *host, bool remote)
+{
+    struct words command = {0};
+
+    if (!remote) {
+        words_add(&command, recipe->daemon);
+        return command;
+    }
+
+    add_all(&command, (const char *const *)recipe->shell.items, recipe->shell.count);
+    if (host->port) {
+        words_add(&command, "-p");
+        words_take(&command, memory_format("%d", host->port));
+    }
+    if (host->user) {
+        words_add(&command, "-l");
+        words_add(&command, host->user);
+    }
+    words_add(&command, host->name);
+    words_take(&command, shell_command(recipe->daemon));
+    return command;
+}
+
+/* The daemon needs all that the allocation holds on its host, for its ranks, and must not wait for
+ * other steps. Nor may the user's defaults for srun reshape its input and output. */
+struct words recipe_slurm_command(const struct recipe *recipe, const struct words *hosts)
+{
+    static const char *const fixed[] = {"srun",           "--job-name=oobd", "--ntasks-per-node=1",
+                                        "--input=all",    "--output=all",    "--error=all",
+                                        "--wait=0",       "--export=ALL",    "--kill-on-bad-exit=0",
+                                        "--overlap",      "--whole",         "--mpi=none",
+                                        "--cpu-bind=none"};
+    struct words command = {0};
+    char *list = fold_names((const char *const *)hosts->items, hosts->count);
+
+    add_all(&command, fixed, COUNT(fixed));
+    words_take(&command, memory_format("--nodes=%zu", hosts->count));
+    words_take(&command, memory_format("--ntasks=%zu", hosts->count));
+    words_take(&command, memory_format("--nodelist=%s", list));
+    words_add(&command, "/bin/sh");
+    words_add(&command, "-c");
+    words_add(&command, note_slurm_script);
+    words_add(&command, recipe->daemon);
+    free(list);
+    return command;
+}

@@ -1,0 +1,467 @@
+#include "runtime/tree/starter.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <sodium.h>
+#include <uthash.h>
+
+#include "runtime/plan/memory.h"
+#include "runtime/tree/launcher.h"
+
+#define SSH_FAILED 255
+#define SHELL_CANNOT_RUN 126
+#define SHELL_NOT_FOUND 127
+
+/* A busy sshd drops connections at random, so those that were dropped come back spread out. */
+#define RETRY_PAUSE_MIN_MS 100
+#define RETRY_PAUSE_SPREAD_MS 400
+
+/* For a lost daemon to clean up before its launcher is killed. */
+#define ABANDONED_PATIENCE_S 2.0
+
+#define DESCRIPTORS_A_LAUNCHER 2
+#define DESCRIPTORS_BESIDES 256
+
+enum stage {
+    QUEUED,
+    UNDER_WAY,
+    PAUSED, /* before the retry */
+    JOINED,
+    OVER
+};
+
+/* A host to start. Under Slurm one more stands for srun, and the hosts' have no launcher. */
+struct start {
+    struct starter *starter;
+    int number;
+    char *name;
+    struct words command;
+    bool remote;
+    enum stage stage;
+    bool abandoned;
+    int attempt;
+    int spawn_error;
+    struct launcher *launcher;
+    ev_timer timer;
+    UT_hash_handle hh; /* by name, in the order of adding */
+};
+
+struct starter {
+    struct ev_loop *loop;
+    struct tree *tree;
+    const struct recipe *recipe;
+    const struct ticket *ticket;
+    struct start *starts;
+    struct start *next; /* the first that may still be queued */
+    struct start srun;
+    int under_way;
+    int launchers;
+    bool released;
+
+    ev_timer review;
+    void (*ended)(void *context);
+    void *ended_context;
+};
+
+/* Later, so that a daemon that has just said hello gets its welcome before the next is spawned. */
+static void review_soon(struct starter *starter)
+{
+    ev_timer_start(starter->loop, &starter->review);
+}
+
+static bool uses_slurm(const struct starter *starter)
+{
+    return starter->recipe->launcher == NODE_SLURM;
+}
+
+static void set_timer(struct start *start, double seconds)
+{
+    ev_timer_stop(start->starter->loop, &start->timer);
+    ev_timer_set(&start->timer, seconds, 0);
+    ev_timer_start(start->starter->loop, &start->timer);
+}
+
+static bool is_pending(const struct start *start)
+{
+    return start->stage == UNDER_WAY || start->stage == PAUSED;
+}
+
+static void move_on(struct start *start, enum stage stage)
+{
+    start->starter->under_way -= is_pending(start);
+    start->stage = stage;
+    start->starter->under_way += is_pending(start);
+    if (!is_pending(start)) {
+        ev_timer_stop(start->starter->loop, &start->timer);
+        review_soon(start->starter);
+    }
+}
+
+static void let_go(struct start *start)
+{
+    if (start->launcher) {
+        launcher_cut_lifeline(start->launcher);
+        if (is_pending(start))
+            launcher_terminate(start->launcher);
+    }
+    move_on(start, OVER);
+}
+
+static void abandon(struct start *start)
+{
+    if (start->launcher && !start->abandoned)
+        launcher_kill_after(start->launcher, ABANDONED_PATIENCE_S);
+    start->abandoned = true;
+    let_go(start);
+}
+
+/* ---- Failures ---- */
+
+static void fail(struct start *start, enum loss_reason reason, const char *cause)
+{
+    struct starter *starter = start->starter;
+
+    if (start->stage == OVER)
+        return;
+
+    abandon(start);
+    tree_give_up(starter->tree, start->number, reason, cause);
+}
+
+/* What befalls srun befalls all its hosts; its deadline, only those that have not joined. */
+static void fail_slurm(struct starter *starter, bool joined_too, const char *cause)
+{
+    for (struct start *start = starter->starts; start; start = start->hh.next)
+        if (start->stage != JOINED)
+            fail(start, LOSS_SLURM_FAILED, cause);
+        else if (joined_too)
+            fail(start, LOSS_DIED, cause);
+}
+
+/* "ssh exited with status 255", and the launcher's own words. Frees `what`. */
+static char *describe(const struct start *start, char *what)
+{
+    const char *words = start->launcher ? launcher_words(start->launcher) : "";
+    char *cause = memory_format("%s %s%s%s", basename(start->command.items[0]), what,
+                                words[0] ? ": " : "", words);
+
+    free(what);
+    return cause;
+}
+
+static char *describe_exit(const struct start *start, int status)
+{
+    if (WIFEXITED(status))
+        return describe(start, memory_format("exited with status %d", WEXITSTATUS(status)));
+    return describe(start, memory_format("was killed by signal %d (%s)", WTERMSIG(status),
+                                         strsignal(WTERMSIG(status))));
+}
+
+static enum loss_reason reason_for_exit(const struct start *start, int status)
+{
+    if (start->stage == JOINED)
+        return LOSS_DIED;
+    if (WIFEXITED(status) &&
+        (WEXITSTATUS(status) == SHELL_CANNOT_RUN || WEXITSTATUS(status) == SHELL_NOT_FOUND))
+        return LOSS_NO_PROGRAM;
+    return LOSS_START_FAILED;
+}
+
+/* A refused login would be refused again, and might count towards locking the account. */
+static bool deserves_retry(const struct start *start, int status)
+{
+    const char *words = launcher_words(start->launcher);
+
+    return start->stage == UNDER_WAY && start->remote && start->attempt == 1 && WIFEXITED(status) &&
+           WEXITSTATUS(status) == SSH_FAILED && !strstr(words, "Permission denied") &&
+           !strstr(words, "Host key verification failed");
+}
+
+static void on_note(void *context, const struct note *note)
+{
+    struct start *start = context;
+    struct starter *starter = start->starter;
+
+    if (start == &starter->srun)
+        HASH_FIND_STR(starter->starts, note->host, start);
+    if (start)
+        fail(start, note->reason, note->cause);
+}
+
+static void on_launcher_exit(void *context, int status)
+{
+    struct start *start = context;
+    struct starter *starter = start->starter;
+    bool again = deserves_retry(start, status);
+    char *cause = describe_exit(start, status);
+
+    launcher_free(start->launcher);
+    start->launcher = NULL;
+    starter->launchers--;
+
+    if (again) {
+        move_on(start, PAUSED);
+        set_timer(start, (RETRY_PAUSE_MIN_MS + randombytes_uniform(RETRY_PAUSE_SPREAD_MS)) / 1e3);
+    } else if (start == &starter->srun) {
+        move_on(start, OVER);
+        fail_slurm(starter, true, cause);
+    } else {
+        fail(start, reason_for_exit(start, status), cause);
+    }
+    free(cause);
+    review_soon(starter);
+}
+
+/* ---- Launching ---- */
+
+static void launch(struct start *start)
+{
+    static const struct launcher_events events = {on_note, on_launcher_exit};
+    struct starter *starter = start->starter;
+    struct ticket ticket = *starter->ticket;
+
+    ticket.host = start->name;
+    ticket.attempt = ++start->attempt;
+
+    char *line = ticket_format(&ticket);
+
+    start->launcher = launcher_start(starter->loop, start->command.items, line, &events, start);
+    start->spawn_error = start->launcher ? 0 : errno;
+    starter->launchers += start->launcher != NULL;
+    free(line);
+
+    move_on(start, UNDER_WAY);
+    set_timer(start, start->launcher ? starter->recipe->start_timeout_s : 0);
+}
+
+static enum loss_reason reason_for_timer(const struct start *start)
+{
+    if (!start->spawn_error)
+        return LOSS_START_STALLED;
+    if (!start->remote && (start->spawn_error == ENOENT || start->spawn_error == EACCES))
+        return LOSS_NO_PROGRAM;
+    return LOSS_START_FAILED;
+}
+
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    struct start *start = timer->data;
+    struct starter *starter = start->starter;
+
+    (void)loop;
+    (void)events;
+    if (start->stage == PAUSED) {
+        launch(start);
+        return;
+    }
+
+    char *cause = start->spawn_error
+                      ? memory_format("cannot run %s: %s", start->command.items[0],
+                                      strerror(start->spawn_error))
+                      : describe(start, memory_format("had not brought it up after %g s",
+                                                      starter->recipe->start_timeout_s));
+
+    if (start == &starter->srun)
+        fail_slurm(starter, false, cause);
+    else
+        fail(start, reason_for_timer(start), cause);
+    free(cause);
+}
+
+static void fill_window(struct starter *starter)
+{
+    while (starter->next && starter->under_way < starter->recipe->window) {
+        struct start *start = starter->next;
+
+        starter->next = start->hh.next;
+        if (start->stage == QUEUED)
+            launch(start);
+    }
+}
+
+static void on_review(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    struct starter *starter = timer->data;
+    void (*ended)(void *context) = starter->ended;
+
+    (void)loop;
+    (void)events;
+    fill_window(starter);
+    if (ended && starter->launchers == 0) {
+        starter->ended = NULL;
+        ended(starter->ended_context);
+    }
+}
+
+static void launch_slurm(struct starter *starter)
+{
+    struct words names = {0};
+
+    for (struct start *start = starter->starts; start; start = start->hh.next) {
+        words_add(&names, start->name);
+        start->attempt = 1;
+        move_on(start, UNDER_WAY);
+    }
+    starter->srun.command = recipe_slurm_command(starter->recipe, &names);
+    words_clear(&names);
+    launch(&starter->srun);
+}
+
+/* The limit is raised only when it must be, because a local daemon's ranks inherit it. */
+static void provide_descriptors(size_t launchers)
+{
+    rlim_t needed = DESCRIPTORS_A_LAUNCHER * launchers + DESCRIPTORS_BESIDES;
+    struct rlimit limit;
+
+    if (DESCRIPTORS_A_LAUNCHER * launchers < DESCRIPTORS_BESIDES ||
+        getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed)
+        return;
+    limit.rlim_cur = needed < limit.rlim_max ? needed : limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void starter_go(struct starter *starter)
+{
+    if (!starter->starts || starter->released)
+        return;
+
+    if (uses_slurm(starter)) {
+        launch_slurm(starter);
+        return;
+    }
+    provide_descriptors(HASH_COUNT(starter->starts));
+    starter->next = starter->starts;
+    fill_window(starter);
+}
+
+static void begin(struct starter *starter, struct start *start)
+{
+    start->starter = starter;
+    ev_init(&start->timer, on_timer);
+    start->timer.data = start;
+}
+
+void starter_add(struct starter *starter, int number, const struct tree_host *host)
+{
+    struct start *start = memory_new(1, sizeof *start);
+
+    begin(starter, start);
+    start->number = number;
+    start->name = memory_copy(host->name);
+    start->remote = starter->recipe->launcher == NODE_SSH && !host_is_local(host->name);
+    if (!uses_slurm(starter))
+        start->command = recipe_command(starter->recipe, host, start->remote);
+    HASH_ADD_KEYPTR(hh, starter->starts, start->name, strlen(start->name), start);
+    memory_check(start->hh.tbl);
+}
+
+/* The daemon of a dropped connection may still say hello. It is refused here, before it has heard
+ * of any job, so a retry never leaves two. */
+int starter_admit(struct starter *starter, const char *name, int attempt)
+{
+    struct start *start;
+
+    HASH_FIND_STR(starter->starts, name, start);
+    if (!start || start->stage != UNDER_WAY || start->attempt != attempt)
+        return -1;
+
+    move_on(start, JOINED);
+
+    /* srun must now be spared signals, which would kill this daemon; its deadline runs on. */
+    if (starter->srun.stage == UNDER_WAY)
+        starter->srun.stage = JOINED;
+    return start->number;
+}
+
+/* ---- The whole ---- */
+
+/* The starts in turn, beginning with srun's. */
+static struct start *after(const struct start *start)
+{
+    return start == &start->starter->srun ? start->starter->starts : start->hh.next;
+}
+
+void starter_abandon(struct starter *starter, struct span hosts)
+{
+    for (struct start *start = starter->starts; start; start = start->hh.next)
+        if (span_holds(hosts, start->number))
+            abandon(start);
+}
+
+void starter_extend(struct starter *starter)
+{
+    for (struct start *start = &starter->srun; start; start = after(start))
+        if (ev_is_active(&start->timer) && start->launcher)
+            set_timer(start, starter->recipe->start_timeout_s);
+}
+
+bool starter_owns(struct starter *starter, pid_t process)
+{
+    for (struct start *start = &starter->srun; start; start = after(start))
+        if (start->launcher && launcher_process(start->launcher) == process)
+            return true;
+    return false;
+}
+
+void starter_release(struct starter *starter)
+{
+    starter->released = true;
+    starter->next = NULL;
+    for (struct start *start = &starter->srun; start; start = after(start))
+        if (is_pending(start))
+            abandon(start);
+        else
+            let_go(start);
+}
+
+void starter_await(struct starter *starter, double patience_s, void (*ended)(void *context),
+                   void *context)
+{
+    starter->ended = ended;
+    starter->ended_context = context;
+    for (struct start *start = &starter->srun; start; start = after(start))
+        if (start->launcher && (!start->abandoned || patience_s < ABANDONED_PATIENCE_S))
+            launcher_kill_after(start->launcher, patience_s);
+    review_soon(starter);
+}
+
+struct starter *starter_new(struct ev_loop *loop, struct tree *tree, const struct recipe *recipe,
+                            const struct ticket *ticket)
+{
+    struct starter *starter = memory_new(1, sizeof *starter);
+
+    *starter = (struct starter){.loop = loop, .tree = tree, .recipe = recipe, .ticket = ticket};
+    begin(starter, &starter->srun);
+    ev_timer_init(&starter->review, on_review, 0, 0);
+    starter->review.data = starter;
+    return starter;
+}
+
+static void clear(struct start *start)
+{
+    ev_timer_stop(start->starter->loop, &start->timer);
+    launcher_free(start->launcher);
+    words_clear(&start->command);
+    free(start->name);
+}
+
+void starter_free(struct starter *starter)
+{
+    struct start *start = starter->starts;
+
+    HASH_CLEAR(hh, starter->starts);
+    while (start) {
+        struct start *next = start->hh.next;
+
+        clear(start);
+        free(start);
+        start = next;
+    }
+    clear(&starter->srun);
+    ev_timer_stop(starter->loop, &starter->review);
+    free(starter);
+}
