@@ -8,7 +8,7 @@ _oob_option_lines() {
     "$1" --help 2>/dev/null | sed -nE 's/^ {2,6}(-[^ ]*( [^ ]+)*).*/\1/p'
 }
 
-# _oob_placeholder LINES OPTION: what the option takes, such as FILE or auto|ud|udp, if anything.
+# _oob_placeholder LINES OPTION: what the option takes, such as FILE, if anything.
 _oob_placeholder() {
     local -a words
 
@@ -20,17 +20,21 @@ _oob_placeholder() {
     done <<<"$1"
 }
 
-# _oob_values COMMAND OPTION PLACEHOLDER: the words that an option's value can be.
+# _oob_values COMMAND OPTION: the words that an option's value can be.
 _oob_values() {
     local info=oob-info
 
     [[ $1 == */* ]] && info=${1%/*}/oob-info
     case $2 in
     --explain) "$info" --topics ;;
-    --set | -o) [[ $1 == *oobrun ]] || "$info" --options | sed -nE 's/^([a-z_]+) .*/\1=/p' ;;
+    --set | -o) "$info" --options | sed -nE 's/^([a-z_]+) .*/\1=/p' ;;
     --device) ls /sys/class/infiniband ;;
     --iface) ls /sys/class/net ;;
-    *) [[ $3 != *'|'* ]] || tr '|' '\n' <<<"$3" ;;
+    --link) echo auto ud udp ;;
+    --launcher) echo ssh slurm fork ;;
+    --pmi) echo all pmi1 pmix none ;;
+    --map-by) echo slot node core numa package ;;
+    --bind-to) echo none hwthread core numa package ;;
     esac 2>/dev/null
 }
 
@@ -65,10 +69,10 @@ _oob_complete() {
     # An empty reply leaves bash to offer file names.
     if [[ $command == *oobrun ]] && _oob_has_program "$lines"; then
         return
-    elif [[ $placeholder == HOST* || $previous == @(-H|--host|-hosts) ]]; then
+    elif [[ $previous == @(-H|--host|-hosts) ]]; then
         mapfile -t COMPREPLY < <(compgen -A hostname -- "$word")
     elif [[ $placeholder ]]; then
-        mapfile -t COMPREPLY < <(compgen -W "$(_oob_values "$command" "$previous" "$placeholder")" -- "$word")
+        mapfile -t COMPREPLY < <(compgen -W "$(_oob_values "$command" "$previous")" -- "$word")
         [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace 2>/dev/null
     elif [[ $word == -* ]]; then
         mapfile -t COMPREPLY < <(compgen -W "$(tr -s ', ' '\n' <<<"$lines" | grep '^-')" -- "$word")
