@@ -48,3 +48,4 @@ tests/support/unit.lo: missing-cunit
 missing-cunit:
 	@echo 'make check needs CUnit: install libcunit1-dev, then run configure again.' >&2; exit 1
 endif
+EXTRA_DIST += tests/packaging
