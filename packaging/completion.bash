@@ -45,7 +45,7 @@ _oob_has_program() {
 
     for ((index = 1; index < COMP_CWORD; index++)); do
         case $named,${COMP_WORDS[index]} in
-        *,:) [[ $COMP_LINE == *' : '* ]] && named=1 || ((index++)) ;;
+        *,:) if [[ $COMP_LINE == *' : '* ]]; then named=1; else ((index++)); fi ;;
         0,*) ;;
         *,=) ((index++)) ;;
         *,-*)

@@ -11,7 +11,7 @@ teardown() {
 }
 
 serve() {
-    start server node2 oob-ping --serve "$@"
+    start server node2 oob-ping --serve
     address=$(first_line server)
 }
 

@@ -66,6 +66,14 @@ builds_c_and_cxx() {
     equal "$(as_user ./version)" "$version"
 }
 
+works_from() {
+    local prefix=$1
+
+    runs_an_mpi_job
+    builds_c_and_cxx
+    as_user oob-info --self-test
+}
+
 exported_calls() {
     nm -D --defined-only "$prefix/lib/liboob.so" | sed -n 's/.* T \([^@]*\).*/\1/p' | sort
 }
@@ -128,11 +136,8 @@ libjansson-dev uthash-dev libev-dev libpmix-dev"
 
 @test "with the sources gone, each installation runs an MPI job and builds C and C++" {
     rm -r clone tarball
-    for prefix in "$WORK/from-clone" "$WORK/some/other-1.0"; do
-        runs_an_mpi_job
-        builds_c_and_cxx
-        as_user oob-info --self-test
-    done
+    works_from "$WORK/from-clone"
+    works_from "$WORK/some/other-1.0"
 }
 
 @test "both libraries define the calls of oob.h and nothing else" {

@@ -44,7 +44,7 @@ static void take_events(struct trial *trial, oob_endpoint *endpoint)
     while ((event = oob_next_event(endpoint))) {
         uint32_t tag = oob_event_tag(event);
 
-        if (oob_event_type(event) == OOB_EVENT_MESSAGE)
+        if (oob_event_type(event) == OOB_EVENT_MESSAGE && tag < MESSAGES)
             trial->intact += tag == trial->intact && oob_event_size(event) == sizes[tag] &&
                              payload_is_intact(oob_event_data(event), sizes[tag], tag);
         else if (oob_event_type(event) == OOB_EVENT_SENT)

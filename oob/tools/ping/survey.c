@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "oob/tools/command.h"
 
@@ -83,12 +84,12 @@ static enum health judge_pair(const struct pair *pair, const struct baseline *ba
 }
 
 /* Gives `health` to the ranks with most of their pairs, one way or the other, at least that bad. */
-static void blame(struct survey *survey, enum health health)
+static void blame(const struct survey *survey, enum health health)
 {
     struct {
         size_t from;
         size_t to;
-    } *bad = command_need(calloc(survey->ranks, sizeof *bad));
+    } *bad = command_need(calloc(MAX(survey->ranks, 1), sizeof *bad));
 
     for (size_t rank = 0; rank < survey->ranks; rank++) {
         for (size_t round = 0; round < survey->rounds; round++) {
