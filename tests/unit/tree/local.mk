@@ -1,0 +1,8 @@
+check_PROGRAMS += test-tree
+TESTS += test-tree
+test_tree_SOURCES = \
+	tests/unit/tree/credit.c \
+	tests/unit/tree/messages.c \
+	tests/unit/tree/shape.c \
+	tests/unit/tree/ticket.c
+test_tree_LDADD = libunit.la $(CLUSTER_LIBS)

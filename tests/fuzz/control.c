@@ -1,0 +1,121 @@
+/* Feeds control messages to the nodes of a small simulated tree, as if from their neighbours.
+ *
+ * The input is lines. The first three bytes of one choose the connection, the frame's tag and the
+ * target. The rest is "KIND HEAD DATA", which gets a sound envelope so that the fuzzer reaches the
+ * handlers; or, if it holds no space, it is the frame itself. */
+#include <endian.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/tree/recipe.h"
+#include "runtime/tree/state.h"
+#include "runtime/tree/ticket.h"
+#include "tests/sim/tree/cluster.h"
+
+#define HOSTS 6
+#define CHOICE_BYTES 3
+
+/* Sender and receiver. With a fan-out of 2, hosts 0 and 3 are the root's children. */
+static const int connections[][2] = {
+    {TREE_ROOT, 0}, {0, TREE_ROOT}, {1, 0}, {0, 1}, {4, TREE_ROOT}};
+
+static bool on_message(void *context, const struct tree_message *message)
+{
+    struct recipe recipe = {0};
+
+    (void)context;
+    recipe_decode(&recipe, &(struct tree_settings){message->head, message->data, message->size});
+    recipe_clear(&recipe);
+    if (message->source < TREE_ROOT || message->source >= HOSTS)
+        abort();
+    return true;
+}
+
+static void prepare(struct sim_host *host)
+{
+    tree_handle(host->tree, "any", on_message, NULL);
+}
+
+static void append_number(struct parcel *parcel, uint32_t number)
+{
+    uint32_t wire = htobe32(number);
+
+    parcel_append(parcel, &wire, sizeof wire);
+}
+
+static struct parcel *frame_from(int source, int target, const uint8_t *text, size_t size)
+{
+    struct parcel *parcel = parcel_new();
+    const uint8_t *end = text + size;
+    const uint8_t *kind_end = memchr(text, ' ', size);
+
+    if (!kind_end) {
+        parcel_append(parcel, text, size);
+        return parcel;
+    }
+
+    const uint8_t *head = kind_end + 1;
+    const uint8_t *head_end = memchr(head, ' ', (size_t)(end - head));
+    const uint8_t *data = head_end ? head_end + 1 : end;
+    size_t head_size = (size_t)((head_end ? head_end : end) - head);
+    uint32_t header[] = {ONLY_JOB, source, target, head - text, head_size, 0, end - data};
+
+    for (size_t index = 0; index < sizeof header / sizeof *header; index++)
+        append_number(parcel, header[index]);
+    parcel_append(parcel, text, (size_t)(kind_end - text));
+    parcel_append(parcel, "", 1);
+    parcel_append(parcel, head, head_size);
+    parcel_append(parcel, data, (size_t)(end - data));
+    return parcel;
+}
+
+static void inject(struct cluster *cluster, const uint8_t *line, size_t size)
+{
+    const int *ends = connections[line[0] % (sizeof connections / sizeof *connections)];
+    uint32_t tag = (line[1] & 7U) | (((line[1] >> 3 & 3U) << 8) ^ EDGE_TAG_LAST);
+    int target = TARGET_GATHER + line[2] % 16;
+    struct parcel *frame = frame_from(ends[0], target, line + CHOICE_BYTES, size - CHOICE_BYTES);
+    struct tree *tree = cluster_host(cluster, ends[1])->tree;
+
+    if (tree)
+        tree_receive(tree, cluster_peer(ends[0]), tag, frame->bytes, frame->size);
+    parcel_release(frame);
+}
+
+static void parse_as_note(const uint8_t *data, size_t size)
+{
+    char *line = strndup((const char *)data, size);
+    struct note note;
+
+    if (line && note_parse(line, &note))
+        help_report_free(
+            loss_report(&(struct loss){.reason = note.reason, .cause = note.cause}, note.host, ""));
+    free(line);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct cluster_settings settings = {.hosts = HOSTS, .fanout = 2, .model = &cluster_usual_model};
+    struct cluster *cluster = cluster_new(&settings, prepare, NULL);
+
+    /* An input that opens with an empty line meets host 0 before its welcome. */
+    prepare(cluster_host(cluster, TREE_ROOT));
+    if (size > 0 && data[0] == '\n')
+        cluster_step(cluster);
+    else
+        cluster_run(cluster);
+
+    for (const uint8_t *line = data; line < data + size;) {
+        const uint8_t *newline = memchr(line, '\n', (size_t)(data + size - line));
+        size_t length = (size_t)((newline ? newline : data + size) - line);
+
+        if (length >= CHOICE_BYTES)
+            inject(cluster, line, length);
+        line += length + (newline != NULL);
+    }
+    cluster_run(cluster);
+    cluster_free(cluster);
+    parse_as_note(data, size);
+    return 0;
+}

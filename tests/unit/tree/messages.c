@@ -1,0 +1,282 @@
+/* Routing, broadcast, gather and loss, on simulated clusters of random shape whose transport often
+ * refuses a send. */
+#include <string.h>
+
+#include "runtime/tree/edge.h"
+#include "tests/sim/tree/cluster.h"
+#include "tests/support/random.h"
+#include "tests/support/unit.h"
+
+#define ROUNDS 150
+#define HOSTS_MAX 40
+#define NODES_MAX (HOSTS_MAX + 1)
+#define SENDS 30
+
+struct record {
+    /* Numbered messages by lane, source and receiver. */
+    int sent[TREE_LANES][NODES_MAX][NODES_MAX];
+    int received[TREE_LANES][NODES_MAX][NODES_MAX];
+
+    int gathers;
+    json_int_t sum;
+    bool gathered[HOSTS_MAX];
+};
+
+static unsigned char pattern[3 * EDGE_PIECE_BYTES];
+
+static bool on_numbered(void *context, const struct tree_message *message)
+{
+    struct sim_host *host = context;
+    struct record *record = host->cluster->user;
+    int *received = &record->received[message->lane][message->source + 1][host->number + 1];
+    json_t *number =
+        json_array_get(json_object_get(message->head, "numbers"), (size_t)host->number + 1);
+
+    CU_ASSERT_EQUAL(json_integer_value(number), ++*received);
+    CU_ASSERT_EQUAL(json_integer_value(json_object_get(message->head, "size")), message->size);
+    CU_ASSERT(message->size == 0 || memcmp(message->data, pattern, message->size) == 0);
+    return true;
+}
+
+static void add_sums(void *context, json_t *into, json_t *from)
+{
+    json_t *sum = json_object_get(into, "sum");
+
+    (void)context;
+    json_integer_set(sum,
+                     json_integer_value(sum) + json_integer_value(json_object_get(from, "sum")));
+}
+
+static bool on_whole(void *context, const struct tree_message *message)
+{
+    struct record *record = context;
+    const unsigned char *hosts = message->data;
+
+    record->gathers++;
+    record->sum = json_integer_value(json_object_get(message->head, "sum"));
+    for (size_t index = 0; index < message->size; index++) {
+        REQUIRE(hosts[index] < HOSTS_MAX && !record->gathered[hosts[index]]);
+        record->gathered[hosts[index]] = true;
+    }
+    return true;
+}
+
+static bool refuse(void *context, const struct tree_message *message)
+{
+    (void)context;
+    (void)message;
+    return false;
+}
+
+static void prepare(struct sim_host *host)
+{
+    tree_handle(host->tree, "numbered", on_numbered, host);
+    tree_handle(host->tree, "whole", on_whole, host->cluster->user);
+    tree_handle(host->tree, "malformed", refuse, NULL);
+    tree_merge_with(host->tree, "whole", add_sums, NULL);
+}
+
+static struct cluster *random_cluster(uint64_t *random, struct record *record)
+{
+    struct cluster_settings settings = {.model = &cluster_usual_model};
+
+    settings.hosts = (int)random_between(random, 1, HOSTS_MAX);
+    settings.fanout = (int)random_between(random, 1, 6);
+    settings.root_starts_all = random_percent(random, 30);
+    settings.refusal_percent = (unsigned)random_between(random, 0, 40);
+    settings.seed = random_next(random);
+    memset(record, 0, sizeof *record);
+
+    struct cluster *cluster = cluster_new(&settings, prepare, record);
+
+    prepare(cluster_host(cluster, TREE_ROOT));
+    return cluster;
+}
+
+static int random_node(const struct cluster *cluster, uint64_t *random, int lowest)
+{
+    return lowest +
+           (int)random_between(random, 0, (uint64_t)(cluster->settings.hosts - 1 - lowest));
+}
+
+static void run_a_little(struct cluster *cluster, uint64_t *random)
+{
+    for (uint64_t steps = random_between(random, 0, 40); steps > 0; steps--)
+        cluster_step(cluster);
+}
+
+static void send_numbered(struct cluster *cluster, uint64_t *random)
+{
+    struct record *record = cluster->user;
+    struct sim_host *source = cluster_host(cluster, random_node(cluster, random, TREE_ROOT));
+    int target = random_node(cluster, random, TREE_BELOW);
+    enum tree_lane lane = random_between(random, 0, TREE_LANES - 1);
+    size_t size = random_between(random, 0, random_percent(random, 4) ? sizeof pattern : 50);
+    json_t *numbers = json_array();
+
+    if (!source->joined)
+        source = cluster_host(cluster, TREE_ROOT);
+    for (int node = TREE_ROOT; node < cluster->settings.hosts; node++) {
+        int *sent = &record->sent[lane][source->number + 1][node + 1];
+
+        *sent += target == TREE_BELOW ? span_holds(tree_below(source->tree), node) : node == target;
+        json_array_append_new(numbers, json_integer(*sent));
+    }
+
+    struct tree_message message = {
+        "numbered", lane, json_pack("{so si}", "numbers", numbers, "size", (int)size),
+        pattern,    size, 0};
+
+    (random_percent(random, 50) ? tree_send : tree_lend)(source->tree, target, &message);
+}
+
+static void contribute(struct sim_host *host, const struct span *members, size_t count)
+{
+    unsigned char number = (unsigned char)host->number;
+
+    tree_gather(host->tree, "1", members, count,
+                &(struct tree_message){.kind = "whole",
+                                       .lane = TREE_WIREUP,
+                                       .head = json_pack("{si}", "sum", host->number),
+                                       .data = &number,
+                                       .size = 1});
+}
+
+TEST(messages_arrive_whole_in_order_and_once_even_while_the_tree_starts)
+{
+    static struct record record;
+    uint64_t random = unit_seed();
+
+    for (size_t index = 0; index < sizeof pattern; index++)
+        pattern[index] = (unsigned char)random_next(&random);
+
+    for (int round = 0; round < ROUNDS; round++) {
+        struct cluster *cluster = random_cluster(&random, &record);
+
+        for (int send = 0; send < SENDS; send++) {
+            send_numbered(cluster, &random);
+            run_a_little(cluster, &random);
+        }
+        cluster_run(cluster);
+
+        CU_ASSERT(cluster->complete_s > 0);
+        CU_ASSERT(memcmp(record.sent, record.received, sizeof record.sent) == 0);
+        for (int host = 0; host < cluster->settings.hosts; host++)
+            CU_ASSERT_EQUAL(cluster_host(cluster, host)->launches, 1);
+        cluster_free(cluster);
+    }
+}
+
+TEST(a_gather_ends_when_its_last_member_has_given_and_not_before)
+{
+    static struct record record;
+    uint64_t random = unit_seed();
+
+    for (int round = 0; round < ROUNDS; round++) {
+        struct cluster *cluster = random_cluster(&random, &record);
+        bool all = random_percent(&random, 30);
+        struct span members[HOSTS_MAX];
+        size_t count = 0;
+        int sum = 0;
+
+        for (int host = 0; host < cluster->settings.hosts; host++)
+            if (all || random_percent(&random, 30))
+                members[count++] = (struct span){host, 1};
+
+        for (size_t index = 0; index < count; index++) {
+            cluster_run(cluster);
+            CU_ASSERT_EQUAL(record.gathers, 0);
+            contribute(cluster_host(cluster, members[index].first), all ? NULL : members, count);
+            sum += members[index].first;
+        }
+        cluster_run(cluster);
+
+        CU_ASSERT_EQUAL(record.gathers, count > 0);
+        CU_ASSERT_EQUAL(record.sum, sum);
+        for (size_t index = 0; index < count; index++)
+            CU_ASSERT_TRUE(record.gathered[members[index].first]);
+        cluster_free(cluster);
+    }
+}
+
+static bool is_at_or_below(const struct cluster *cluster, int host, int top)
+{
+    while (host > top)
+        host =
+            shape_parent((struct span){0, cluster->settings.hosts}, cluster->settings.fanout, host);
+    return host == top;
+}
+
+TEST(a_death_at_any_moment_costs_exactly_its_subtree_and_holds_nothing_up)
+{
+    static struct record record;
+    uint64_t random = unit_seed();
+
+    for (int round = 0; round < 4 * ROUNDS; round++) {
+        struct cluster *cluster = random_cluster(&random, &record);
+        int stillborn = random_node(cluster, &random, 0);
+        int killed = random_node(cluster, &random, 0);
+        int survivors = 0;
+
+        cluster_host(cluster, stillborn)->fails_to_start = true;
+        for (uint64_t bursts = random_between(&random, 0, 12); bursts > 0; bursts--)
+            run_a_little(cluster, &random);
+        cluster_kill(cluster, killed);
+        cluster_run(cluster);
+        CU_ASSERT(cluster->complete_s > 0);
+
+        for (int host = 0; host < cluster->settings.hosts; host++) {
+            bool lost =
+                is_at_or_below(cluster, host, stillborn) || is_at_or_below(cluster, host, killed);
+
+            CU_ASSERT_EQUAL(cluster_host(cluster, host)->losses_named > 0, lost);
+            if (!lost)
+                contribute(cluster_host(cluster, host), NULL, 0);
+            survivors += !lost;
+        }
+        cluster_run(cluster);
+        CU_ASSERT_EQUAL(record.gathers, survivors > 0);
+        cluster_free(cluster);
+    }
+}
+
+static struct cluster *two_levels(struct record *record)
+{
+    struct cluster_settings settings = {.hosts = 6, .fanout = 2, .model = &cluster_usual_model};
+    struct cluster *cluster = cluster_new(&settings, prepare, record);
+
+    prepare(cluster_host(cluster, TREE_ROOT));
+    cluster_run(cluster);
+    return cluster;
+}
+
+TEST(a_gather_under_way_stops_waiting_for_a_member_that_dies_below_a_non_member)
+{
+    static struct record record;
+    struct cluster *cluster = two_levels(&record);
+    struct span members[] = {{1, 1}, {4, 1}};
+
+    contribute(cluster_host(cluster, 1), members, 2);
+    cluster_run(cluster);
+    CU_ASSERT_EQUAL(record.gathers, 0);
+
+    cluster_kill(cluster, 4);
+    cluster_run(cluster);
+    CU_ASSERT(record.gathers == 1 && record.sum == 1);
+    cluster_free(cluster);
+}
+
+TEST(a_malformed_message_costs_the_neighbour_that_it_came_through)
+{
+    static struct record record;
+    struct cluster *cluster = two_levels(&record);
+
+    tree_send(cluster_host(cluster, 4)->tree, 3, &(struct tree_message){.kind = "malformed"});
+    cluster_run(cluster);
+
+    for (int host = 0; host < cluster->settings.hosts; host++) {
+        CU_ASSERT_EQUAL(cluster_host(cluster, host)->losses_named, host == 4);
+        CU_ASSERT_EQUAL(cluster_host(cluster, host)->dead, host == 4);
+    }
+    cluster_free(cluster);
+}

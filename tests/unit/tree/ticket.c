@@ -1,0 +1,53 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/tree/ticket.h"
+#include "tests/support/unit.h"
+
+TEST(a_ticket_arrives_as_it_was_written)
+{
+    struct ticket sent = {.key = {1, 0, 255, [TICKET_KEY_SIZE - 1] = 7},
+                          .address = "somewhere",
+                          .host = "n1",
+                          .attempt = 2,
+                          .patience_ms = 1500,
+                          .options = json_pack("{ss}", "link", "ud")};
+    struct ticket got;
+    char *line = ticket_format(&sent);
+    int ends[2];
+
+    REQUIRE(pipe(ends) == 0 && write(ends[1], line, strlen(line)) > 0);
+    REQUIRE(ticket_read(ends[0], &got));
+    CU_ASSERT(memcmp(got.key, sent.key, sizeof got.key) == 0);
+    CU_ASSERT_STRING_EQUAL(got.address, "somewhere");
+    CU_ASSERT_STRING_EQUAL(got.host, "n1");
+    CU_ASSERT(got.attempt == 2 && got.patience_ms == 1500);
+    CU_ASSERT(json_equal(got.options, sent.options));
+
+    close(ends[0]);
+    close(ends[1]);
+    json_decref(got.source);
+    json_decref(sent.options);
+    free(line);
+}
+
+TEST(a_note_is_found_behind_a_login_scripts_unfinished_line)
+{
+    char line[] = "Welcome! oobd-failed unreachable n7 first line\tsecond line";
+    struct note note;
+
+    REQUIRE(note_parse(line, &note));
+    CU_ASSERT_EQUAL(note.reason, LOSS_UNREACHABLE);
+    CU_ASSERT_STRING_EQUAL(note.host, "n7");
+    CU_ASSERT_STRING_EQUAL(note.cause, "first line\nsecond line");
+}
+
+TEST(other_lines_are_not_notes)
+{
+    char lines[][32] = {"", "ssh: no route", "oobd-failed ", "oobd-failed version n1",
+                        "oobd-failed novel n1 cause"};
+    struct note note;
+
+    for (size_t index = 0; index < sizeof lines / sizeof *lines; index++)
+        CU_ASSERT_FALSE(note_parse(lines[index], &note));
+}
