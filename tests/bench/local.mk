@@ -1,0 +1,13 @@
+# tests/bench/run builds these itself, so that the project's build needs none of the peers.
+EXTRA_DIST += \
+	tests/bench/exchange.c \
+	tests/bench/peer.c \
+	tests/bench/plots.py \
+	tests/bench/programs.py \
+	tests/bench/rows.py \
+	tests/bench/run \
+	tests/bench/suite_launch.py \
+	tests/bench/suite_ud.py \
+	tests/bench/suite_udp.py \
+	tests/bench/talker.c \
+	tests/bench/transports.py

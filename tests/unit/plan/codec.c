@@ -54,6 +54,7 @@ TEST(damaged_bytes_give_no_plan_or_a_sound_one)
     size_t size;
     unsigned char *bytes = plan_encode(launch.plan, &size);
 
+    REQUIRE(size > 0);
     for (size_t cut = 0; cut < size; cut++)
         CU_ASSERT_PTR_NULL(plan_decode(bytes, cut));
 

@@ -1,0 +1,34 @@
+"""Draws a row as medians, with bars from the least to the greatest run."""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+from pathlib import Path
+
+from rows import Plot, Row, Samples
+
+
+def draw(row: Row, plot: Plot, samples: Samples, folder: Path) -> None:
+    series: dict[str, str] = {}
+    for name, values in samples.items():
+        label, x = name.rsplit(" at ", 1)
+        line = f"{x} {statistics.median(values)} {min(values)} {max(values)}\n"
+        series[label] = series.get(label, "") + line
+
+    curves = ", ".join(f"'-' with yerrorlines linewidth 2 title '{label}'" for label in series)
+    axes = "set logscale x 2; set logscale y; set key left" if plot.logarithmic else "set yrange [0:]"
+    script = f"""
+        set terminal svg size 640,400 font 'sans-serif,13' background 'white' noenhanced
+        set title '{row.title}'
+        set xlabel '{plot.x_label}'
+        set ylabel '{row.unit}'
+        set grid
+        {axes}
+        plot {curves}
+    """
+    data = "".join(f"{lines}e\n" for lines in series.values())
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / plot.file, "wb") as picture:
+        subprocess.run(["gnuplot"], input=(script + data).encode(), stdout=picture, check=True)

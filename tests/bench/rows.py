@@ -1,0 +1,99 @@
+"""A row of a benchmark table: its contenders, run in turn, and its goals."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+Trial = Callable[[], float]
+Samples = dict[str, list[float]]
+
+
+class TrialFailed(Exception):
+    """A contender gave no figure, or a wrong result."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A bound on the ratio of two contenders' medians."""
+
+    ours: str
+    peer: str
+    at_least: float = 0
+    at_most: float = math.inf
+
+    def verdict(self, samples: Samples) -> str:
+        bound = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
+        name = f"{self.ours} / {self.peer}"
+        if not samples.get(self.ours) or not samples.get(self.peer):
+            return f"{name}, goal {bound}: not measured"
+
+        ratio = statistics.median(samples[self.ours]) / statistics.median(samples[self.peer])
+        met = self.at_least <= ratio <= self.at_most
+        return f"{name} = {ratio:.3g}, goal {bound}: {'met' if met else 'MISSED'}"
+
+
+@dataclass(frozen=True)
+class Plot:
+    """For a row whose contenders are named by `point`."""
+
+    file: str
+    x_label: str
+    logarithmic: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    unit: str
+    trials: dict[str, Trial]
+    goals: list[Goal] = field(default_factory=list)
+    runs: int = 5
+    plot: Plot | None = None
+
+
+def point(series: str, x: float) -> str:
+    return f"{series} at {x:g}"
+
+
+def measure(row: Row, runs: int, only: list[str]) -> tuple[Samples, dict[str, str]]:
+    """Returns the figures, and why any contender failed. One that fails is not run again."""
+    names = [name for name in row.trials if not only or name.startswith(tuple(only))]
+    samples: Samples = {name: [] for name in names}
+    failures: dict[str, str] = {}
+
+    # Forwards and backwards in turn, so that a drift of the machine favours nobody.
+    for run in range(runs):
+        for name in reversed(names) if run % 2 else names:
+            try:
+                if name not in failures:
+                    samples[name].append(row.trials[name]())
+            except TrialFailed as failure:
+                failures[name] = str(failure)
+                samples[name].clear()
+    return samples, failures
+
+
+def figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def report(row: Row, samples: Samples, failures: dict[str, str]) -> str:
+    width = max(map(len, samples), default=0)
+    lines = [f"{row.name}: {row.title}, in {row.unit}"]
+
+    for name, values in samples.items():
+        if name in failures:
+            result = "FAILED: " + failures[name].replace("\n", "\n      ")
+        else:
+            result = (
+                f"{figure(statistics.median(values)):>8}"
+                f"   ({figure(min(values))} to {figure(max(values))}, {len(values)} runs)"
+            )
+        lines.append(f"    {name:{width}}  {result}")
+
+    lines += [f"  {goal.verdict(samples)}" for goal in row.goals]
+    return "\n".join(lines) + "\n"
