@@ -15,6 +15,21 @@ libruntime_la_SOURCES += \
 	runtime/wireup/pmi1/store.c runtime/wireup/pmi1/store.h \
 	runtime/wireup/pmix/host.h
 
+if HAVE_PMIX
+AM_CPPFLAGS += $(PMIX_CFLAGS:-I%=-isystem %)
+libruntime_la_SOURCES += \
+	runtime/wireup/pmix/collectives.c \
+	runtime/wireup/pmix/facts.c runtime/wireup/pmix/facts.h \
+	runtime/wireup/pmix/host.c \
+	runtime/wireup/pmix/library.c runtime/wireup/pmix/library.h \
+	runtime/wireup/pmix/lifecycle.c \
+	runtime/wireup/pmix/modex.c \
+	runtime/wireup/pmix/open_mpi.c runtime/wireup/pmix/open_mpi.h \
+	runtime/wireup/pmix/publish.c \
+	runtime/wireup/pmix/relay.c runtime/wireup/pmix/relay.h \
+	runtime/wireup/pmix/upcall.c runtime/wireup/pmix/upcall.h
+else
 libruntime_la_SOURCES += runtime/wireup/pmix/absent.c
+endif
 
 EXTRA_DIST += examples/allreduce.c

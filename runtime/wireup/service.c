@@ -35,6 +35,11 @@ static enum rank_progress *progress_of(const struct service *service, uint32_t r
     return &service->progress[rankmap_local_rank(&service->settings.plan->map, rank)];
 }
 
+enum rank_progress service_rank_progress(const struct service *service, uint32_t rank)
+{
+    return *progress_of(service, rank);
+}
+
 void service_rank_reached(struct service *service, uint32_t rank, enum rank_progress progress)
 {
     *progress_of(service, rank) = progress;
@@ -72,14 +77,14 @@ void service_rank_left(struct service *service, uint32_t rank)
     fences_rank_left(service->fences, rank);
 }
 
-void service_abort(struct service *service, uint32_t rank, long code, const char *message)
+void service_abort(struct service *service, uint32_t rank, long code)
 {
     int status = (int)((unsigned long)code & EXIT_CODE_MASK);
-    service_fail(service, status == 0 ? SERVICE_RANK_FAILED : status,
-                 help_report("rank-aborted",
-                             HELP_ARGS("rank", HELP_NUMBER(rank), "host", service_host(service),
-                                       "program", service_program(service, rank), "code",
-                                       HELP_NUMBER(code), "message", message)));
+    service_fail(
+        service, status == 0 ? SERVICE_RANK_FAILED : status,
+        help_report("rank-aborted",
+                    HELP_ARGS("rank", HELP_NUMBER(rank), "host", service_host(service), "program",
+                              service_program(service, rank), "code", HELP_NUMBER(code))));
 }
 
 /* On the control lane, so that it keeps ahead of the abort that most programs answer with. */

@@ -55,11 +55,11 @@ void service_fail(struct service *service, int status, struct help_report *repor
 const char *service_host(const struct service *service);
 const char *service_program(const struct service *service, uint32_t rank);
 
+enum rank_progress service_rank_progress(const struct service *service, uint32_t rank);
 void service_rank_reached(struct service *service, uint32_t rank, enum rank_progress progress);
 void service_rank_left(struct service *service, uint32_t rank);
 
-/* `message` may be NULL. */
-void service_abort(struct service *service, uint32_t rank, long code, const char *message);
+void service_abort(struct service *service, uint32_t rank, long code);
 
 /* Has oobrun say why. The caller gives the rank its error. */
 void service_refuse_spawn(struct service *service, uint32_t rank);

@@ -57,7 +57,11 @@ static void on_after_failures(struct ev_loop *loop, ev_timer *timer, int events)
 /* "all" means all that this build has. */
 static bool wants_pmix(enum wireup_protocols protocols)
 {
+#ifdef HAVE_PMIX
+    return protocols & WIREUP_PMIX;
+#else
     return protocols == WIREUP_PMIX;
+#endif
 }
 
 struct wireup *wireup_new(const struct wireup_settings *settings, struct help_report **error)

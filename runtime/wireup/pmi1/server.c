@@ -128,7 +128,7 @@ static bool serve_abort(struct pmi1_client *client, const struct pmi1_request *r
 {
     long code = SERVICE_RANK_FAILED;
     pmi1_request_number(request, "exitcode", &code);
-    service_abort(client->server->service, client->rank, code, NULL);
+    service_abort(client->server->service, client->rank, code);
     return true;
 }
 

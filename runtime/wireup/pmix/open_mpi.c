@@ -1,0 +1,54 @@
+#include "runtime/wireup/pmix/open_mpi.h"
+
+#include <sched.h>
+#include <stdlib.h>
+
+#include "runtime/plan/environment.h"
+#include "runtime/plan/memory.h"
+
+/* Open MPI 5 still knows its shared-memory transport by the name "vader". */
+static const char *const shared_memory_users[] = {"btl_vader", "osc_sm", "osc_rdma"};
+
+static bool user_has_set(const struct plan *plan, const char *name)
+{
+    bool set = getenv(name) || environment_get(plan->forwarded.items, name) ||
+               environment_get(plan->environment.items, name);
+    for (uint32_t app = 0; !set && app < plan->app_count; app++)
+        set = environment_get(plan->apps[app].environment.items, name) != NULL;
+    return set;
+}
+
+static bool is_oversubscribed(const struct service *service)
+{
+    const struct wireup_settings *settings = &service->settings;
+    uint32_t ranks = settings->virtual_host ? settings->plan->map.size : service->rank_count;
+
+    cpu_set_t processors;
+    return sched_getaffinity(0, sizeof processors, &processors) == 0 &&
+           ranks > (uint32_t)CPU_COUNT(&processors);
+}
+
+void open_mpi_add_defaults(struct words *defaults, const struct service *service,
+                           const char *shared_folder)
+{
+    /* Without this, Open MPI 4 ignores a server that is not its own, and runs each rank alone. */
+    words_add(defaults, "OMPI_MCA_schizo=ompi");
+
+    /* A killed rank leaves its segments behind, and hosts that share a machine give theirs the same
+     * names. This folder is the host's own, and is removed with the job. */
+    for (size_t i = 0; i < sizeof shared_memory_users / sizeof *shared_memory_users; i++)
+        words_take(defaults, memory_format("OMPI_MCA_%s_backing_directory=%s",
+                                           shared_memory_users[i], shared_folder));
+
+    if (is_oversubscribed(service))
+        words_add(defaults, "OMPI_MCA_mpi_yield_when_idle=1");
+
+    /* Open MPI leaves out loopback unless told, and refuses an include together with an exclude. */
+    if (service->settings.virtual_host &&
+        !user_has_set(service->settings.plan, "OMPI_MCA_btl_tcp_if_exclude"))
+        words_add(defaults, "OMPI_MCA_btl_tcp_if_include=lo");
+
+    /* Open MPI 5 does not start without a home. */
+    if (!getenv("HOME") && !user_has_set(service->settings.plan, "HOME"))
+        words_take(defaults, memory_format("HOME=%s", shared_folder));
+}
