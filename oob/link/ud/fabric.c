@@ -291,8 +291,13 @@ static void rescan(struct ud_fabric *fabric)
         port->is_suspect = true;
 
     scan_devices(fabric, list, &scan);
-    if (scan.error)
+
+    /* That a lost device does not open at once is no news. */
+    if (scan.error && !was_any_missing)
         ud_notify(fabric->common, UD_NOTICE_START_FAILED, scan.report);
+    else
+        help_report_free(scan.report);
+
     if (scan.error || was_any_missing || !list)
         plan_retry(fabric);
     else

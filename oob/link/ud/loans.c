@@ -209,6 +209,10 @@ size_t ud_loans_cover(struct ud_loans *loans, struct ud_port *port, const struct
     };
     size_t count = 0;
 
+    /* With one element, the head alone forces a copy. */
+    if (port->sender.limits.elements == 1 && train->head_size > 0)
+        return 0;
+
     for (size_t done = 0; done < train->length && count < UD_SPANS_MAX;) {
         place.address = ud_cursor_address(&place.cursor);
         place.position = train->position + done;

@@ -51,7 +51,7 @@ struct ud_receiver {
 
 static inline struct ud_buffer *ud_buffer_of(const struct ibv_wc *completion)
 {
-    return (struct ud_buffer *)(uintptr_t)completion->wr_id; // NOLINT(performance-no-int-to-ptr)
+    return (struct ud_buffer *)(uintptr_t)completion->wr_id;
 }
 
 /* Makes the completion queue, the first `count` buffers and, if it can, a shared receive queue.

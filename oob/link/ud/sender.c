@@ -104,13 +104,24 @@ void ud_sender_reap(struct ud_sender *sender)
 /* Asks for an event, then takes what completed too early to raise it. */
 static void await_completion(struct ud_sender *sender)
 {
-    if (!sender->is_awaited && !sender->common->options.busy_poll &&
-        ibv_req_notify_cq(sender->cq, 0) != 0)
+    if (!sender->is_awaited) {
+        sender->awaited = sender->retired;
+        sender->is_awaited =
+            sender->common->options.busy_poll || ibv_req_notify_cq(sender->cq, 0) == 0;
+    }
+    if (!sender->is_awaited)
         fail(sender);
-    else
-        sender->is_awaited = true;
 
     ud_sender_reap(sender);
+}
+
+void ud_sender_poll_awaited(struct ud_sender *sender)
+{
+    ud_sender_reap(sender);
+    if (sender->retired != sender->awaited) {
+        sender->is_awaited = false;
+        sender->common->needs_attention = true;
+    }
 }
 
 static int free_room(const struct ud_sender *sender)

@@ -32,6 +32,7 @@ struct ud_sender {
 
     uint64_t issued;
     uint64_t retired; /* the device is done with every request below this number */
+    uint64_t awaited; /* `retired` when `is_awaited` was set */
     struct {
         uint64_t staged_bytes; /* up to and with this request */
         bool is_complete;
@@ -73,6 +74,9 @@ void ud_sender_flush(struct ud_sender *sender);
 
 /* Takes in the completions that have come. */
 void ud_sender_reap(struct ud_sender *sender);
+
+/* Stands in for the awaited event when the link polls. */
+void ud_sender_poll_awaited(struct ud_sender *sender);
 
 /* Writes off every request, once the queue pair has been reset. */
 void ud_sender_forget(struct ud_sender *sender);

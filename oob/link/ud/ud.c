@@ -159,10 +159,9 @@ static void poll_senders(struct ud_link *ud)
 {
     struct ud_port *port;
 
-    DL_FOREACH2 (ud->fabric.live_ports, port, next_live) {
-        ud->common.needs_attention |= port->sender.is_awaited;
-        port->sender.is_awaited = false;
-    }
+    DL_FOREACH2 (ud->fabric.live_ports, port, next_live)
+        if (port->sender.is_awaited)
+            ud_sender_poll_awaited(&port->sender);
 }
 
 static size_t receive(struct link *link, struct link_datagram *datagrams, size_t capacity)
