@@ -1,0 +1,167 @@
+/* An MPI program that plays the scene its first argument names. Rank 0 prints what it saw. */
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <mpi.h>
+
+#define MAX_RANKS 256
+#define SERVICE "oob-test-service"
+
+static int rank;
+static int size;
+
+static void print_from_all(const char *label, int value)
+{
+    int values[MAX_RANKS];
+    MPI_Gather(&value, 1, MPI_INT, values, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    if (rank != 0)
+        return;
+
+    printf("%s", label);
+    for (int i = 0; i < size; i++)
+        printf(" %d", values[i]);
+    printf("\n");
+}
+
+static void show_appnum(void)
+{
+    int *appnum;
+    int found;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, (void *)&appnum, &found);
+    print_from_all("appnum", found ? *appnum : -1);
+}
+
+/* For each rank, the lowest with which it shares memory. */
+static void show_leaders(void)
+{
+    MPI_Comm host;
+    int leader;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Allreduce(&rank, &leader, 1, MPI_INT, MPI_MIN, host);
+    MPI_Comm_free(&host);
+    print_from_all("leaders", leader);
+}
+
+static bool finds(const char *expected)
+{
+    char port[MPI_MAX_PORT_NAME];
+    return MPI_Lookup_name(SERVICE, MPI_INFO_NULL, port) == MPI_SUCCESS &&
+           strcmp(port, expected) == 0;
+}
+
+static void publish_and_look_up(void)
+{
+    static const char port[] = "tag#0$host=a:1234$";
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+
+    if (rank == size - 1)
+        MPI_Publish_name(SERVICE, MPI_INFO_NULL, port);
+    MPI_Barrier(MPI_COMM_WORLD);
+    print_from_all("published", finds(port));
+    MPI_Barrier(MPI_COMM_WORLD);
+
+    if (rank == size - 1)
+        MPI_Unpublish_name(SERVICE, MPI_INFO_NULL, port);
+    MPI_Barrier(MPI_COMM_WORLD);
+    print_from_all("unpublished", finds(port));
+}
+
+/* The first and the last rank meet through a port, as separate programs would. */
+static void connect_ends(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    if (rank == 0) {
+        MPI_Open_port(MPI_INFO_NULL, port);
+        MPI_Publish_name(SERVICE, MPI_INFO_NULL, port);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+
+    MPI_Comm pair = MPI_COMM_NULL;
+    if (rank == 0) {
+        MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &pair);
+    } else if (rank == size - 1) {
+        MPI_Lookup_name(SERVICE, MPI_INFO_NULL, port);
+        MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &pair);
+    }
+
+    int other = -1;
+    if (pair != MPI_COMM_NULL) {
+        MPI_Sendrecv(&rank, 1, MPI_INT, 0, 0, &other, 1, MPI_INT, 0, 0, pair, MPI_STATUS_IGNORE);
+        MPI_Comm_disconnect(&pair);
+    }
+    print_from_all("met", other);
+}
+
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+/* Sums the ranks in `group`, over a communicator that owes nothing to MPI_COMM_WORLD. */
+static int sum_over(MPI_Group group, const char *tag)
+{
+    MPI_Comm communicator;
+    int sum;
+    MPI_Comm_create_from_group(group, tag, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &communicator);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, communicator);
+    MPI_Comm_free(&communicator);
+    MPI_Group_free(&group);
+    return sum;
+}
+
+static void use_session(void)
+{
+    MPI_Session session;
+    MPI_Group world;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &world);
+    MPI_Group_rank(world, &rank);
+    MPI_Group_size(world, &size);
+
+    MPI_Group alike;
+    MPI_Group_range_incl(world, 1, (int[][3]){{rank % 2, size - 1, 2}}, &alike);
+    int sum_of_alike = sum_over(alike, rank % 2 ? "odd" : "even");
+    int sum = sum_over(world, "all");
+    if (rank == 0)
+        printf("world %d sum %d even %d\n", size, sum, sum_of_alike);
+    MPI_Session_finalize(&session);
+}
+#else
+static void use_session(void)
+{
+    puts("this MPI has no sessions");
+}
+#endif
+
+int main(int argc, char **argv)
+{
+    const char *scene = argc > 1 ? argv[1] : "";
+    if (strcmp(scene, "session") == 0) {
+        use_session();
+        return 0;
+    }
+
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    bool last = rank == size - 1;
+
+    MPI_Comm children;
+    if (strcmp(scene, "appnum") == 0)
+        show_appnum();
+    else if (strcmp(scene, "leaders") == 0)
+        show_leaders();
+    else if (strcmp(scene, "names") == 0)
+        publish_and_look_up();
+    else if (strcmp(scene, "connect") == 0)
+        connect_ends();
+    else if (strcmp(scene, "spawn") == 0 && last)
+        MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &children,
+                       MPI_ERRCODES_IGNORE);
+    else if (strcmp(scene, "abort") == 0 && last)
+        MPI_Abort(MPI_COMM_WORLD, (int)strtol(argv[2], NULL, 0));
+    else if (strcmp(scene, "leave") == 0 && last)
+        return 0;
+
+    MPI_Finalize();
+    return 0;
+}

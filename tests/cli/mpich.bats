@@ -1,0 +1,20 @@
+# MPICH under oobrun. MPICH_MPICC names another one's compiler than Debian's.
+# tests/run: no sanitizers
+
+MPICC=${MPICH_MPICC:-mpicc.mpich}
+load mpi/suite
+
+@test "MPICH sums across hosts" { sums_across_hosts; }
+@test "MPICH runs as one rank on this host" { runs_alone; }
+@test "MPICH knows which ranks share a host" { knows_its_neighbours; }
+@test "MPICH gets MPI_APPNUM" { knows_its_program; }
+@test "MPICH publishes and looks up names" { publishes_names; }
+@test "MPICH's MPI_Abort gives its code, and never 0" { aborts; }
+@test "MPICH does not wait for a rank that never calls MPI_Init" { misses_a_rank_before_init; }
+@test "MPICH does not wait for a rank that skips MPI_Finalize" { misses_a_finalize; }
+@test "MPICH's MPI_Comm_spawn fails with a report" { refuses_to_spawn; }
+@test "MPICH runs with a very long TMPDIR" { bears_a_long_tmpdir; }
+
+@test "MPICH makes communicators in a session" {
+    prints "world 4 sum 6 even 2" -H a:2,b:2 scenes session
+}

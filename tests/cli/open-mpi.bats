@@ -1,0 +1,40 @@
+# Open MPI under oobrun. OPEN_MPI_MPICC names another one's compiler than Debian's.
+# tests/run: no sanitizers
+
+MPICC=${OPEN_MPI_MPICC:-mpicc.openmpi}
+load mpi/suite
+
+@test "Open MPI sums across hosts" { sums_across_hosts; }
+@test "Open MPI runs as one rank on this host" { runs_alone; }
+@test "Open MPI knows which ranks share a host" { knows_its_neighbours; }
+@test "Open MPI gets MPI_APPNUM" { knows_its_program; }
+@test "Open MPI publishes and looks up names" { publishes_names; }
+@test "Open MPI's MPI_Abort gives its code, and never 0" { aborts; }
+@test "Open MPI does not wait for a rank that never calls MPI_Init" { misses_a_rank_before_init; }
+@test "Open MPI does not wait for a rank that skips MPI_Finalize" { misses_a_finalize; }
+@test "Open MPI's MPI_Comm_spawn fails with a report" { refuses_to_spawn; }
+@test "Open MPI runs with a very long TMPDIR" { bears_a_long_tmpdir; }
+
+@test "Open MPI fetches addresses on demand when told not to collect them" {
+    prints "world 4 hosts 2 sum 6" -H a:2,b:2 \
+        --mca pmix_base_async_modex 1 --mca pmix_base_collect_data 0 allreduce
+}
+
+@test "Open MPI connects two ranks through a port" {
+    prints "met 2 -1 0" -H a,b,c scenes connect
+}
+
+@test "mpi4py sums across hosts" {
+    prints "world 4 hosts 2 sum 6" -H a:2,b:2 /usr/bin/python3 "$TOP/tests/cli/mpi/allreduce.py"
+}
+
+@test "an aborted Open MPI job leaves no file behind" {
+    export TMPDIR=$BATS_TEST_TMPDIR/tmp
+    mkdir "$TMPDIR"
+
+    # shellcheck disable=SC2016 # for the inner shell
+    run -0 isolated sh -c 'mount -t tmpfs tmpfs /dev/shm
+        oobrun --launcher fork -H a:2,b:2 scenes abort 3 2>/dev/null
+        echo "status $?"; find /dev/shm "$TMPDIR" -mindepth 1'
+    equal "$output" "status 3"
+}

@@ -1,0 +1,127 @@
+# The PMI-1 server, as ranks that speak the protocol themselves see it.
+# shellcheck disable=SC2016 # scripts for the ranks
+
+load mpi/launch
+
+@test "every rank gets what every other has put, barrier after barrier" {
+    run -0 launch -H a:2,b:1,c:2 pmi-shell 'init
+        for round in 1 2 3; do
+            put "$round-$PMI_RANK" "from=$PMI_RANK of $round"
+            barrier
+            for rank in 0 1 2 3 4; do [[ $(get "$round-$rank") == "from=$rank of $round" ]]; done
+        done
+        finalize; echo "done of $PMI_SIZE"'
+    equal "$(uniq -c <<<"$output" | xargs)" "5 done of 5"
+}
+
+@test "the process mapping follows the placement" {
+    local script='init; ((PMI_RANK > 0)) || get PMI_process_mapping; finalize'
+
+    run -0 launch -H a:2,b:2,c:1 pmi-shell "$script"
+    equal "$output" "(vector,(0,2,2),(2,1,1))"
+    run -0 launch -H a:2,b:2 --map-by node pmi-shell "$script"
+    equal "$output" "(vector,(0,2,1),(0,2,1))"
+}
+
+@test "oob-key is the same on every host, differs between jobs, and is not in the environment" {
+    local script='init; key=$(get oob-key); env | grep -F "$key" || echo "$key"; finalize'
+
+    run -0 launch -H a,b,c pmi-shell "$script"
+    first=$(sort -u <<<"$output")
+    [[ $first =~ ^[0-9a-f]{64}$ ]]
+    run -0 launch -H a,b,c pmi-shell "$script"
+    not contains "$output" "$first"
+}
+
+@test "--pmi chooses the protocols" {
+    local script='echo "${PMI_FD:+pmi1}" "${PMIX_RANK:+pmix}"'
+
+    equal "$(launch -n 1 sh -c "$script")" "pmi1 pmix"
+    equal "$(launch -n 1 --pmi pmi1 sh -c "$script")" "pmi1 "
+    equal "$(launch -n 1 --pmi pmix sh -c "$script")" " pmix"
+    equal "$(launch -n 1 --pmi none sh -c "$script")" " "
+}
+
+@test "requests written at once are answered in order" {
+    run -0 launch -H a,b,c pmi-shell 'init
+        printf "%s\n" "cmd=put key=k$PMI_RANK value=v" cmd=barrier_in "cmd=get key=k2" \
+            "cmd=lookup_name service=none" cmd=finalize >&"$PMI_FD"
+        head -n 5 <&"$PMI_FD" | xargs'
+    equal "$(sort -u <<<"$output")" "cmd=put_result rc=0 cmd=barrier_out rc=0 cmd=get_result rc=0 \
+value=v cmd=lookup_result rc=-1 msg=not_found cmd=finalize_ack rc=0"
+}
+
+@test "a rank that reads its replies late loses none" {
+    run -0 launch -n 1 pmi-shell 'init; put large "$(printf "%016000d" 7)"
+        yes "cmd=get key=large" | head -n 500 >&"$PMI_FD"
+        head -n 500 <&"$PMI_FD" | uniq -c | cut -c -32 | xargs; finalize'
+    equal "$output" "500 cmd=get_result rc=0 valu"
+}
+
+@test "an abort decides the status, even if its rank then exits with 0" {
+    for pair in 3:3 256:1 0:1 -1:255 258:2; do
+        run "-${pair#*:}" --separate-stderr launch -H a,b,c -n 2 sleep 100 : \
+            -n 1 pmi-shell "init; echo cmd=abort exitcode=${pair%:*} >&\$PMI_FD"
+        contains "${stderr-}" "rank 2 on c aborted the job with code ${pair%:*}"
+        equal "$(oob_reports)" 1
+    done
+}
+
+@test "a rank that leaves before init ends a job that waits, whichever comes first" {
+    run -1 launch -H a,b,c -n 2 pmi-shell 'sleep 0.5; init; barrier' : -n 1 true
+    contains "$output" "rank 2 on c ended before MPI_Init"
+    run -1 launch -H a,b,c -n 1 sleep 1 : -n 2 pmi-shell 'init; barrier'
+    contains "$output" "rank 0 on a ended before MPI_Init"
+}
+
+@test "a rank that leaves without finalize ends the job, with --keep-going too" {
+    run -1 launch --keep-going -H a,b,c pmi-shell 'init; barrier; ((PMI_RANK == 2)) || sleep 100'
+    contains "$output" "rank 2 on c ended without MPI_Finalize"
+}
+
+@test "a rank that finalizes and leaves is missed by a later barrier" {
+    run -1 launch -H a,b,c pmi-shell 'init; barrier; ((PMI_RANK == 2)) || barrier; finalize'
+    contains "$output" "rank 2 on c finalized and ended"
+}
+
+@test "ranks that nobody waits for may leave as they like" {
+    run -0 launch -H a,b,c -n 2 pmi-shell 'init; get oob-key >/dev/null' : -n 1 true
+    equal "$output" ""
+}
+
+@test "a failed rank keeps its own status when others wait for it" {
+    run -9 launch --keep-going -H a,b,c pmi-shell 'init; ((PMI_RANK < 2)) || exit 9; barrier'
+}
+
+@test "--timeout names the ranks missing from a barrier" {
+    run -124 launch --timeout 4 -H a:2,b:2,c:2 pmi-shell 'init
+        case $PMI_RANK in 1 | 4 | 5) sleep 100 ;; *) barrier ;; esac'
+    contains "$output" "waiting in a fence for ranks 1,4-5 on a,c"
+}
+
+@test "a stalled first barrier is named unasked, and the job goes on" {
+    cd "$BATS_TEST_TMPDIR"
+    # shellcheck disable=SC2094 # the late rank waits for the report
+    launch -H a,b,c pmi-shell 'init
+        ((PMI_RANK < 2)) || until grep -q fence errors; do sleep 0.2; done
+        barrier; finalize' 2>errors
+    contains "$(<errors)" "waiting in a fence for rank 2 on c"
+}
+
+@test "a barrier does not let ranks through when a host is lost" {
+    run -125 launch --keep-going -H a,b,c pmi-shell 'init; barrier
+        ((PMI_RANK < 2)) || { kill -KILL $PPID; sleep 100; }
+        barrier; echo passed'
+    contains "$output" "a fence cannot complete"
+    not contains "$output" passed
+}
+
+@test "garbage on the socket fails that job with a report" {
+    for garbage in 'printf "hello \033[2J\n"' 'echo cmd=dance' 'echo cmd=put key=a' \
+        'printf "cmd=get key=a\0b\n"' 'head -c 3000000 /dev/zero'; do
+        run -1 --separate-stderr launch -H a,b,c -n 2 sleep 100 : \
+            -n 1 bash -c "$garbage >&\$PMI_FD 2>/dev/null; sleep 100"
+        contains "${stderr-}" "rank 2 on c sent something that is not a PMI-1 request"
+        not contains "${stderr-}" $'\033'
+    done
+}

@@ -1,0 +1,59 @@
+# The PMIx host, as a plain libpmix client sees it.
+# shellcheck disable=SC2016 # scripts for the ranks
+
+load mpi/launch
+
+setup_file() {
+    # shellcheck disable=SC2046 # the flags are words
+    cc -o "$BATS_FILE_TMPDIR/pmix-scenes" "$TOP/tests/cli/mpi/pmix-scenes.c" \
+        $(pkg-config --cflags --libs pmix)
+}
+
+plays() {
+    run -0 --separate-stderr launch -H a:2,b:1,c:2 pmix-scenes "$1"
+    equal "$output" $'ok\nok\nok\nok\nok'
+    equal "${stderr-}" ""
+}
+
+@test "a collecting fence brings every rank's data" { plays collect; }
+@test "data that no fence collected are fetched from their host" { plays fetch; }
+@test "a value of 8 MiB is fetched intact" { plays large; }
+@test "a fence over some ranks needs only those" { plays ends; }
+@test "each group gets a number of its own" { plays groups; }
+@test "a lookup can wait for its name, or time out" { plays names; }
+
+@test "hosts keep their names and their order" {
+    run -0 launch -H n2,login.example.org,n01,n1 pmix-scenes hosts
+    contains "$output" "n2 login.example.org n01 n1 ok"
+}
+
+@test "libpmix is loaded only when a rank connects" {
+    local loaded='grep -c libpmix /proc/$PPID/maps'
+
+    run -0 launch -n 1 sh -c "$loaded; pmix-scenes collect; $loaded"
+    [[ $output =~ ^0$'\n'ok$'\n'[1-9] ]]
+}
+
+@test "the settings of libpmix's start do not reach the ranks" {
+    run -0 launch -n 1 env
+    contains "$output" PMIX_NAMESPACE=oob-
+    not contains "$output" HWLOC_
+    not contains "$output" PMIX_MCA_
+}
+
+@test "a stalled start names the rank that is missing on a shared host" {
+    run -124 --separate-stderr launch --timeout 5 -H a:2,b:2 \
+        -n 3 pmix-scenes collect : -n 1 sleep 100
+    contains "${stderr-}" "waiting in a fence for rank"
+    [[ ${stderr-} =~ fence\ for\ ranks?\ ([0-9,-]*)3\ on ]]
+}
+
+@test "a libpmix that cannot be loaded is reported" {
+    cd "$BATS_TEST_TMPDIR"
+    cp "$(pkg-config --variable=libdir pmix)/libpmix.so.2" .
+
+    run -125 isolated sh -c 'mount --bind /dev/null "$(pkg-config --variable=libdir pmix)/libpmix.so.2"
+        oobrun -n 1 -x LD_PRELOAD="$PWD/libpmix.so.2" pmix-scenes collect'
+    contains "$output" "cannot serve PMIx on"
+    contains "$output" "loading libpmix: "
+}
