@@ -1,0 +1,129 @@
+# Starting daemons through real Slurm: slurmctld on node1, and a slurmd on each of the other hosts.
+# shellcheck disable=SC2016 # the quoted scripts are for other shells
+
+load ../support/hosts
+
+configure_slurm() {
+    cat >"$SLURM_CONF" <<EOF
+ClusterName=test
+SlurmctldHost=node1
+SlurmUser=root
+StateSaveLocation=/run/slurm-state
+SlurmdSpoolDir=/run/slurmd
+SlurmctldLogFile=$HOSTS_FOLDER/slurmctld.log
+SlurmdLogFile=$HOSTS_FOLDER/%n.slurmd.log
+MailProg=/bin/true
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SlurmdParameters=config_overrides
+ReturnToService=2
+NodeName=node[2-4] CPUs=2
+PartitionName=all Nodes=ALL Default=YES
+EOF
+}
+
+all_idle() {
+    [[ $(on node1 sinfo --noheader --format '%t %D') == "idle 3" ]]
+}
+
+setup_file() {
+    local host
+
+    hosts_up 4
+    export SLURM_CONF=$HOSTS_FOLDER/slurm.conf
+    configure_slurm
+    (umask 077 && head -c 128 /dev/urandom >"$HOSTS_FOLDER/munge.key")
+
+    on_all mkdir /run/munge /run/slurm-state /run/slurmd
+    on_all munged --force --key-file "$HOSTS_FOLDER/munge.key" --log-file /run/munge/log \
+        --seed-file /run/munge/seed 3>&-
+    on node1 slurmctld 3>&-
+    wait_until on node1 scontrol ping
+    for host in node2 node3 node4; do
+        on $host slurmd 3>&-
+    done
+    wait_until all_idle
+}
+
+teardown_file() {
+    hosts_down
+}
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    wait_until all_idle
+}
+
+teardown() {
+    show_started
+    on node1 scancel --partition all
+}
+
+ALLOCATE=(salloc --quiet --nodes 3 --ntasks-per-node 2)
+
+nothing_runs_on() {
+    not on "$1" pgrep -x 'oobd|tail'
+}
+
+start_waiting_job() {
+    start job node1 "${ALLOCATE[@]}" oobrun --fanout 1 --peer-timeout 1000 -N 1 \
+        sh -c 'touch "$(hostname)"; exec tail -f /dev/null'
+    wait_until test -e node2 -a -e node3 -a -e node4
+}
+
+@test "the allocation gives the hosts, and one srun starts a tree of daemons" {
+    run -0 on node1 "${ALLOCATE[@]}" oobrun --fanout 1 sh -c 'echo "$OOB_RANK $(hostname) $SLURM_STEP_ID"'
+    equal "$(sort <<<"$output" | xargs)" "0 node2 0 1 node2 0 2 node3 0 3 node3 0 4 node4 0 5 node4 0"
+}
+
+@test "hosts may be some of the allocation's, in any order" {
+    run -0 on node1 "${ALLOCATE[@]}" oobrun -H node4,node2 sh -c 'echo "$OOB_RANK $(hostname)"'
+    equal "$(sort <<<"$output" | xargs)" "0 node4 1 node2"
+}
+
+@test "a batch script runs two jobs at once, and gets their input and status through" {
+    run -3 on node1 sbatch --quiet --wait --nodes 3 --output out --wrap '
+        oobrun sh -c "touch first; until [ -e second ]; do sleep 0.1; done" &
+        echo hello | oobrun -n 1 sh -c "until [ -e first ]; do sleep 0.1; done; cat >second; exit 3"
+        status=$?; wait $! && exit $status'
+    equal "$(<second)" hello
+}
+
+@test "a host outside the allocation is reported in srun's words" {
+    run -125 on node1 salloc --quiet --nodelist node2 oobrun -H node3 true
+    contains "$output" "Slurm did not start the daemon on node3"
+    contains "$output" "srun: error"
+}
+
+@test "a host without oobd is named at once, while srun runs on for the others" {
+    printf '#!/bin/sh\n[ "$(hostname)" != node3 ] && exec %s/oobd\nexec /nowhere/oobd\n' "$OOB_BUILD" >oobd
+    chmod +x oobd
+
+    run -125 on node1 "${ALLOCATE[@]}" oobrun --start-timeout 1000 --daemon ./oobd tail -f /dev/null
+    contains "$output" "cannot run oobd on node3"
+}
+
+@test "a killed daemon is named without waiting for the peer timeout" {
+    start_waiting_job
+    on node3 kill -KILL "$(on node3 pgrep --newest -x oobd)"
+
+    run -125 finish job
+    contains "$output" "lost the daemon on node3"
+    wait_until nothing_runs_on node3
+    wait_until nothing_runs_on node4
+}
+
+@test "killing oobrun ends the step, though the allocation lives on" {
+    local host
+
+    start job node1 "${ALLOCATE[@]}" sh -c 'oobrun --peer-timeout 1000 -N 1 \
+        sh -c "touch \$(hostname); exec tail -f /dev/null"; sleep 1000'
+    wait_until test -e node2 -a -e node3 -a -e node4
+    on node1 kill -KILL "$(on node1 pgrep -x oobrun)"
+
+    for host in node2 node3 node4; do
+        wait_until nothing_runs_on $host
+    done
+    signal job HUP
+}

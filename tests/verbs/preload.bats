@@ -1,0 +1,20 @@
+# --preload over UD.
+# shellcheck disable=SC2016 # the quoted scripts are for the guests
+
+load ../support/guests
+
+@test "a read-only file and a program that only one guest has reach both, on the device" {
+    local before sum
+
+    on node1 sh -c 'mkdir /run/only-here && cd /run/only-here &&
+        head -c 4000001 /dev/urandom >data && chmod 400 data && cp /usr/bin/sha256sum program'
+    sum=$(on node1 sh -c 'sha256sum </run/only-here/data')
+    before=$(device_counter node2 rxe0 rcvd_pkts)
+
+    run -0 on node1 env --chdir /run/only-here oobrun --link ud --fanout 1 -H node1,node2 \
+        --preload data --preload program sh -c 'cd "$OOB_PRELOAD_DIR" && ./program <data && pwd'
+    equal "$(grep -cxF "$sum" <<<"$output")" 2
+    (($(device_counter node2 rxe0 rcvd_pkts) - before > 4000001 / 4096))
+    on_all test ! -e "$(grep -m 1 ^/ <<<"$output")"
+    on node1 rm -r /run/only-here
+}
