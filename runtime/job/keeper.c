@@ -39,6 +39,13 @@ static int await_worker(pid_t worker)
     }
 }
 
+/* Launchers have sessions of their own, and ranks share ours. */
+static bool may_be_launcher(void *context, pid_t child)
+{
+    (void)context;
+    return getsid(child) != getsid(0);
+}
+
 /* The name keeps `killall oobd` from taking both processes at once. */
 static _Noreturn void keep(pid_t worker)
 {
@@ -48,6 +55,7 @@ static _Noreturn void keep(pid_t worker)
     if (state == 0)
         _exit(EXIT_SUCCESS);
 
+    descendants_signal(SIGKILL, may_be_launcher, NULL);
     (void)descendants_await(ORPHAN_PATIENCE_MS);
     keeper_clean_up();
     _exit(status_of_process(state));

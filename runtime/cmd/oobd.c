@@ -1,0 +1,43 @@
+/* oobd: the daemon that oobrun starts on each host of a job. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "help/help.h"
+#include "runtime/job/daemon.h"
+#include "runtime/job/keeper.h"
+#include "runtime/job/status.h"
+
+static const char usage[] =
+    "Usage: oobd [--help | --version]\n"
+    "\n"
+    "The daemon that oobrun starts on each host of a job. It is told all that it needs on its\n"
+    "standard input, and ends when that does. It is not meant to be started by hand.\n";
+
+static int print(const char *text)
+{
+    return fputs(text, stdout) < 0 || fflush(stdout) != 0 ? STATUS_LAUNCHER : EXIT_SUCCESS;
+}
+
+int main(int count, char **arguments)
+{
+    if (count == 2 && (strcmp(arguments[1], "--help") == 0 || strcmp(arguments[1], "-h") == 0))
+        return print(usage);
+    if (count == 2 && strcmp(arguments[1], "--version") == 0)
+        return print("oobd " PACKAGE_VERSION "\n");
+    if (count > 1 || isatty(STDIN_FILENO)) {
+        help_show("daemon-by-hand", NULL);
+        return STATUS_USAGE;
+    }
+
+    if (!keeper_start()) {
+        help_show("no-resources", HELP_ARGS("what", "a process", "cause", strerror(errno)));
+        return STATUS_LAUNCHER;
+    }
+
+    int status = daemon_run();
+    keeper_clean_up();
+    return status;
+}

@@ -1,0 +1,310 @@
+#include "runtime/job/console.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/job/sink.h"
+#include "runtime/job/status.h"
+#include "runtime/plan/memory.h"
+
+/* How long the other ranks' lines wait for the end of one that is open. */
+#define PATIENCE_S 5.0
+#define TERMINAL_PATIENCE_S 1.0
+
+/* Standard output or error; the first serves for both when they are one file. */
+struct outlet {
+    struct console *console;
+    const char *name;
+    int streams; /* bits: those of the ranks that come here */
+    struct sink *sink;
+    struct merge *merge;
+    ev_timer patience;
+    bool full;
+    bool failed;
+    int floor; /* as the daemons were last told */
+};
+
+struct console {
+    struct ev_loop *loop;
+    struct console_settings settings;
+    struct tree *tree; /* while attached */
+    struct outlet outlets[STREAMS];
+    int outlet_count;
+};
+
+static struct outlet *errors_of(struct console *console)
+{
+    return &console->outlets[console->outlet_count - 1];
+}
+
+/* ---- Pushing back ---- */
+
+static void tell_tree(struct outlet *outlet, struct tree *tree)
+{
+    bool full = sink_is_full(outlet->sink);
+    if (full != outlet->full) {
+        outlet->full = full;
+        merge_excuse(outlet->merge, ev_now(outlet->console->loop));
+        for (int stream = 0; stream < STREAMS; stream++) {
+            if (outlet->streams & (1 << stream))
+                tree_hold(tree, stream_lane(stream), outlet->full);
+        }
+    }
+
+    /* Holding the lane would also hold the end of the line that all wait for. */
+    int floor = merge_floor(outlet->merge);
+    if (floor != outlet->floor) {
+        outlet->floor = floor;
+        json_t *head = json_pack("{si si}", "streams", outlet->streams, "source", floor);
+        tree_send(tree, TREE_BELOW,
+                  &(struct tree_message){.kind = MESSAGE_FLOOR, .head = memory_check(head)});
+    }
+}
+
+static void update(struct outlet *outlet)
+{
+    struct ev_loop *loop = outlet->console->loop;
+    if (outlet->console->tree)
+        tell_tree(outlet, outlet->console->tree);
+
+    ev_timer_stop(loop, &outlet->patience);
+    double deadline_s = merge_deadline(outlet->merge);
+    if (deadline_s > 0 && !outlet->full) {
+        ev_timer_set(&outlet->patience, deadline_s - ev_now(loop), 0);
+        ev_timer_start(loop, &outlet->patience);
+    }
+}
+
+static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    struct outlet *outlet = timer->data;
+    merge_expire(outlet->merge, ev_now(loop));
+    update(outlet);
+}
+
+/* ---- Writing ---- */
+
+static struct help_report *describe_failure(const char *destination, int error)
+{
+    return help_report("output-failed",
+                       HELP_ARGS("destination", destination, "cause", strerror(error)));
+}
+
+static void check_failure(struct outlet *outlet)
+{
+    const char *path;
+    int error = sink_error(outlet->sink, &path);
+    if (!error || outlet->failed)
+        return;
+
+    outlet->failed = true;
+    const struct console_settings *settings = &outlet->console->settings;
+    if (error == EPIPE) {
+        settings->failed(settings->context, STATUS_SIGNAL + SIGPIPE, NULL);
+    } else {
+        struct help_report *report = describe_failure(path ? path : outlet->name, error);
+        settings->failed(settings->context, STATUS_LAUNCHER, report);
+        help_report_free(report);
+    }
+}
+
+static void on_sink_changed(void *context)
+{
+    struct outlet *outlet = context;
+    check_failure(outlet);
+    update(outlet);
+    outlet->console->settings.changed(outlet->console->settings.context);
+}
+
+static void write_merged(void *context, const char *bytes, size_t size)
+{
+    struct outlet *outlet = context;
+    sink_write(outlet->sink, NULL, bytes, size);
+}
+
+static char *file_of(const struct console_settings *settings, uint32_t rank, enum stream stream)
+{
+    return memory_format("%s/rank-%u.%s", settings->folder, rank,
+                         stream == STREAM_OUTPUT ? "out" : "err");
+}
+
+static bool on_output(void *context, const struct tree_message *message)
+{
+    struct console *console = context;
+    int source;
+    int ending;
+    if (json_unpack(message->head, "{si si}", "source", &source, "ending", &ending) < 0 ||
+        (uint32_t)source / STREAMS >= console->settings.ranks || (unsigned)ending >= PIECE_ENDINGS)
+        return false;
+
+    enum stream stream = source % STREAMS;
+    struct outlet *outlet =
+        console->outlets[0].streams & (1 << stream) ? &console->outlets[0] : errors_of(console);
+    if (console->settings.folder) {
+        char *path = file_of(&console->settings, (uint32_t)source / STREAMS, stream);
+        sink_write(outlet->sink, path, message->data, message->size);
+        free(path);
+    } else {
+        struct piece piece = {source, ending, message->data, message->size};
+        merge_add(outlet->merge, &piece, ev_now(console->loop));
+    }
+
+    update(outlet);
+    return true;
+}
+
+void console_print(struct console *console, const char *lines)
+{
+    struct outlet *outlet = errors_of(console);
+    merge_add(outlet->merge, &(struct piece){SOURCE_LAUNCHER, PIECE_FREE, lines, strlen(lines)},
+              ev_now(console->loop));
+    update(outlet);
+}
+
+void console_report(struct console *console, const char *text)
+{
+    char *lines = memory_format("%s: %s\n", program_invocation_short_name, text);
+    console_print(console, lines);
+    free(lines);
+}
+
+static bool outlet_is_empty(struct outlet *outlet)
+{
+    bool empty = sink_is_empty(outlet->sink);
+    check_failure(outlet);
+    return empty;
+}
+
+bool console_errors_empty(struct console *console)
+{
+    return outlet_is_empty(errors_of(console));
+}
+
+bool console_is_empty(struct console *console)
+{
+    return outlet_is_empty(&console->outlets[0]) && console_errors_empty(console);
+}
+
+uint64_t console_progress(const struct console *console)
+{
+    uint64_t written = 0;
+    for (int i = 0; i < console->outlet_count; i++)
+        written += sink_progress(console->outlets[i].sink);
+    return written;
+}
+
+/* ---- Setting up ---- */
+
+static void make_folders(const char *folder)
+{
+    char *path = memory_format("%s/", folder);
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        (void)mkdir(path, 0777);
+        *slash = '/';
+    }
+    free(path);
+}
+
+/* Every rank has a file for its output, but one for its errors only if it writes any. */
+static struct help_report *clear_file(const struct console_settings *settings, uint32_t rank,
+                                      enum stream stream)
+{
+    char *path = file_of(settings, rank, stream);
+    int creating = stream == STREAM_OUTPUT ? O_CREAT : 0;
+    int file = open(path, O_WRONLY | O_TRUNC | O_NONBLOCK | O_CLOEXEC | creating, 0666);
+
+    struct help_report *report = NULL;
+    if (file >= 0)
+        close(file);
+    else if (creating || errno != ENOENT)
+        report = describe_failure(path, errno);
+    free(path);
+    return report;
+}
+
+static bool prepare_files(const struct console_settings *settings, struct help_report **error)
+{
+    make_folders(settings->folder);
+    for (uint32_t source = 0; source < settings->ranks * STREAMS; source++) {
+        *error = clear_file(settings, source / STREAMS, source % STREAMS);
+        if (*error)
+            return false;
+    }
+    return true;
+}
+
+static bool streams_share_a_file(void)
+{
+    struct stat output;
+    struct stat errors;
+    return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+           output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+}
+
+static void add_outlet(struct console *console, int descriptor, int streams)
+{
+    struct outlet *outlet = &console->outlets[console->outlet_count++];
+    enum merge_label label = console->settings.label;
+    bool terminal = isatty(descriptor);
+    struct merge_settings merging = {.label = label,
+                                     .tidy = terminal || label != MERGE_LABEL_NONE,
+                                     .patience_s = terminal ? TERMINAL_PATIENCE_S : PATIENCE_S,
+                                     .write = write_merged,
+                                     .context = outlet};
+
+    *outlet =
+        (struct outlet){.console = console,
+                        .name = descriptor == STDOUT_FILENO ? "standard output" : "standard error",
+                        .streams = streams,
+                        .sink = sink_new(console->loop, descriptor, on_sink_changed, outlet),
+                        .merge = merge_new(&merging),
+                        .floor = SOURCE_NONE};
+    ev_init(&outlet->patience, on_patience_over);
+    outlet->patience.data = outlet;
+}
+
+struct console *console_new(struct ev_loop *loop, const struct console_settings *settings,
+                            struct help_report **error)
+{
+    if (settings->folder && !prepare_files(settings, error))
+        return NULL;
+
+    struct console *console = memory_new(1, sizeof *console);
+    console->loop = loop;
+    console->settings = *settings;
+
+    const int output = 1 << STREAM_OUTPUT;
+    const int errors = 1 << STREAM_ERRORS;
+    if (settings->folder) {
+        add_outlet(console, STDOUT_FILENO, output | errors);
+        add_outlet(console, STDERR_FILENO, 0);
+    } else if (streams_share_a_file()) {
+        add_outlet(console, STDOUT_FILENO, output | errors);
+    } else {
+        add_outlet(console, STDOUT_FILENO, output);
+        add_outlet(console, STDERR_FILENO, errors);
+    }
+    return console;
+}
+
+void console_attach(struct console *console, struct tree *tree)
+{
+    console->tree = tree;
+    tree_handle(tree, MESSAGE_OUTPUT, on_output, console);
+}
+
+void console_detach(struct console *console)
+{
+    console->tree = NULL;
+    for (int i = 0; i < console->outlet_count; i++) {
+        merge_flush(console->outlets[i].merge);
+        update(&console->outlets[i]);
+    }
+}

@@ -1,0 +1,35 @@
+/* oobrun's account of what went wrong: the first failure's status, and one report for all the
+ * failures that are alike. */
+#ifndef RUNTIME_JOB_VERDICT_H
+#define RUNTIME_JOB_VERDICT_H
+
+#include <stdbool.h>
+
+#include "runtime/job/fault.h"
+#include "runtime/plan/plan.h"
+#include "runtime/plan/words.h"
+#include "runtime/tree/loss.h"
+
+struct verdict;
+
+/* The plan must outlive the verdict. */
+struct verdict *verdict_new(const struct plan *plan);
+void verdict_free(struct verdict *verdict);
+
+/* These copy what they keep, and say whether the failure is the first or is like the first. */
+bool verdict_add_fault(struct verdict *verdict, const struct fault *fault);
+bool verdict_add_loss(struct verdict *verdict, const struct loss *loss);
+
+/* A failure that oobrun itself saw. `report` is NULL if it goes without saying. */
+void verdict_add_own(struct verdict *verdict, int status, const struct help_report *report);
+
+/* 0 while nothing has failed. */
+int verdict_status(const struct verdict *verdict);
+
+bool verdict_all_lost(const struct verdict *verdict);
+
+/* The texts to show, for words_clear(): on the first failure, or with `every` on all of them. A
+ * daemon that died is always named, as the ranks that miss its own can be heard from sooner. */
+struct words verdict_reports(const struct verdict *verdict, bool every);
+
+#endif
