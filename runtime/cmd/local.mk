@@ -2,3 +2,14 @@ libruntime_la_SOURCES += \
 	runtime/cmd/options.c runtime/cmd/options.h \
 	runtime/cmd/options_table.c runtime/cmd/options_table.h \
 	runtime/cmd/options_values.c runtime/cmd/options_values.h
+
+EXTRA_PROGRAMS += oobrun oobd
+runtime_libraries = libruntime.la liboob.la libhelp.la $(EV_LIBS) $(JANSSON_LIBS) $(SODIUM_LIBS)
+
+oobrun_SOURCES = runtime/cmd/oobrun.c
+oobrun_LDADD = $(runtime_libraries)
+oobrun_LDFLAGS = -static
+
+oobd_SOURCES = runtime/cmd/oobd.c
+oobd_LDADD = $(runtime_libraries)
+oobd_LDFLAGS = -static

@@ -203,7 +203,7 @@ static void check_done(struct capture *capture)
     capture->done = true;
     ev_timer_stop(capture->loop, &capture->linger);
     for (int stream = 0; stream < STREAMS; stream++) {
-        tree_gather(capture->tree, HELP_NUMBER(stream), NULL, 0,
+        tree_gather(capture->tree, stream == STREAM_OUTPUT ? "output" : "errors", NULL, 0,
                     &(struct tree_message){.kind = MESSAGE_DONE, .lane = stream_lane(stream)});
     }
 }

@@ -227,6 +227,8 @@ static void on_interrupted(void *context, int number)
     verdict_add_own(root->verdict, STATUS_SIGNAL + number, failure);
     help_report_free(failure);
 
+    if (root->phase == PHASE_RUNNING)
+        wireup_root_name_missing(root->wireup);
     root->interrupted = true;
     terminate(root, number);
 }
@@ -288,10 +290,15 @@ static bool on_notice(void *context, const struct tree_message *message)
     return true;
 }
 
-static void on_wireup_notice(void *context, const struct help_report *notice)
+static void show_notice(void *context, const char *text)
 {
     struct root *root = context;
-    console_report(root->console, notice->text);
+    console_report(root->console, text);
+}
+
+static void on_wireup_notice(void *context, const struct help_report *notice)
+{
+    show_notice(context, notice->text);
 }
 
 static void on_joined(void *context)
@@ -396,7 +403,8 @@ int root_run(const struct root_settings *settings)
     set_timers(&root);
     root.node = node_start_root(
         root.loop, &settings->node,
-        &(struct node_events){.context = &root, .complete = on_joined, .lost = on_lost});
+        &(struct node_events){
+            .context = &root, .complete = on_joined, .lost = on_lost, .notice = show_notice});
     if (!root.node)
         return STATUS_LAUNCHER;
 
