@@ -54,7 +54,7 @@ launch() {
            exec < <(echo "$ticket"; exec cat)'
     echo 'alice@a port=2222' >hosts
 
-    launch -f hosts -x SECRET=hush sh -c : private-argument
+    launch -f hosts -x SECRET=hush true private-argument
     equal "$(<"$LOG")" "[-p][2222][-l][alice][a][exec '$OOB_BUILD/oobd']"
     not grep -e hush -e private-argument "$LOG.ticket"
     not grep -F "$(jq -er .key "$LOG.ticket")" "$LOG.env"
@@ -105,12 +105,12 @@ launch() {
 @test "the daemon of a dropped connection is turned away, so no rank runs twice" {
     # The second connection first runs the first one's daemon to its end, with the lifeline open.
     agent 'if [[ ! -e $log ]]; then head -n 1 >"$log"; exit 255; fi
-           "'"$SUPPORT"'/virtual-ssh" "$@" < <(cat "$log"; exec sleep 1000) && touch "$log.refused"
+           "'"$SUPPORT"'/virtual-ssh" "$@" < <(cat "$log"; exec sleep 1000) 2>"$log.refused"
            kill $!'
 
     launch -H a sh -c 'echo ran >>"$0"' "$PWD/runs"
     equal "$(<runs)" ran
-    [[ -e $LOG.refused ]]
+    contains "$(<"$LOG.refused")" "it closed the connection"
 }
 
 @test "a failure deep in the tree names the host, who tried, and the hosts below it" {
