@@ -101,7 +101,7 @@ static bool serve_lines(struct pmi1_socket *socket, bool to_the_end)
     while (sound && served < socket->input.size && (to_the_end || can_serve(socket))) {
         char *line = socket->input.data + served;
         size_t rest = socket->input.size - served;
-        char *end = memchr(line, '\n', rest);
+        char *end = memchr(line, '\n', rest < PMI1_LINE_MAX ? rest : PMI1_LINE_MAX);
         if (!end) {
             sound = rest < PMI1_LINE_MAX;
             if (!sound)

@@ -1,0 +1,79 @@
+/* Feeds the PMI-1 servers of a small simulated job, and wire-up's handlers on the tree.
+ *
+ * The input is lines. The first byte of one chooses a rank, and the rest is one of:
+ *
+ *     !KIND HEAD DATA    a message from that rank's daemon; KIND is a digit
+ *     .                  the rank ends
+ *     anything else      bytes on the rank's socket */
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/wireup/fence_messages.h"
+#include "tests/unit/wireup/world.h"
+
+#define LAYOUT "abac"
+#define RANKS (sizeof LAYOUT - 1)
+
+static const struct {
+    const char *kind;
+    int target;
+} routes[] = {
+    {FENCE_PART, TREE_ROOT},     {FENCE_WAITING, TREE_ROOT},
+    {FENCE_MISSING, TREE_ROOT},  {SERVICE_SPAWN_REFUSED, TREE_ROOT},
+    {"wireup.names", TREE_ROOT}, {FENCE_WAITING, 0},
+    {FENCE_RELEASE, 1},          {FENCE_WANTED, 1},
+    {FENCE_CENSUS, 1},           {"wireup.answer", 1},
+};
+
+static void send_message(struct world *world, uint32_t rank, const char *text, size_t size)
+{
+    size_t route = (unsigned char)(text[0] - '0') % (sizeof routes / sizeof *routes);
+    json_error_t parsed;
+    json_t *head = json_loadb(text + 1, size - 1, JSON_DISABLE_EOF_CHECK, &parsed);
+    if (!json_is_object(head)) {
+        json_decref(head);
+        return;
+    }
+
+    size_t used = 1 + (size_t)parsed.position;
+    tree_send(
+        world_service(world, rank)->settings.tree, routes[route].target,
+        &(struct tree_message){routes[route].kind, TREE_WIREUP, head, text + used, size - used, 0});
+}
+
+static void play(struct world *world, uint32_t rank, const char *text, size_t size)
+{
+    if (size > 2 && text[0] == '!')
+        send_message(world, rank, text + 1, size - 1);
+    else if (size == 2 && text[0] == '.')
+        world_exit(world, rank);
+    else
+        world_write(world, rank, text, size);
+    world_settle(world);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct world *world = world_new(LAYOUT, 2, 1);
+    const char *end = (const char *)data + size;
+
+    for (const char *line = (const char *)data; line < end;) {
+        const char *newline = memchr(line + 1, '\n', (size_t)(end - line - 1));
+        const char *next = newline ? newline + 1 : end;
+        play(world, (unsigned char)line[0] % RANKS, line + 1, (size_t)(next - line - 1));
+        line = next;
+    }
+    wireup_root_name_missing(world->root);
+    world_settle(world);
+
+    /* No input may pass for a success, steer the user's terminal, or earn what is not a reply. */
+    if (world->failure && (world->status == 0 || strchr(world->failure, '\033')))
+        abort();
+    for (uint32_t rank = 0; rank < RANKS; rank++) {
+        const char *replies = world_read(world, rank);
+        if (replies[0] != '\0' && strncmp(replies, "cmd=", strlen("cmd=")) != 0)
+            abort();
+    }
+    world_free(world);
+    return 0;
+}

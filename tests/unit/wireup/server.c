@@ -1,0 +1,178 @@
+/* Conversations with the PMI-1 server, as traces. */
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/plan/memory.h"
+#include "runtime/wireup/pmi1/request.h"
+#include "tests/support/unit.h"
+#include "tests/unit/wireup/world.h"
+
+static struct world *world;
+
+static void begin(const char *layout)
+{
+    world = world_new(layout, 1, 1);
+}
+
+static void hears(uint32_t rank, const char *expected)
+{
+    const char *replies = world_read(world, rank);
+    if (strcmp(replies, expected) != 0)
+        printf("# rank %u heard \"%.200s\", not \"%.200s\"\n", rank, replies, expected);
+    CU_ASSERT_STRING_EQUAL(replies, expected);
+}
+
+static void asks(uint32_t rank, const char *request, const char *replies)
+{
+    world_write(world, rank, request, strlen(request));
+    world_settle(world);
+    hears(rank, replies);
+}
+
+/* `words` is NULL for a job that has not failed. */
+static void end(int status, const char *words)
+{
+    CU_ASSERT_EQUAL(world->status, status);
+    CU_ASSERT(words ? world->failure && strstr(world->failure, words) : !world->failure);
+    world_free(world);
+}
+
+TEST(a_rank_learns_about_its_job_and_can_start_again)
+{
+    begin("aab");
+    asks(2, "cmd=init pmi_version=2 pmi_subversion=0\n",
+         "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=-1\n");
+    for (int life = 0; life < 2; life++) {
+        asks(2, "cmd=init pmi_version=1 pmi_subversion=1\n",
+             "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=0\n");
+        asks(2, "cmd=get_maxes\n",
+             "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=16384 rc=0\n");
+        asks(2, "cmd=get_appnum\n", "cmd=appnum appnum=0 rc=0\n");
+        asks(2, "cmd=get_universe_size\n", "cmd=universe_size size=3 rc=0\n");
+        asks(2, "cmd=get key=PMI_process_mapping\n",
+             "cmd=get_result rc=0 value=(vector,(0,1,2),(1,1,1))\n");
+        asks(2, "cmd=finalize\n", "cmd=finalize_ack rc=0\n");
+    }
+    end(0, NULL);
+}
+
+TEST(a_put_reaches_other_hosts_with_the_barrier_and_a_get_sends_nothing)
+{
+    begin("ab");
+    asks(0, "cmd=put key=k value=a=b c\n", "cmd=put_result rc=0\n");
+    asks(1, "cmd=get key=k\n", "cmd=get_result rc=-1 msg=not_found\n");
+    asks(0, "cmd=barrier_in\n", "");
+    asks(1, "cmd=barrier_in\n", "cmd=barrier_out rc=0\n");
+    hears(0, "cmd=barrier_out rc=0\n");
+
+    long frames = cluster_host(world->cluster, 1)->frames_sent;
+    asks(1, "cmd=get key=k\n", "cmd=get_result rc=0 value=a=b c\n");
+    CU_ASSERT_EQUAL(cluster_host(world->cluster, 1)->frames_sent, frames);
+    end(0, NULL);
+}
+
+TEST(a_request_may_come_a_byte_at_a_time)
+{
+    begin("a");
+    for (const char *byte = "cmd=get_appnum"; *byte; byte++)
+        asks(0, (char[]){*byte, '\0'}, "");
+    asks(0, "\ncmd=fin", "cmd=appnum appnum=0 rc=0\n");
+    asks(0, "alize\n", "cmd=finalize_ack rc=0\n");
+    end(0, NULL);
+}
+
+static void asks_long(const char *request, int zeros, const char *rest, const char *replies)
+{
+    char *line = memory_format("%s%0*d%s\n", request, zeros, 0, rest);
+    asks(0, line, replies);
+    free(line);
+}
+
+TEST(a_put_is_taken_up_to_its_limits_and_refused_past_them)
+{
+    begin("a");
+    asks_long("cmd=put key=", 64, " value=v", "cmd=put_result rc=0\n");
+    asks_long("cmd=put key=", 65, " value=v", "cmd=put_result rc=-1 msg=key_too_long\n");
+    asks_long("cmd=put key=k value=", 16384, "", "cmd=put_result rc=0\n");
+    asks_long("cmd=put key=k value=", 16385, "", "cmd=put_result rc=-1 msg=value_too_long\n");
+    asks(0, "cmd=put key=oob-key value=v\n", "cmd=put_result rc=-1 msg=key_is_reserved\n");
+    asks(0, "cmd=put kvsname=other key=k value=v\n", "cmd=put_result rc=-1 msg=unknown_kvsname\n");
+    asks(0, "cmd=get kvsname=other key=k\n", "cmd=get_result rc=-1 msg=unknown_kvsname\n");
+
+    char *whole = memory_format("cmd=get_result rc=0 value=%016384d\n", 0);
+    asks(0, "cmd=get key=k\n", whole);
+    free(whole);
+    end(0, NULL);
+}
+
+TEST(a_line_is_served_up_to_its_limit_and_fails_the_job_past_it)
+{
+    static const char start[] = "cmd=get key=";
+    int zeros = (int)(PMI1_LINE_MAX - sizeof start);
+
+    begin("a");
+    asks_long(start, zeros, "", "cmd=get_result rc=-1 msg=not_found\n");
+
+    /* The first byte comes by itself, so that the limit falls inside a read. */
+    asks(0, "c", "");
+    asks_long(start + 1, zeros + 1, "", "");
+    end(1, "not a PMI-1 request");
+}
+
+TEST(a_group_passes_its_barrier_alone_and_its_puts_stay_news_to_the_rest)
+{
+    begin("abc");
+    asks(0, "cmd=put key=k value=v\n", "cmd=put_result rc=0\n");
+    asks(0, "cmd=barrier_in group=0,2:7\n", "");
+    asks(0, "cmd=barrier_in group=NODE:8\n", "cmd=barrier_out tag=8 rc=0\n");
+    asks(2, "cmd=barrier_in group=2,0:7\n", "cmd=barrier_out tag=7 rc=0\n");
+    hears(0, "cmd=barrier_out tag=7 rc=0\n");
+    asks(2, "cmd=get key=k\n", "cmd=get_result rc=0 value=v\n");
+
+    asks(0, "cmd=barrier_in group=WORLD:9\n", "");
+    asks(2, "cmd=barrier_in group=WORLD:9\n", "");
+    asks(1, "cmd=barrier_in group=WORLD:9\n", "cmd=barrier_out tag=9 rc=0\n");
+    asks(1, "cmd=get key=k\n", "cmd=get_result rc=0 value=v\n");
+    end(0, NULL);
+}
+
+TEST(a_barrier_of_a_group_without_its_caller_fails_the_job)
+{
+    begin("ab");
+    asks(0, "cmd=barrier_in group=1:7\n", "");
+    end(1, "the line begins: cmd=barrier_in group=1:7");
+}
+
+TEST(a_name_is_published_once_for_all_hosts)
+{
+    begin("abc");
+    asks(2, "cmd=publish_name service=s port=p#1$\n", "cmd=publish_result rc=0 info=ok\n");
+    asks(1, "cmd=publish_name service=s port=q\n", "cmd=publish_result rc=-1 msg=name_is_taken\n");
+    asks(0, "cmd=lookup_name service=s\n", "cmd=lookup_result rc=0 info=ok port=p#1$\n");
+    asks(2, "cmd=unpublish_name service=s\n", "cmd=unpublish_result rc=0 info=ok\n");
+    asks(2, "cmd=unpublish_name service=s\n", "cmd=unpublish_result rc=-1 msg=not_found\n");
+    asks(0, "cmd=lookup_name service=s\n", "cmd=lookup_result rc=-1 msg=not_found\n");
+    end(0, NULL);
+}
+
+TEST(a_spawn_of_several_programs_gets_one_refusal_and_the_job_one_notice)
+{
+    begin("ab");
+    for (uint32_t rank = 2; rank-- > 0;) {
+        asks(rank, "mcmd=spawn\nexecname=a\ntotspawns=2\nspawnssofar=1\narg1=x y\nendcmd\n", "");
+        asks(rank, "mcmd=spawn\nexecname=b\ntotspawns=2\nspawnssofar=2\nendcmd\n",
+             "cmd=spawn_result rc=-1 msg=not_supported\n");
+    }
+
+    REQUIRE(world->notices == 1);
+    CU_ASSERT(strstr(world->notice, "rank 1 on b called MPI_Comm_spawn") != NULL);
+    end(0, NULL);
+}
+
+TEST(an_abort_behind_an_unanswered_barrier_counts_when_its_rank_ends)
+{
+    begin("ab");
+    asks(1, "cmd=barrier_in\ncmd=abort exitcode=7\n", "");
+    world_exit(world, 1);
+    end(7, "aborted the job with code 7");
+}
