@@ -1,7 +1,7 @@
 # MPICH under oobrun. MPICH_MPICC names another one's compiler than Debian's.
 # tests/run: no sanitizers
 
-MPICC=${MPICH_MPICC:-mpicc.mpich}
+export MPICC=${MPICH_MPICC:-mpicc.mpich}
 load mpi/suite
 
 @test "MPICH sums across hosts" { sums_across_hosts; }

@@ -1,7 +1,7 @@
 # Open MPI under oobrun. OPEN_MPI_MPICC names another one's compiler than Debian's.
 # tests/run: no sanitizers
 
-MPICC=${OPEN_MPI_MPICC:-mpicc.openmpi}
+export MPICC=${OPEN_MPI_MPICC:-mpicc.openmpi}
 load mpi/suite
 
 @test "Open MPI sums across hosts" { sums_across_hosts; }

@@ -31,7 +31,7 @@ plays() {
     local loaded='grep -c libpmix /proc/$PPID/maps'
 
     run -0 launch -n 1 sh -c "$loaded; pmix-scenes collect; $loaded"
-    [[ $output =~ ^0$'\n'ok$'\n'[1-9] ]]
+    [[ ${lines[*]} == "0 ok "[1-9]* ]]
 }
 
 @test "the settings of libpmix's start do not reach the ranks" {

@@ -129,7 +129,7 @@ static pmix_status_t on_fence(const pmix_proc_t processes[], size_t count,
 {
     (void)directives, (void)directive_count;
     return post((struct collective){.name = memory_copy("pmix fence"),
-                                    .data = upcall_copy(data, size),
+                                    .data = data,
                                     .size = size,
                                     .fenced = fenced,
                                     .token = token},

@@ -1,4 +1,5 @@
 # What must hold for every MPI. A bats file sets MPICC and calls these from its tests.
+# shellcheck disable=SC2154 # bats sets status and output
 
 # shellcheck source=launch.bash
 source "${BASH_SOURCE[0]%/*}/launch.bash"
@@ -63,8 +64,9 @@ refuses_to_spawn() {
 }
 
 bears_a_long_tmpdir() {
-    local folder=$BATS_TEST_TMPDIR/long/$(printf '%0200d/' {1..12})
+    local folder
 
+    folder=$BATS_TEST_TMPDIR/long/$(printf '%0200d/' {1..12})
     mkdir -p "$folder"
     TMPDIR=$folder prints "world 4 hosts 2 sum 6" -H a:2,b:2 allreduce
     equal "$(ls -A "$folder")" ""
