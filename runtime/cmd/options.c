@@ -12,7 +12,7 @@
 #define TIMEOUT_UNSET (-1)
 
 static const struct options defaults = {
-    .fanout = 32,
+    .fanout = 16,
     .start_window = 16,
     .start_timeout_s = 60,
     .peer_timeout_s = 30,

@@ -72,7 +72,7 @@ static const struct option_entry table[] = {
     {"--rsh", "COMMAND", take_text, FIELD(rsh), "use this in place of ssh"},
     {"-launcher-exec -bootstrap-exec", "COMMAND", take_text, FIELD(rsh), NULL},
     {"--daemon", "PATH", take_text, FIELD(daemon), "where oobd is on the hosts"},
-    {"--fanout", "N", take_count, FIELD(fanout), "children of each daemon (32)"},
+    {"--fanout", "N", take_count, FIELD(fanout), "children of each daemon (16)"},
     {"--start-window", "N", take_count, FIELD(start_window), "starts at once from one host (16)"},
     {"--start-from-root", NULL, take_flag, FIELD(start_from_root), "start all from this host"},
     {"--start-timeout", "SECONDS", take_positive_seconds, FIELD(start_timeout_s),

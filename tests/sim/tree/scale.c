@@ -2,7 +2,7 @@
 #include "tests/sim/tree/launch.h"
 #include "tests/support/unit.h"
 
-#define FANOUT 32
+#define FANOUT 16
 
 /* Hello, welcome, job, "complete", a fence's part and its release, and the end. */
 #define FRAMES_A_NEIGHBOUR 7
