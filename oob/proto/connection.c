@@ -1,0 +1,200 @@
+#include "oob/proto/connection.h"
+
+#include <stdlib.h>
+
+#include <sodium.h>
+
+bool connection_init(struct connection *connection, struct protocol *protocol, uint32_t slot,
+                     bool initiator)
+{
+    *connection = (struct connection){
+        .protocol = protocol,
+        .serial = ++protocol->last_serial,
+        .slot = slot,
+        .next_number = 1,
+        .send_limit = WIRE_FREE_WINDOW,
+        .credit = {.limit = WIRE_FREE_WINDOW},
+        .initiator = initiator,
+    };
+    randombytes_buf(connection->salt, sizeof connection->salt);
+    return connection_make_due(connection, DUE_ROUTES);
+}
+
+void connection_identify(struct connection *connection, uint64_t remote)
+{
+    const struct protocol *protocol = connection->protocol;
+
+    connection->remote = remote;
+    seal_derive(&connection->send_key, &protocol->job_key, protocol->incarnation, remote,
+                connection->salt);
+}
+
+bool connection_wake(struct connection *connection)
+{
+    if (connection->traffic)
+        return true;
+
+    struct traffic *traffic = malloc(sizeof *traffic);
+    if (!traffic)
+        return false;
+    *traffic = (struct traffic){
+        .connection = connection,
+        .outbox = {.end = connection->sent},
+        .next_offset = connection->sent,
+        .inbox = {.received = connection->received, .message_start = connection->received},
+        .request = {.credit = &connection->credit},
+        .announced = connection->credit.limit,
+        .ack_at = NEVER,
+    };
+    if (!flight_init(&traffic->flight, connection->sent)) {
+        free(traffic);
+        return false;
+    }
+    connection->traffic = traffic;
+    return true;
+}
+
+void connection_rest(struct connection *connection)
+{
+    struct traffic *traffic = connection->traffic;
+
+    connection->sent = traffic->outbox.end;
+    connection->received = traffic->inbox.message_start;
+    budget_cancel(&connection->protocol->budget, &traffic->request);
+    inbox_free(&traffic->inbox);
+    flight_free(&traffic->flight);
+    free(traffic);
+    connection->traffic = NULL;
+}
+
+static void drop_chunks(struct connection *connection, uint64_t offset, bool acknowledged)
+{
+    struct protocol *protocol = connection->protocol;
+    struct chunk *chunk;
+
+    while ((chunk = outbox_take(&connection->traffic->outbox, offset))) {
+        protocol->queued -= chunk->cost;
+        if (chunk->owner)
+            protocol->hooks->returned(connection, chunk, acknowledged);
+        else
+            free(chunk);
+    }
+}
+
+void connection_retire(struct connection *connection)
+{
+    uint64_t received = connection->traffic->flight.received;
+
+    drop_chunks(connection, received, true);
+
+    struct chunk *first = connection->traffic->outbox.chunks;
+    if (first && first->owner && received > first->start)
+        connection->protocol->hooks->advanced(connection, first, received - first->start);
+}
+
+void connection_destroy(struct connection *connection, uint64_t now)
+{
+    struct protocol *protocol = connection->protocol;
+
+    if (connection->traffic) {
+        drop_chunks(connection, UINT64_MAX, false);
+        connection_rest(connection);
+    }
+    if (connection->remote_serial)
+        closed_add(&protocol->closed, connection->remote, connection->remote_serial,
+                   connection->confirmed, now);
+    budget_close(&protocol->budget, &connection->credit, connection->received);
+    sodium_memzero(connection, sizeof *connection);
+    connection_admit(protocol);
+}
+
+bool connection_send(struct connection *connection, const struct outgoing *message)
+{
+    struct protocol *protocol = connection->protocol;
+
+    if (!connection_wake(connection) ||
+        !outbox_add(&connection->traffic->outbox, message, &protocol->queued))
+        return false;
+    protocol->counters.messages_sent++;
+    protocol->counters.bytes_sent += message->size;
+    return true;
+}
+
+bool connection_make_due(struct connection *connection, uint8_t frames)
+{
+    if (!connection_wake(connection))
+        return false;
+    connection->traffic->due |= frames;
+    return true;
+}
+
+bool connection_adopt(struct connection *connection, struct connection *source)
+{
+    if (!connection_wake(connection))
+        return false;
+    outbox_adopt(&connection->traffic->outbox, &source->traffic->outbox);
+    return true;
+}
+
+static void announce_credit(struct traffic *traffic)
+{
+    traffic->due |= DUE_CREDIT;
+    traffic->connection->protocol->hooks->woken(traffic->connection);
+}
+
+void connection_admit(struct protocol *protocol)
+{
+    struct credit_request *request;
+
+    while ((request = budget_admit(&protocol->budget))) {
+        struct traffic *traffic =
+            (struct traffic *)((char *)request - offsetof(struct traffic, request));
+
+        traffic->granted = MIN(request->credit->limit, request->wish);
+        announce_credit(traffic);
+    }
+}
+
+void connection_release(struct protocol *protocol, struct connection *connection, size_t size)
+{
+    struct traffic *traffic = connection ? connection->traffic : NULL;
+
+    budget_release(&protocol->budget, connection ? &connection->credit : NULL,
+                   WIRE_MESSAGE_HEAD_SIZE + size);
+
+    /* A sender that runs out before it hears of a smaller step will ask. */
+    if (traffic && traffic->request.prev && traffic->request.need <= connection->credit.limit) {
+        budget_cancel(&protocol->budget, &traffic->request);
+        announce_credit(traffic);
+    } else if (traffic && connection->credit.limit - traffic->announced >= WIRE_FREE_WINDOW / 2) {
+        announce_credit(traffic);
+    }
+    connection_admit(protocol);
+}
+
+bool connection_has_unacknowledged(const struct connection *connection)
+{
+    return connection->traffic && connection->traffic->outbox.chunks;
+}
+
+uint64_t connection_unsent(const struct connection *connection)
+{
+    const struct traffic *traffic = connection->traffic;
+
+    return traffic ? traffic->outbox.end - traffic->next_offset : 0;
+}
+
+void connection_reroute(struct connection *connection, bool failed)
+{
+    struct traffic *traffic = connection->traffic;
+
+    connection->rtt = (struct rtt){0};
+    if (!traffic)
+        return;
+    if (failed)
+        flight_lose_all(&traffic->flight);
+    congestion_start(&traffic->flight.congestion);
+    traffic->flight.strikes = 0;
+    traffic->silences = 0;
+    traffic->probe_from = 0;
+}

@@ -1,0 +1,176 @@
+/* The reliable stream of messages between this endpoint and one peer.
+ *
+ * connection.c holds its life and the user's calls, receive.c and transmit.c its packets, and
+ * timers.c its deadlines. After any call, send what connection_transmit() gives, and ask
+ * connection_schedule() when to call connection_expire(). */
+#ifndef OOB_PROTO_CONNECTION_H
+#define OOB_PROTO_CONNECTION_H
+
+#include "oob/proto/flight.h"
+#include "oob/proto/protocol.h"
+#include "oob/proto/window.h"
+
+/* Frames that are due, and that are repeated when their packet is lost. */
+enum {
+    DUE_PING = 1,
+    DUE_WANT = 2,
+    DUE_CREDIT = 4,
+    DUE_ROUTES = 8
+};
+
+/* What only a busy connection needs. It is freed after a short rest. */
+struct traffic {
+    struct connection *connection;
+    uint64_t active_at; /* when it last had anything to do */
+
+    struct outbox outbox;
+    uint64_t next_offset; /* the first byte that was never sent */
+    uint64_t asked;       /* the need in our latest request for credit */
+    struct flight flight;
+    uint8_t due;
+
+    uint64_t probe_from; /* when the wait for an acknowledgement began, or 0 */
+    uint32_t silences;   /* such waits that ran out, in a row */
+    bool given_up;       /* on the packets from before this silence */
+    uint64_t opened_at;  /* when our first packet left */
+
+    struct inbox inbox;
+    struct credit_request request;
+    uint64_t granted;   /* the limit at the latest admission */
+    uint64_t announced; /* the latest limit that we sent */
+
+    uint32_t unacknowledged; /* packets of the peer's */
+    uint64_t largest_at;     /* when the one with the largest number came */
+    uint64_t ack_at;         /* when to send an acknowledgement by itself: NEVER, or 0 for now */
+};
+
+#define CONNECTION_UNWATCHED 0
+#define CONNECTION_SUSPENDED (-1)
+
+struct connection {
+    struct protocol *protocol;
+    struct traffic *traffic; /* NULL at rest */
+
+    struct seal_key send_key, receive_key;
+    uint8_t salt[WIRE_SALT_SIZE];
+    uint64_t remote; /* the peer's incarnation; 0 until it is identified */
+    uint64_t serial;
+    uint64_t remote_serial; /* 0 until the peer is heard */
+    uint64_t epoch;
+    uint32_t slot, remote_slot;
+
+    uint64_t next_number;
+    uint64_t largest_acknowledged;
+    struct window window;
+    struct rtt rtt;
+
+    uint64_t sent, received; /* the two streams' lengths, while at rest */
+    uint64_t send_limit;
+    struct credit credit;
+
+    uint64_t answered_at; /* the start of the silence that is being timed, or 0 */
+    int32_t watch_ms;
+    bool initiator;
+    bool confirmed; /* the peer has heard us, so short headers will do */
+};
+
+/* Why a connection must end. */
+enum connection_end {
+    CONNECTION_GOES_ON = 0,
+    CONNECTION_CLOSED_HERE,
+    CONNECTION_CLOSED_THERE,
+    CONNECTION_TIMED_OUT,
+    CONNECTION_TIMED_OUT_THERE,
+    CONNECTION_BROKEN,
+    CONNECTION_BROKEN_THERE,
+    CONNECTION_TOO_LARGE,
+    CONNECTION_TOO_LARGE_THERE,
+    CONNECTION_NO_MEMORY,
+    CONNECTION_NO_MEMORY_THERE,
+    CONNECTION_FORGOTTEN /* the peer has no such connection any more */
+};
+
+/* Packets ready for the link: each is a head, then its share of the range. It is valid until the
+ * next one is made. */
+struct burst {
+    size_t count;
+    const uint8_t *heads;
+    size_t head_size;
+
+    const struct iovec *pieces;
+    size_t piece_count, offset, length;
+
+    struct chunk *chunk; /* that the pieces belong to, or NULL */
+    size_t position;     /* of the range in it */
+    struct iovec whole;  /* the one piece, when the packets were built in full */
+};
+
+/* ---- connection.c ---- */
+
+/* `slot` is the endpoint's name for the connection. False without memory. */
+bool connection_init(struct connection *connection, struct protocol *protocol, uint32_t slot,
+                     bool initiator);
+
+/* Names the peer. Messages may be queued before this, but nothing is sent. */
+void connection_identify(struct connection *connection, uint64_t remote);
+
+/* Returns lent chunks as failed, and frees all. */
+void connection_destroy(struct connection *connection, uint64_t now);
+
+/* Gives a connection at rest its traffic back. This and the next three are false without memory. */
+bool connection_wake(struct connection *connection);
+bool connection_send(struct connection *connection, const struct outgoing *message);
+bool connection_make_due(struct connection *connection, uint8_t frames);
+
+/* Takes over the messages of a connection that was never identified. */
+bool connection_adopt(struct connection *connection, struct connection *source);
+
+/* Frees the traffic of a connection that has nothing outstanding in either direction. */
+void connection_rest(struct connection *connection);
+
+/* Returns the credit of a freed message. `connection` is NULL if it has ended. */
+void connection_release(struct protocol *protocol, struct connection *connection, size_t size);
+
+/* Lets in as many waiting senders as the budget allows. */
+void connection_admit(struct protocol *protocol);
+
+/* Frees or returns the chunks that the peer has. */
+void connection_retire(struct connection *connection);
+
+bool connection_has_unacknowledged(const struct connection *connection);
+uint64_t connection_unsent(const struct connection *connection);
+
+/* The route has changed. If the old one failed, what was sent on it goes again. */
+void connection_reroute(struct connection *connection, bool failed);
+
+/* ---- receive.c ---- */
+
+/* Takes an opened packet of this connection. `*elicits` tells whether it must be acknowledged. */
+enum connection_end connection_receive(struct connection *connection,
+                                       const struct wire_header *header, const uint8_t *packet,
+                                       size_t size, uint64_t now, bool *elicits);
+
+/* ---- transmit.c ---- */
+
+bool connection_can_transmit(struct connection *connection);
+
+/* Makes the next burst, of at most `room` packets, once connection_can_transmit() has said that
+ * there is one. False if it must wait for an acknowledgement after all. */
+bool connection_transmit(struct connection *connection, size_t mtu, size_t room, uint64_t now,
+                         struct burst *burst);
+
+/* Makes a packet of one frame, which is never repeated, padded to `size` if that is not 0. With
+ * `frame` NULL, or a CLOSE, it holds the acknowledgement. */
+void connection_transmit_frame(struct connection *connection, const struct wire_frame *frame,
+                               size_t size, uint64_t now, struct burst *burst);
+
+/* ---- timers.c ---- */
+
+/* Starts and stops the timers as the state requires, and returns the earliest, or NEVER. */
+uint64_t connection_schedule(struct connection *connection, uint64_t now);
+
+enum connection_end connection_expire(struct connection *connection, uint64_t now);
+
+uint64_t connection_timeout(const struct connection *connection);
+
+#endif

@@ -1,0 +1,68 @@
+/* The stream to one peer, from its first unacknowledged byte: each message's head, then its bytes.
+ * Small copied messages share a chunk; a lent message has its own. */
+#ifndef OOB_PROTO_OUTBOX_H
+#define OOB_PROTO_OUTBOX_H
+
+#include "oob/proto/seal.h"
+
+/* The most that a chunk of several messages holds, in bytes. */
+#define OUTBOX_SHARED_MAX ((size_t)64 * 1024)
+
+struct outgoing {
+    uint32_t tag;
+    const struct iovec *pieces;
+    size_t count;
+    size_t size; /* of the pieces together */
+    bool encrypt;
+    bool direct; /* send it from where it lies, in packets of its own */
+    void *owner; /* NULL to copy the bytes; else they are lent */
+};
+
+struct chunk {
+    struct chunk *prev, *next;
+    uint64_t start;
+    size_t size;
+    size_t spare; /* room for more copied messages */
+    size_t cost;  /* in memory held, ours or lent */
+    bool encrypt, direct;
+    void *owner;
+
+    size_t piece_count;
+    uint32_t *piece_ends;  /* from the start of the chunk */
+    struct iovec pieces[]; /* none is empty */
+};
+
+/* The three places in the stream that move on their own, so that finding each is a short walk. */
+enum outbox_place {
+    OUTBOX_FRESH,
+    OUTBOX_RESEND,
+    OUTBOX_LIMIT,
+    OUTBOX_PLACES
+};
+
+struct outbox {
+    struct chunk *chunks;
+    struct chunk *near[OUTBOX_PLACES];
+    uint64_t end;
+};
+
+/* Adds a message, and what that cost to `*cost`. False without memory. */
+bool outbox_add(struct outbox *outbox, const struct outgoing *message, size_t *cost);
+
+/* Moves all of `source`, of which nothing was sent, to the end of `outbox`. */
+void outbox_adopt(struct outbox *outbox, struct outbox *source);
+
+/* Removes and returns the first chunk, for free(), if it ends at or before `offset`. */
+struct chunk *outbox_take(struct outbox *outbox, uint64_t offset);
+
+/* The chunk that holds the byte at `offset`, which must be in the outbox. */
+struct chunk *outbox_find(struct outbox *outbox, enum outbox_place place, uint64_t offset);
+
+struct seal_cursor chunk_seek(const struct chunk *chunk, uint64_t offset);
+
+/* Copies up to `length` bytes from `offset` in `chunk` on, stopping before a direct chunk. Returns
+ * how many, and sets `*encrypt` if any of them must be hidden. */
+size_t chunk_copy(const struct chunk *chunk, uint64_t offset, uint8_t *target, size_t length,
+                  bool *encrypt);
+
+#endif

@@ -1,0 +1,180 @@
+/* What a connection does with the frames of an authentic packet. */
+#include "oob/proto/connection.h"
+
+/* One packet's effect, gathered frame by frame. */
+struct arrival {
+    size_t size;
+    uint64_t now;
+    bool elicits;  /* it must be acknowledged */
+    bool urgent;   /* and without delay */
+    bool declined; /* treat it as lost */
+};
+
+static enum connection_end take_ack(struct connection *connection, const struct wire_ack *ack,
+                                    uint64_t now)
+{
+    struct traffic *traffic = connection->traffic;
+
+    if (ack->largest >= connection->next_number || ack->received > traffic->next_offset)
+        return CONNECTION_BROKEN;
+
+    /* Only an answer shows that the route works both ways. */
+    if (ack->largest > connection->largest_acknowledged) {
+        connection->largest_acknowledged = ack->largest;
+        connection->answered_at = 0;
+        traffic->probe_from = 0;
+        traffic->silences = 0;
+        traffic->given_up = false;
+    }
+    connection->send_limit = MAX(connection->send_limit, ack->limit);
+
+    flight_acknowledge(&traffic->flight, ack, &connection->rtt, now);
+    flight_detect_losses(&traffic->flight, &connection->rtt, connection->next_number, now);
+    connection_retire(connection);
+    return CONNECTION_GOES_ON;
+}
+
+static enum connection_end take_stream(struct connection *connection,
+                                       const struct wire_frame *stream, struct arrival *arrival)
+{
+    struct inbox *inbox = &connection->traffic->inbox;
+    uint64_t limit = connection->credit.limit;
+
+    if (stream->offset > limit || stream->size > limit - stream->offset)
+        return CONNECTION_BROKEN;
+
+    /* Only what may be a request, whole and in order, is likely to get a reply to ride on. */
+    arrival->elicits = true;
+    arrival->urgent |= stream->offset != inbox->received || !inbox_is_empty(inbox);
+
+    switch (inbox_add(inbox, stream, limit, &connection->protocol->reader, connection)) {
+    case INBOX_TOO_LARGE:
+        return CONNECTION_TOO_LARGE;
+    case INBOX_NO_MEMORY:
+        return CONNECTION_NO_MEMORY;
+    case INBOX_DECLINED:
+        arrival->declined = true;
+        break;
+    case INBOX_TAKEN:
+        break;
+    }
+    return CONNECTION_GOES_ON;
+}
+
+static enum connection_end take_want(struct connection *connection, uint64_t need, uint64_t wish)
+{
+    struct protocol *protocol = connection->protocol;
+    uint64_t largest = MAX(protocol->reader.message_max + WIRE_MESSAGE_HEAD_SIZE, OUTBOX_SHARED_MAX);
+
+    if (wish < need)
+        return CONNECTION_BROKEN;
+    if (need <= connection->credit.limit) {
+        connection->traffic->due |= DUE_CREDIT;
+        return CONNECTION_GOES_ON;
+    }
+    if (need - connection->credit.limit > largest)
+        return CONNECTION_TOO_LARGE;
+
+    budget_request(&protocol->budget, &connection->traffic->request, need, wish);
+    connection_admit(protocol);
+    return CONNECTION_GOES_ON;
+}
+
+static enum connection_end take_close(uint8_t reason)
+{
+    switch (reason) {
+    case WIRE_CLOSE_TIMED_OUT:
+        return CONNECTION_TIMED_OUT_THERE;
+    case WIRE_CLOSE_PROTOCOL:
+        return CONNECTION_BROKEN_THERE;
+    case WIRE_CLOSE_TOO_LARGE:
+        return CONNECTION_TOO_LARGE_THERE;
+    case WIRE_CLOSE_NO_MEMORY:
+        return CONNECTION_NO_MEMORY_THERE;
+    default:
+        return CONNECTION_CLOSED_THERE;
+    }
+}
+
+static enum connection_end take_frame(struct connection *connection, const struct wire_frame *frame,
+                                      struct arrival *arrival)
+{
+    switch (frame->type) {
+    case WIRE_STREAM:
+        return take_stream(connection, frame, arrival);
+    case WIRE_ACK:
+        return take_ack(connection, &frame->ack, arrival->now);
+    case WIRE_PING:
+        arrival->elicits = arrival->urgent = true;
+        break;
+    case WIRE_WANT:
+        arrival->elicits = true;
+        return take_want(connection, frame->want.need, frame->want.wish);
+    case WIRE_CREDIT:
+        arrival->elicits = true;
+        connection->send_limit = MAX(connection->send_limit, frame->limit);
+        break;
+    case WIRE_ROUTES:
+    case WIRE_PROBE:
+    case WIRE_PROBE_ANSWER:
+        arrival->elicits |= frame->type == WIRE_ROUTES;
+        arrival->declined |= !connection->protocol->hooks->routing(connection, frame, arrival->size);
+        break;
+    case WIRE_CLOSE:
+        return take_close(frame->reason);
+    default:
+        break;
+    }
+    return CONNECTION_GOES_ON;
+}
+
+static void note_arrival(struct connection *connection, uint64_t number,
+                         const struct arrival *arrival)
+{
+    struct traffic *traffic = connection->traffic;
+
+    if (number > connection->window.largest)
+        traffic->largest_at = arrival->now;
+    window_add(&connection->window, number);
+    if (!arrival->elicits)
+        return;
+
+    if (++traffic->unacknowledged >= 2 || arrival->urgent)
+        traffic->ack_at = 0;
+    else
+        traffic->ack_at = MIN(traffic->ack_at, arrival->now + rtt_ack_delay(&connection->rtt));
+}
+
+enum connection_end connection_receive(struct connection *connection,
+                                       const struct wire_header *header, const uint8_t *packet,
+                                       size_t size, uint64_t now, bool *elicits)
+{
+    struct arrival arrival = {.size = size, .now = now};
+    const uint8_t *end = packet + size;
+
+    *elicits = false;
+    if (!window_is_fresh(&connection->window, header->number)) {
+        connection->protocol->counters.duplicate_packets++;
+        return CONNECTION_GOES_ON;
+    }
+    if (!connection_wake(connection))
+        return CONNECTION_GOES_ON;
+    connection->traffic->active_at = now;
+    connection->confirmed |= header->kind == WIRE_SHORT || header->echo == connection->serial;
+
+    for (const uint8_t *place = packet + wire_header_size(header->kind); place < end;) {
+        struct wire_frame frame;
+
+        if (!wire_read_frame(&place, end, &frame))
+            return CONNECTION_BROKEN;
+        enum connection_end result = take_frame(connection, &frame, &arrival);
+        if (result != CONNECTION_GOES_ON)
+            return result;
+    }
+
+    if (!arrival.declined) {
+        note_arrival(connection, header->number, &arrival);
+        *elicits = arrival.elicits;
+    }
+    return CONNECTION_GOES_ON;
+}

@@ -1,0 +1,162 @@
+/* A connection's deadlines: acknowledgement, loss, probe, keep-alive, time-out and rest. */
+#include "oob/proto/connection.h"
+
+#define REST_AFTER (250 * MILLISECOND)
+
+/* Probes back off only so far, so that many fit in a time-out and a healed path is soon found. */
+#define PROBE_INTERVAL_MAX (250 * MILLISECOND)
+#define PROBES_A_TIMEOUT 64
+#define KEEPALIVES_A_TIMEOUT 4
+
+/* A short silence is more often a peer that is not running than a loss, so a probe carries no data
+ * (its answer tells what is missing). Only after a long one is the window given up. */
+#define GIVE_UP_SILENCES 3
+#define GIVE_UP_AFTER (200 * MILLISECOND)
+#define GIVE_UP_AGAIN_SILENCES 32 /* keeps the record of unanswered probes short */
+
+/* A time-out needs a fair hearing first, unless this many probes have gone unanswered. */
+#define SILENCES_BEYOND_DOUBT 16
+
+uint64_t connection_timeout(const struct connection *connection)
+{
+    return MILLISECOND * (connection->watch_ms > 0 ? (uint64_t)connection->watch_ms
+                                                   : connection->protocol->peer_timeout_ms);
+}
+
+/* Whether an acknowledgement is awaited, or would be if the link had taken our packets. */
+static bool awaits_ack(const struct connection *connection)
+{
+    const struct traffic *traffic = connection->traffic;
+
+    return traffic && (traffic->flight.count > 0 || traffic->due || traffic->flight.lost_frames ||
+                       traffic->flight.lost.count > 0 ||
+                       traffic->next_offset < MIN(traffic->outbox.end, connection->send_limit));
+}
+
+/* Whether memory or budget, here or there, is tied up until the peer acts. */
+static bool is_outstanding(const struct connection *connection)
+{
+    const struct traffic *traffic = connection->traffic;
+
+    return traffic && (traffic->outbox.chunks || awaits_ack(connection) || traffic->request.prev ||
+                       !inbox_is_empty(&traffic->inbox) ||
+                       traffic->inbox.received < traffic->granted);
+}
+
+static uint64_t probe_at(const struct connection *connection)
+{
+    const struct traffic *traffic = connection->traffic;
+
+    if (!traffic || traffic->probe_from == 0)
+        return NEVER;
+
+    uint64_t delay = rtt_probe_delay(&connection->rtt);
+    uint64_t longest = MIN(connection_timeout(connection) / PROBES_A_TIMEOUT, PROBE_INTERVAL_MAX);
+    return traffic->probe_from + MAX(delay, MIN(delay << MIN(traffic->silences, 10), longest));
+}
+
+static uint64_t keepalive_at(const struct connection *connection)
+{
+    if (connection->answered_at == 0 || connection->watch_ms == CONNECTION_SUSPENDED ||
+        awaits_ack(connection))
+        return NEVER;
+    return connection->answered_at + connection_timeout(connection) / KEEPALIVES_A_TIMEOUT;
+}
+
+static uint64_t timeout_at(const struct connection *connection)
+{
+    if (connection->answered_at == 0 || connection->watch_ms == CONNECTION_SUSPENDED)
+        return NEVER;
+    return connection->answered_at + connection_timeout(connection);
+}
+
+static uint64_t rest_at(const struct connection *connection)
+{
+    const struct traffic *traffic = connection->traffic;
+
+    if (!traffic || traffic->ack_at != NEVER || is_outstanding(connection))
+        return NEVER;
+    return traffic->active_at + REST_AFTER;
+}
+
+uint64_t connection_schedule(struct connection *connection, uint64_t now)
+{
+    struct traffic *traffic = connection->traffic;
+
+    if (connection->watch_ms <= 0 && !is_outstanding(connection))
+        connection->answered_at = 0;
+    else if (connection->answered_at == 0)
+        connection->answered_at = now;
+
+    uint64_t deadline = MIN(keepalive_at(connection), timeout_at(connection));
+    if (!traffic)
+        return deadline;
+
+    if (!awaits_ack(connection))
+        traffic->probe_from = 0;
+    else if (traffic->probe_from == 0)
+        traffic->probe_from = now;
+
+    /* An acknowledgement that is due now waits for the link, not for a timer. */
+    if (traffic->ack_at != 0)
+        deadline = MIN(deadline, traffic->ack_at);
+    deadline = MIN(deadline, traffic->flight.loss_at);
+    return MIN(deadline, MIN(probe_at(connection), rest_at(connection)));
+}
+
+static void probe(struct connection *connection, uint64_t now)
+{
+    struct traffic *traffic = connection->traffic;
+
+    connection->protocol->counters.probe_timeouts++;
+    traffic->probe_from = now;
+    traffic->silences++;
+    traffic->due |= connection->confirmed ? DUE_PING : DUE_PING | DUE_ROUTES;
+
+    bool long_silence =
+        traffic->silences >= GIVE_UP_SILENCES && now - connection->answered_at >= GIVE_UP_AFTER;
+    if (long_silence && (!traffic->given_up || traffic->silences % GIVE_UP_AGAIN_SILENCES == 0)) {
+        traffic->given_up = true;
+        flight_lose_all(&traffic->flight);
+        congestion_collapse(&traffic->flight.congestion);
+    }
+}
+
+/* If this process was stopped, or did not call, the silence is not the peer's fault. */
+static void excuse_own_absence(struct connection *connection, uint64_t now)
+{
+    uint64_t timeout = connection_timeout(connection);
+    uint64_t expected = MIN(probe_at(connection), keepalive_at(connection));
+
+    if (timeout_at(connection) == NEVER || now < expected || now - expected < timeout / 4)
+        return;
+    if (connection->traffic && connection->traffic->silences >= SILENCES_BEYOND_DOUBT)
+        return;
+    if (now - connection->answered_at > timeout / 2)
+        connection->answered_at = now - timeout / 2;
+}
+
+enum connection_end connection_expire(struct connection *connection, uint64_t now)
+{
+    struct traffic *traffic = connection->traffic;
+
+    connection_schedule(connection, now);
+    excuse_own_absence(connection, now);
+    if (now >= timeout_at(connection))
+        return CONNECTION_TIMED_OUT;
+    if (now >= keepalive_at(connection))
+        return connection_make_due(connection, DUE_PING) ? CONNECTION_GOES_ON : CONNECTION_NO_MEMORY;
+    if (!traffic)
+        return CONNECTION_GOES_ON;
+
+    if (now >= traffic->ack_at)
+        traffic->ack_at = 0;
+    if (now >= traffic->flight.loss_at)
+        flight_detect_losses(&traffic->flight, &connection->rtt, connection->next_number, now);
+    else if (now >= probe_at(connection))
+        probe(connection, now);
+
+    if (now >= rest_at(connection))
+        connection_rest(connection);
+    return CONNECTION_GOES_ON;
+}
