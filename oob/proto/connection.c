@@ -92,14 +92,19 @@ void connection_retire(struct connection *connection)
         connection->protocol->hooks->advanced(connection, first, received - first->start);
 }
 
+void connection_abandon(struct connection *connection)
+{
+    if (connection->traffic)
+        drop_chunks(connection, UINT64_MAX, false);
+}
+
 void connection_destroy(struct connection *connection, uint64_t now)
 {
     struct protocol *protocol = connection->protocol;
 
-    if (connection->traffic) {
-        drop_chunks(connection, UINT64_MAX, false);
+    connection_abandon(connection);
+    if (connection->traffic)
         connection_rest(connection);
-    }
     if (connection->remote_serial)
         closed_add(&protocol->closed, connection->remote, connection->remote_serial,
                    connection->confirmed, now);

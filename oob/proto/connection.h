@@ -114,7 +114,9 @@ bool connection_init(struct connection *connection, struct protocol *protocol, u
 /* Names the peer. Messages may be queued before this, but nothing is sent. */
 void connection_identify(struct connection *connection, uint64_t remote);
 
-/* Returns lent chunks as failed, and frees all. */
+/* Drops all messages, and returns the lent ones as failed. Only connection_destroy() may follow. */
+void connection_abandon(struct connection *connection);
+
 void connection_destroy(struct connection *connection, uint64_t now);
 
 /* Gives a connection at rest its traffic back. This and the next three are false without memory. */

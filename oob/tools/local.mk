@@ -24,7 +24,7 @@ libtools_la_SOURCES = \
 	oob/tools/ping/survey.c oob/tools/ping/survey.h
 tools_libraries = libtools.la liboob.la libhelp.la $(JANSSON_LIBS)
 
-EXTRA_PROGRAMS = oob-ping oob-info
+bin_PROGRAMS += oob-ping oob-info
 
 oob_ping_SOURCES = oob/tools/ping/main.c
 oob_ping_LDADD = $(tools_libraries) $(EV_LIBS)

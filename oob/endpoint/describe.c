@@ -1,0 +1,111 @@
+#include "oob/endpoint/describe.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "oob/endpoint/hello.h"
+#include "oob/endpoint/peers.h"
+#include "oob/endpoint/routes.h"
+#include "oob/endpoint/search.h"
+#include "oob/endpoint/table.h"
+
+struct view {
+    const char *link;
+    struct link_local local; /* zero if it is gone */
+    char from[ADDRESS_NAME_MAX], to[ADDRESS_NAME_MAX];
+    bool is_active;
+    const char *state;
+    const char *reason;       /* or NULL */
+    unsigned carried, rtt_us; /* or 0 */
+};
+
+static void judge(const struct peer *peer, const struct link_route *route, struct view *view)
+{
+    const struct trial *found = search_trial(peer, route);
+    struct trial trial = found ? *found : (struct trial){0};
+    bool works = trial.carried > 0;
+
+    /* Between pings, the traffic itself tells most about the route that it takes. */
+    if (view->is_active && search_is_troubled(peer)) {
+        works = false;
+        trial.tried = true;
+        trial.refusal = peer->refusal ? peer->refusal : trial.refusal;
+    } else if (view->is_active && !trial.tried) {
+        works = peer->connection.confirmed;
+    }
+    if (view->is_active && trial.rtt_us == 0)
+        trial.rtt_us = (uint32_t)(peer->connection.rtt.smoothed_ns / MICROSECOND);
+
+    view->state = works ? "working" : trial.refusal ? "down" : trial.tried ? "silent" : "untried";
+    view->reason = !works && trial.refusal ? strerror(trial.refusal) : NULL;
+    view->carried = trial.carried;
+    view->rtt_us = works ? trial.rtt_us : 0;
+}
+
+static void look_at(const struct peer *peer, const struct link_route *route, struct view *view)
+{
+    const oob_endpoint *endpoint = endpoint_of(peer);
+    const struct link_local *local = routes_local(endpoint, route);
+
+    *view = (struct view){.link = link_of(endpoint, route)->operations->name,
+                          .local = local ? *local : (struct link_local){.device = "?"},
+                          .from = "?",
+                          .is_active = route_equal(route, &peer->route)};
+    if (local)
+        address_name(&view->local.address, view->from);
+    address_name(&route->remote, view->to);
+    judge(peer, route, view);
+}
+
+void describe_peer(const struct peer *peer, char name[DESCRIPTION_MAX])
+{
+    if (peer->hello)
+        snprintf(name, DESCRIPTION_MAX, "%s", hello_name(peer));
+    else if (peer->route.remote.kind)
+        address_name(&peer->route.remote, name);
+    else
+        snprintf(name, DESCRIPTION_MAX, "endpoint %016" PRIx64, peer->connection.remote);
+}
+
+void describe_routes(const struct peer *peer, char text[DESCRIPTION_MAX])
+{
+    struct link_route routes[ROUTES_MAX];
+    size_t count = routes_list(peer, routes);
+    size_t used = 0;
+
+    snprintf(text, DESCRIPTION_MAX, "No link of this host leads to any of its addresses.");
+    for (size_t i = 0; i < count && used < DESCRIPTION_MAX; i++) {
+        struct view view;
+
+        look_at(peer, &routes[i], &view);
+        used += (size_t)snprintf(text + used, DESCRIPTION_MAX - used, "%s%s on %s, %s to %s: %s",
+                                 i ? "\n" : "", view.link, view.local.device, view.from, view.to,
+                                 view.reason ? view.reason : view.state);
+    }
+}
+
+int oob_list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **table)
+{
+    const struct peer *found = peer_find(endpoint, peer);
+    struct link_route routes[ROUTES_MAX];
+
+    if (!found)
+        return peer_missing_status(endpoint, peer);
+
+    oob_table *list = table_new();
+    size_t count = routes_list(found, routes);
+    for (size_t i = 0; i < count; i++) {
+        struct view view;
+
+        look_at(found, &routes[i], &view);
+        table_add(list,
+                  HELP_ARGS("link", view.link, "device", view.local.device, "port",
+                            view.local.port_number ? HELP_NUMBER(view.local.port_number) : NULL,
+                            "local", view.from, "remote", view.to, "active",
+                            view.is_active ? "yes" : "no", "state", view.state, "mtu",
+                            HELP_NUMBER(routes[i].mtu), "carried",
+                            view.carried ? HELP_NUMBER(view.carried) : NULL, "rtt_us",
+                            view.rtt_us ? HELP_NUMBER(view.rtt_us) : NULL, "reason", view.reason));
+    }
+    return table_finish(list, table);
+}

@@ -1,0 +1,144 @@
+#include "oob/endpoint/ending.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <utlist.h>
+
+#include "oob/endpoint/describe.h"
+#include "oob/endpoint/events.h"
+#include "oob/endpoint/hello.h"
+#include "oob/endpoint/output.h"
+#include "oob/endpoint/peers.h"
+
+/* The peer may still wait for our last acknowledgement, and nobody will be here to repeat it. */
+#define CLOSES_WHEN_BUSY 3
+
+#define UNTOLD (-1)
+
+static const struct {
+    int status;
+    int reason; /* that the peer is told */
+} endings[] = {
+    [CONNECTION_CLOSED_HERE] = {OOB_CLOSED, WIRE_CLOSE_NORMAL},
+    [CONNECTION_CLOSED_THERE] = {OOB_CLOSED, UNTOLD},
+    [CONNECTION_TIMED_OUT] = {OOB_TIMED_OUT, WIRE_CLOSE_TIMED_OUT},
+    [CONNECTION_TIMED_OUT_THERE] = {OOB_TIMED_OUT, UNTOLD},
+    [CONNECTION_BROKEN] = {OOB_PROTOCOL, WIRE_CLOSE_PROTOCOL},
+    [CONNECTION_BROKEN_THERE] = {OOB_PROTOCOL, UNTOLD},
+    [CONNECTION_TOO_LARGE] = {OOB_TOO_LARGE, WIRE_CLOSE_TOO_LARGE},
+    [CONNECTION_TOO_LARGE_THERE] = {OOB_TOO_LARGE, UNTOLD},
+    [CONNECTION_NO_MEMORY] = {OOB_NO_MEMORY, WIRE_CLOSE_NO_MEMORY},
+    [CONNECTION_NO_MEMORY_THERE] = {OOB_CLOSED, UNTOLD},
+    [CONNECTION_FORGOTTEN] = {OOB_CLOSED, UNTOLD},
+};
+
+static struct help_report *report_silence(const struct peer *peer, const char *name)
+{
+    char seconds[32];
+    char routes[DESCRIPTION_MAX];
+    uint64_t milliseconds = connection_timeout(&peer->connection) / MILLISECOND;
+
+    snprintf(seconds, sizeof seconds, "%.10g", (double)milliseconds / 1000);
+    if (peer->hello) {
+        hello_describe(peer, routes, sizeof routes);
+        return help_report("listener-silent",
+                           HELP_ARGS("peer", name, "seconds", seconds, "tried", routes));
+    }
+
+    describe_routes(peer, routes);
+    if (peer->connection.remote_serial)
+        return help_report("peer-silent",
+                           HELP_ARGS("peer", name, "seconds", seconds, "routes", routes));
+    return help_report("peer-unreachable",
+                       HELP_ARGS("peer", name, "seconds", seconds, "routes", routes));
+}
+
+static struct help_report *report(const struct peer *peer, enum connection_end end)
+{
+    char name[DESCRIPTION_MAX];
+
+    describe_peer(peer, name);
+    switch (end) {
+    case CONNECTION_TIMED_OUT:
+        return report_silence(peer, name);
+    case CONNECTION_TIMED_OUT_THERE:
+        return help_report("peer-gave-up", HELP_ARGS("peer", name));
+    case CONNECTION_BROKEN:
+    case CONNECTION_BROKEN_THERE:
+        return help_report("protocol-broken", HELP_ARGS("peer", name, "version", oob_version()));
+    case CONNECTION_TOO_LARGE:
+        return help_report(
+            "message-too-large",
+            HELP_ARGS("peer", name, "limit", HELP_NUMBER(endpoint_of(peer)->settings.max_message)));
+    case CONNECTION_TOO_LARGE_THERE:
+        return help_report("message-refused", HELP_ARGS("peer", name));
+    case CONNECTION_NO_MEMORY:
+        return help_report("out-of-memory", NULL);
+    case CONNECTION_NO_MEMORY_THERE:
+        return help_report("peer-out-of-memory", HELP_ARGS("peer", name));
+    default:
+        return help_report("peer-closed", HELP_ARGS("peer", name));
+    }
+}
+
+static void tell_peer(struct peer *peer, int reason)
+{
+    struct connection *connection = &peer->connection;
+    const struct wire_frame frame = {.type = WIRE_CLOSE, .reason = (uint8_t)reason};
+    int copies = connection->traffic ? CLOSES_WHEN_BUSY : 1;
+
+    if (reason == UNTOLD || (connection->next_number == 1 && !connection->remote_serial))
+        return;
+    while (copies-- > 0)
+        output_frame(peer, &peer->route, &frame, 0);
+}
+
+/* The peer's own memory becomes its last event, which therefore cannot fail. */
+static void bury(oob_endpoint *endpoint, struct peer *peer, int status, struct help_report *report)
+{
+    oob_event ended = {.type = OOB_EVENT_DISCONNECTED,
+                       .peer = peer->handle,
+                       .status = (int16_t)status,
+                       .report = report};
+
+    peer_remove(endpoint, peer);
+    if (report)
+        event_raise(endpoint, memcpy(peer, &ended, sizeof ended));
+    else
+        free(peer);
+}
+
+static void finish(struct peer *peer, enum connection_end end, int status, struct help_report *why)
+{
+    oob_endpoint *endpoint = endpoint_of(peer);
+    struct peer *aliases = peer->has_aliases ? endpoint->aliases : NULL;
+    struct peer *alias;
+    struct peer *next;
+    bool wanted_room = peer->wants_room;
+
+    endpoint->undelivered += connection_has_unacknowledged(&peer->connection);
+    endpoint->ending_status = status;
+    connection_abandon(&peer->connection);
+
+    DL_FOREACH_SAFE(aliases, alias, next)
+        if (alias->principal == peer)
+            bury(endpoint, alias, status, why ? report(peer, end) : NULL);
+    bury(endpoint, peer, status, why);
+    if (wanted_room)
+        event_writable(endpoint);
+}
+
+void ending_run(struct peer *peer, enum connection_end end)
+{
+    if (end == CONNECTION_CLOSED_HERE)
+        output_drain(peer);
+    tell_peer(peer, endings[end].reason);
+    finish(peer, end, endings[end].status, end == CONNECTION_CLOSED_HERE ? NULL : report(peer, end));
+}
+
+void ending_unknown_host(struct peer *peer, const char *cause)
+{
+    finish(peer, CONNECTION_CLOSED_HERE, OOB_NO_ROUTE,
+           help_report("host-unknown", HELP_ARGS("name", hello_host(peer), "cause", cause)));
+}

@@ -1,0 +1,13 @@
+/* How a connection ends: what the peer is told, and what the user is. */
+#ifndef OOB_ENDPOINT_ENDING_H
+#define OOB_ENDPOINT_ENDING_H
+
+#include "oob/endpoint/state.h"
+
+/* Frees the peer. Unless it was closed here, its handles raise OOB_EVENT_DISCONNECTED. */
+void ending_run(struct peer *peer, enum connection_end end);
+
+/* The same for a HOST:PORT whose host could not be looked up. */
+void ending_unknown_host(struct peer *peer, const char *cause);
+
+#endif

@@ -1,0 +1,236 @@
+#include "oob/endpoint/hello.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <sodium.h>
+
+#include "oob/endpoint/ending.h"
+#include "oob/endpoint/events.h"
+#include "oob/endpoint/peers.h"
+#include "oob/endpoint/routes.h"
+#include "oob/link/ip.h"
+#include "oob/link/worker.h"
+#include "oob/proto/opening.h"
+
+/* It may outlive its peer, on a worker's thread. */
+struct lookup {
+    struct worker_task task;
+    struct peer *peer;
+    struct target target;
+    int failure; /* from getaddrinfo() */
+};
+
+struct hello {
+    struct lookup *lookup; /* NULL once it is done */
+    struct target target;
+    char name[ADDRESS_HOST_MAX + sizeof "[]:65535"];
+
+    uint64_t challenge;
+    uint8_t packet[WIRE_LONG_SIZE];
+    uint32_t attempts;
+    uint32_t silences; /* the connection's, at the latest attempt */
+    bool heard_self;
+};
+
+static int resolve(struct target *target, int flags)
+{
+    const struct addrinfo hints = {.ai_flags = flags, .ai_socktype = SOCK_DGRAM};
+    struct addrinfo *found;
+    int failure = getaddrinfo(target->host, NULL, &hints, &found);
+
+    if (failure)
+        return failure;
+    for (const struct addrinfo *item = found; item; item = item->ai_next) {
+        struct link_address address;
+
+        if (!ip_from_socket_address(item->ai_addr, &address))
+            continue;
+        address.port = target->port;
+        address_add(&target->addresses, &address);
+    }
+    freeaddrinfo(found);
+    return 0;
+}
+
+static void lookup_run(struct worker_task *task)
+{
+    struct lookup *lookup = (struct lookup *)task;
+
+    lookup->failure = resolve(&lookup->target, 0);
+}
+
+static void lookup_done(struct worker_task *task)
+{
+    struct lookup *lookup = (struct lookup *)task;
+    struct peer *peer = lookup->peer;
+
+    peer->hello->lookup = NULL;
+    peer->hello->target = lookup->target;
+    if (lookup->failure)
+        ending_unknown_host(peer, gai_strerror(lookup->failure));
+    else
+        peer_touch(peer);
+    free(lookup);
+}
+
+static void lookup_discard(struct worker_task *task)
+{
+    free(task);
+}
+
+static int start_lookup(struct peer *peer)
+{
+    struct lookup *lookup = malloc(sizeof *lookup);
+
+    if (!lookup)
+        return ENOMEM;
+    *lookup = (struct lookup){
+        .task = {.run = lookup_run, .done = lookup_done, .discard = lookup_discard},
+        .peer = peer,
+        .target = peer->hello->target};
+
+    int failure = worker_submit(endpoint_of(peer)->worker, &lookup->task);
+    if (failure)
+        free(lookup);
+    else
+        peer->hello->lookup = lookup;
+    return failure;
+}
+
+int hello_start(struct peer *peer, const struct target *target)
+{
+    struct hello *hello = calloc(1, sizeof *hello);
+
+    if (!hello)
+        return ENOMEM;
+    peer->hello = hello;
+    hello->target = *target;
+    snprintf(hello->name, sizeof hello->name, strchr(target->host, ':') ? "[%s]:%u" : "%s:%u",
+             target->host, target->port);
+    randombytes_buf(&hello->challenge, sizeof hello->challenge);
+    opening_write_hello(peer->connection.protocol, peer->connection.slot, hello->challenge,
+                        hello->packet);
+    return resolve(&hello->target, AI_NUMERICHOST) == 0 ? 0 : start_lookup(peer);
+}
+
+void hello_free(struct peer *peer)
+{
+    if (peer->hello && peer->hello->lookup)
+        worker_abandon(endpoint_of(peer)->worker, &peer->hello->lookup->task);
+    free(peer->hello);
+    peer->hello = NULL;
+}
+
+static void hail(struct link *link, const struct hello *hello)
+{
+    const struct address_list *listeners = &hello->target.addresses;
+
+    for (size_t i = 0; link && i < listeners->count; i++)
+        link->operations->hail(link, &listeners->items[i], hello->packet, sizeof hello->packet);
+}
+
+void hello_serve(struct peer *peer)
+{
+    const oob_endpoint *endpoint = endpoint_of(peer);
+    struct hello *hello = peer->hello;
+    uint32_t silences = peer->connection.traffic->silences;
+
+    if (hello->lookup || (hello->attempts > 0 && hello->silences == silences))
+        return;
+    hello->silences = silences;
+
+    /* UDP's answer is cheaper than librdmacm's and lists more, so it gets a head start. */
+    hail(endpoint->links[ON_UDP], hello);
+    if (hello->attempts++ > 0 || !endpoint->links[ON_UDP])
+        hail(endpoint->links[ON_UD], hello);
+}
+
+static struct peer *asker(const oob_endpoint *endpoint, uint32_t slot, uint64_t challenge)
+{
+    struct peer *peer = peer_in_slot(endpoint, slot);
+
+    return peer && peer->hello && peer->hello->challenge == challenge ? peer : NULL;
+}
+
+void hello_take_own(oob_endpoint *endpoint, const struct wire_header *header)
+{
+    struct peer *peer = asker(endpoint, header->slot, header->serial);
+
+    if (peer)
+        peer->hello->heard_self = true;
+}
+
+static void become_alias(oob_endpoint *endpoint, struct peer *peer, struct peer *principal)
+{
+    oob_event *connected = event_new(OOB_EVENT_CONNECTED, peer->handle);
+
+    if (connected && peer_merge(peer, principal))
+        event_raise(endpoint, connected);
+    else
+        free(connected);
+}
+
+/* Without memory the answer is dropped, and the next one will do. */
+void hello_take_answer(oob_endpoint *endpoint, const struct wire_header *header,
+                       const struct wire_frame *addresses, const struct link_route *source)
+{
+    struct peer *peer = asker(endpoint, header->slot, header->echo);
+    struct peer *known = peer_by_incarnation(endpoint, header->sender);
+    struct address_list list = {0};
+
+    if (!peer)
+        return;
+    if (known) {
+        become_alias(endpoint, peer, known);
+        return;
+    }
+
+    address_unpack(addresses->bytes, addresses->size, &list);
+    if (source->remote.kind) {
+        struct link_address seen = source->remote;
+
+        seen.mtu = ROUTE_MTU_UNLISTED;
+        address_add(&list, &seen);
+    }
+    if (!routes_store(peer, &list) || !peer_identify(peer, header->sender))
+        return;
+
+    hello_free(peer);
+    peer->connection.epoch = header->epoch;
+    if (source->remote.kind && (!routes_adopt_best(peer) || peer->route.remote.kind == LINK_UDP)) {
+        peer->route.remote.kind = 0;
+        routes_adopt_source(peer, source);
+    }
+    peer_touch(peer);
+}
+
+const char *hello_host(const struct peer *peer)
+{
+    return peer->hello->target.host;
+}
+
+const char *hello_name(const struct peer *peer)
+{
+    return peer->hello->name;
+}
+
+void hello_describe(const struct peer *peer, char *text, size_t size)
+{
+    const oob_endpoint *endpoint = endpoint_of(peer);
+    const struct hello *hello = peer->hello;
+    const char *ways = !endpoint->links[ON_UD]    ? "UDP"
+                       : !endpoint->links[ON_UDP] ? "librdmacm"
+                                                  : "UDP and librdmacm";
+    char name[ADDRESS_NAME_MAX];
+    size_t used = (size_t)snprintf(text, size, "%s",
+                                   hello->lookup       ? "The name's look-up has not ended.\n"
+                                   : hello->heard_self ? "One address is this endpoint's own.\n"
+                                                       : "");
+
+    for (size_t i = 0; i < hello->target.addresses.count && used < size; i++)
+        used += (size_t)snprintf(text + used, size - used, "%sTried %s through %s.", i ? "\n" : "",
+                                 address_name(&hello->target.addresses.items[i], name), ways);
+}

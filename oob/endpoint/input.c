@@ -1,0 +1,269 @@
+#include "oob/endpoint/input.h"
+
+#include <stdlib.h>
+
+#include "oob/endpoint/ending.h"
+#include "oob/endpoint/events.h"
+#include "oob/endpoint/hello.h"
+#include "oob/endpoint/output.h"
+#include "oob/endpoint/peers.h"
+#include "oob/endpoint/routes.h"
+#include "oob/proto/opening.h"
+
+struct packet {
+    struct wire_header header;
+    uint8_t *bytes;
+    size_t size;
+    const struct link_route *source;
+    struct seal_key key; /* that opened a long header's packet */
+    struct peer *peer;   /* that it came from, or NULL */
+};
+
+static bool count_as(uint64_t *counter)
+{
+    ++*counter;
+    return false;
+}
+
+static bool open_short(oob_endpoint *endpoint, struct packet *packet)
+{
+    struct peer *peer = peer_in_slot(endpoint, packet->header.slot);
+
+    if (!peer || !peer->connection.remote_serial)
+        return count_as(&endpoint->counters.misdirected_packets);
+    if (!seal_open(&peer->connection.receive_key, &packet->header, packet->bytes, packet->size))
+        return count_as(&endpoint->counters.malformed_packets);
+    packet->peer = peer;
+    return true;
+}
+
+static bool open_long(oob_endpoint *endpoint, struct packet *packet)
+{
+    const struct protocol *protocol = &endpoint->protocol;
+    const struct wire_header *header = &packet->header;
+
+    if (header->sender == 0)
+        return count_as(&endpoint->counters.malformed_packets);
+    if (header->receiver != (header->kind == WIRE_HELLO ? 0 : protocol->incarnation))
+        return count_as(&endpoint->counters.misdirected_packets);
+
+    struct peer *peer = peer_by_incarnation(endpoint, header->sender);
+    if (peer && header->kind == WIRE_LONG && header->serial &&
+        header->serial == peer->connection.remote_serial)
+        packet->key = peer->connection.receive_key;
+    else
+        seal_derive(&packet->key, &protocol->job_key, header->sender, header->receiver,
+                    header->salt);
+    if (!seal_open(&packet->key, header, packet->bytes, packet->size))
+        return count_as(&endpoint->counters.wrong_key_packets);
+
+    if (header->sender == protocol->incarnation) {
+        hello_take_own(endpoint, header);
+        return count_as(&endpoint->counters.misdirected_packets);
+    }
+    packet->peer = peer;
+    return true;
+}
+
+/* Whether the packet is authentic and for us. If not, it has been counted. */
+static bool open_packet(oob_endpoint *endpoint, struct packet *packet)
+{
+    endpoint->counters.packets_received++;
+    if (!wire_read_header(packet->bytes, packet->size, &packet->header))
+        return count_as(&endpoint->counters.malformed_packets);
+    return packet->header.kind == WIRE_SHORT ? open_short(endpoint, packet)
+                                             : open_long(endpoint, packet);
+}
+
+/* The first frame that lists the sender's addresses, or else an empty one. */
+static struct wire_frame find_addresses(const struct packet *packet)
+{
+    const uint8_t *end = packet->bytes + packet->size;
+    struct wire_frame frame;
+
+    for (const uint8_t *place = packet->bytes + WIRE_LONG_SIZE;
+         place < end && wire_read_frame(&place, end, &frame);)
+        if (frame.type == WIRE_ROUTES || frame.type == WIRE_PROBE)
+            return frame;
+    return (struct wire_frame){.type = WIRE_ROUTES};
+}
+
+static void send_detour(oob_endpoint *endpoint)
+{
+    struct peer *peer = peer_find(endpoint, endpoint->detour_peer);
+
+    if (peer)
+        output_frame(peer, &endpoint->detour_route, NULL, 0);
+    endpoint->detour_peer = OOB_PEER_NONE;
+}
+
+/* The peer sends on another route than we do, perhaps because ours is dead. We follow it if we have
+ * nothing under way to judge ours by; else only our acknowledgement does. */
+static void follow(oob_endpoint *endpoint, struct peer *peer, const struct link_route *source)
+{
+    if (peer->connection.traffic->flight.count == 0) {
+        routes_adopt_source(peer, source);
+        return;
+    }
+    if (endpoint->detour_peer != peer->handle)
+        send_detour(endpoint);
+    endpoint->detour_peer = peer->handle;
+    endpoint->detour_route = *source;
+}
+
+static void deliver(oob_endpoint *endpoint, const struct packet *packet)
+{
+    struct peer *peer = packet->peer;
+    const struct link_route *source = packet->source;
+    bool elicits;
+
+    endpoint->source = source;
+    enum connection_end end = connection_receive(&peer->connection, &packet->header, packet->bytes,
+                                                 packet->size, endpoint->now, &elicits);
+
+    if (source->remote.kind && !peer->route.remote.kind)
+        routes_adopt_source(peer, source);
+    if (end != CONNECTION_GOES_ON) {
+        ending_run(peer, end);
+        return;
+    }
+    if (elicits && source->remote.kind && !route_equal(source, &peer->route) &&
+        packet->header.number == peer->connection.window.largest)
+        follow(endpoint, peer, source);
+    peer_touch(peer);
+}
+
+/* False without memory. */
+static bool bind_peer(oob_endpoint *endpoint, struct packet *packet)
+{
+    oob_event *connected = event_new(OOB_EVENT_CONNECTED, OOB_PEER_NONE);
+
+    if (connected && !packet->peer)
+        packet->peer = peer_new_identified(endpoint, packet->header.sender, false);
+    if (!connected || !packet->peer) {
+        free(connected);
+        return false;
+    }
+    opening_bind(&packet->peer->connection, &packet->header, &packet->key);
+    connected->peer = packet->peer->handle;
+    event_raise(endpoint, connected);
+    return true;
+}
+
+static void refuse(oob_endpoint *endpoint, const struct packet *packet,
+                   enum opening_verdict verdict)
+{
+    struct wire_frame addresses = find_addresses(packet);
+    struct link_route back = routes_way_back(endpoint, packet->source, &addresses);
+    uint8_t bytes[WIRE_PACKET_MIN];
+    size_t size =
+        opening_write_refusal(&endpoint->protocol, verdict, &packet->header, endpoint->now, bytes);
+
+    endpoint->protocol.counters.duplicate_packets += verdict == OPENING_STALE;
+    output_packet(endpoint, &back, bytes, size);
+}
+
+static void take_long(oob_endpoint *endpoint, struct packet *packet)
+{
+    enum opening_verdict verdict = opening_judge(
+        &endpoint->protocol, packet->peer ? &packet->peer->connection : NULL, &packet->header);
+
+    if (verdict == OPENING_REPLACES) {
+        ending_run(packet->peer, CONNECTION_FORGOTTEN);
+        packet->peer = NULL;
+        verdict = opening_judge(&endpoint->protocol, NULL, &packet->header);
+    }
+    if (!packet->peer && endpoint->shut_down)
+        verdict = OPENING_STALE;
+
+    if (verdict == OPENING_STALE || verdict == OPENING_UNPROVEN)
+        refuse(endpoint, packet, verdict);
+    else if (verdict == OPENING_BELONGS || bind_peer(endpoint, packet))
+        deliver(endpoint, packet);
+}
+
+static void take_refusal(oob_endpoint *endpoint, const struct packet *packet)
+{
+    if (!packet->peer)
+        return;
+
+    enum connection_end end = opening_take_refusal(&packet->peer->connection, &packet->header,
+                                                   packet->bytes, packet->size, endpoint->now);
+    if (end == CONNECTION_GOES_ON)
+        peer_touch(packet->peer);
+    else
+        ending_run(packet->peer, end);
+}
+
+/* Returns the size of an answer with as many of the packed addresses as fit. */
+static size_t answer_hello(const oob_endpoint *endpoint, const struct wire_header *hello,
+                           const uint8_t *addresses, size_t size, uint8_t *answer, size_t capacity)
+{
+    size_t room = capacity - WIRE_LONG_SIZE - WIRE_FRAME_HEAD_SIZE - sizeof(uint32_t);
+    struct wire_frame routes = {
+        .type = WIRE_ROUTES, .bytes = addresses, .size = address_fit(addresses, size, room)};
+
+    return opening_write_hello_answer(&endpoint->protocol, hello, &routes, answer);
+}
+
+static void take_hello(oob_endpoint *endpoint, const struct packet *packet)
+{
+    uint8_t answer[WIRE_PACKET_MIN];
+    size_t size = answer_hello(endpoint, &packet->header, endpoint->addresses,
+                               endpoint->addresses_size, answer, sizeof answer);
+
+    output_packet(endpoint, packet->source, answer, size);
+}
+
+static void take(oob_endpoint *endpoint, struct packet *packet)
+{
+    struct wire_frame addresses;
+
+    switch (packet->header.kind) {
+    case WIRE_SHORT:
+        deliver(endpoint, packet);
+        break;
+    case WIRE_LONG:
+        take_long(endpoint, packet);
+        break;
+    case WIRE_HELLO:
+        take_hello(endpoint, packet);
+        break;
+    case WIRE_HELLO_ANSWER:
+        addresses = find_addresses(packet);
+        hello_take_answer(endpoint, &packet->header, &addresses, packet->source);
+        break;
+    case WIRE_RESET:
+    case WIRE_CHALLENGE:
+        take_refusal(endpoint, packet);
+        break;
+    }
+}
+
+void input_batch(oob_endpoint *endpoint, const struct link_datagram *datagrams, size_t count)
+{
+    struct packet packet;
+
+    for (size_t i = 0; i < count; i++) {
+        packet.bytes = datagrams[i].bytes;
+        packet.size = datagrams[i].size;
+        packet.source = &datagrams[i].source;
+        if (open_packet(endpoint, &packet))
+            take(endpoint, &packet);
+    }
+    if (endpoint->detour_peer)
+        send_detour(endpoint);
+}
+
+size_t input_hail(oob_endpoint *endpoint, const struct link_address *local, uint8_t *bytes,
+                  size_t size, uint8_t answer[LINK_HAIL_MAX])
+{
+    struct packet packet = {.size = size};
+    uint8_t packed[ADDRESS_PACKED_MAX];
+
+    packet.bytes = bytes;
+    if (!open_packet(endpoint, &packet) || packet.header.kind != WIRE_HELLO)
+        return 0;
+    return answer_hello(endpoint, &packet.header, packed, address_pack(local, 1, packed), answer,
+                        LINK_HAIL_MAX);
+}

@@ -1,0 +1,13 @@
+/* Takes datagrams from the links: checks each, finds its peer, and opens connections. */
+#ifndef OOB_ENDPOINT_INPUT_H
+#define OOB_ENDPOINT_INPUT_H
+
+#include "oob/endpoint/state.h"
+
+void input_batch(oob_endpoint *endpoint, const struct link_datagram *datagrams, size_t count);
+
+/* As a link_host's hailed(). */
+size_t input_hail(oob_endpoint *endpoint, const struct link_address *local, uint8_t *bytes,
+                  size_t size, uint8_t answer[LINK_HAIL_MAX]);
+
+#endif

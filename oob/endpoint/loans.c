@@ -1,0 +1,105 @@
+#include "oob/endpoint/loans.h"
+
+#include <stdlib.h>
+
+#include <utlist.h>
+
+#include "oob/endpoint/error.h"
+
+struct oob_region {
+    oob_endpoint *endpoint;
+    struct link_region *registered; /* NULL if there was nothing to register */
+    oob_region *prev, *next;
+};
+
+struct link_loan *loan_for(struct chunk *chunk, struct link *link)
+{
+    struct lent_send *lent = chunk->owner;
+
+    if (!lent || !link->operations->lend)
+        return NULL;
+    if (!lent->offered)
+        lent->loan = link->operations->lend(link, chunk->pieces, chunk->piece_count, lent);
+    lent->offered = true;
+    return lent->loan;
+}
+
+void loan_advance(struct connection *connection, struct chunk *chunk, size_t position)
+{
+    struct link *link = endpoint_of(peer_of(connection))->links[ON_UD];
+    const struct lent_send *lent = chunk->owner;
+
+    if (lent->loan)
+        link->operations->acknowledged(link, lent->loan, position);
+}
+
+void loan_end(struct connection *connection, struct chunk *chunk, bool acknowledged)
+{
+    oob_endpoint *endpoint = endpoint_of(peer_of(connection));
+    struct link *link = endpoint->links[ON_UD];
+    struct lent_send *lent = chunk->owner;
+
+    lent->sent.status = (int16_t)(acknowledged ? OOB_OK : endpoint->ending_status);
+    lent->chunk = chunk;
+    DL_APPEND(endpoint->recalled, lent);
+    if (!lent->loan || link->operations->recall(link, lent->loan))
+        loan_take_back(endpoint, lent);
+}
+
+void loan_take_back(oob_endpoint *endpoint, struct lent_send *lent)
+{
+    DL_DELETE(endpoint->recalled, lent);
+    free(lent->chunk);
+    event_raise(endpoint, &lent->sent);
+}
+
+int oob_register(oob_endpoint *endpoint, const void *data, size_t size, oob_region **region,
+                 oob_error **error)
+{
+    struct link *link = endpoint->links[ON_UD];
+    struct help_report *report = NULL;
+
+    if (!data || size == 0 || size > UINTPTR_MAX - (uintptr_t)data)
+        return error_give(error, OOB_INVALID, help_report("region-invalid", NULL));
+
+    oob_region *made = calloc(1, sizeof *made);
+    if (!made)
+        return error_no_memory(error);
+
+    int failure = link && link->operations->add_region
+                      ? link->operations->add_region(link, data, size, &made->registered, &report)
+                      : 0;
+    if (failure) {
+        free(made);
+        return error_give(error, error_status(failure), report);
+    }
+    made->endpoint = endpoint;
+    DL_APPEND(endpoint->regions, made);
+    *region = made;
+    return OOB_OK;
+}
+
+static void forget_region(oob_endpoint *endpoint, oob_region *region)
+{
+    DL_DELETE(endpoint->regions, region);
+    free(region);
+}
+
+void oob_deregister(oob_region *region)
+{
+    if (!region)
+        return;
+
+    struct link *link = region->endpoint->links[ON_UD];
+    if (region->registered)
+        link->operations->drop_region(link, region->registered);
+    forget_region(region->endpoint, region);
+}
+
+void loans_close(oob_endpoint *endpoint)
+{
+    while (endpoint->recalled)
+        loan_take_back(endpoint, endpoint->recalled);
+    while (endpoint->regions)
+        forget_region(endpoint, endpoint->regions);
+}

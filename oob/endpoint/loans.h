@@ -1,0 +1,31 @@
+/* The user's memory while the library has it: lent sends, and registered regions. */
+#ifndef OOB_ENDPOINT_LOANS_H
+#define OOB_ENDPOINT_LOANS_H
+
+#include "oob/endpoint/events.h"
+
+/* The owner of a lent chunk. It becomes the send's event. */
+struct lent_send {
+    oob_event sent;
+    struct link_loan *loan; /* the UD link's hold on the bytes, or NULL */
+    bool offered;           /* to that link */
+
+    /* While it is recalled. */
+    struct chunk *chunk;
+    struct lent_send *prev, *next;
+};
+
+/* The loan with which `link` may read the chunk, begun now if need be, or NULL to copy. */
+struct link_loan *loan_for(struct chunk *chunk, struct link *link);
+
+/* A protocol's advanced() and returned(). */
+void loan_advance(struct connection *connection, struct chunk *chunk, size_t position);
+void loan_end(struct connection *connection, struct chunk *chunk, bool acknowledged);
+
+/* The device has finished with a recalled send. */
+void loan_take_back(oob_endpoint *endpoint, struct lent_send *lent);
+
+/* Frees what is left once the links are closed. */
+void loans_close(oob_endpoint *endpoint);
+
+#endif

@@ -1,0 +1,125 @@
+/* oob_send() and oob_sendv(): whether a message is taken, and when it leaves. */
+#include <stdlib.h>
+
+#include "oob/endpoint/loans.h"
+#include "oob/endpoint/output.h"
+#include "oob/endpoint/peers.h"
+#include "oob/endpoint/progress.h"
+
+/* What a burst of sends gathers before it leaves without waiting for oob_process(), in bytes. */
+#define HOLD_MAX ((size_t)64 * 1024)
+
+/* Below this, copying a message costs less than sending it apart, even from a region. */
+#define REGION_WORTH ((size_t)1024)
+
+static int measure(const oob_endpoint *endpoint, struct outgoing *message)
+{
+    if (message->count > OOB_PIECES_MAX)
+        return OOB_TOO_LARGE;
+    if (message->count > 0 && !message->pieces)
+        return OOB_INVALID;
+
+    for (size_t i = 0; i < message->count; i++) {
+        const struct iovec *piece = &message->pieces[i];
+
+        if (piece->iov_len > endpoint->settings.max_message - message->size)
+            return OOB_TOO_LARGE;
+        if (piece->iov_len > 0 && !piece->iov_base)
+            return OOB_INVALID;
+        message->size += piece->iov_len;
+    }
+    return OOB_OK;
+}
+
+static bool is_direct(const oob_endpoint *endpoint, const struct outgoing *message)
+{
+    size_t least = OUTBOX_SHARED_MAX;
+
+    if (message->owner)
+        least = MIN(endpoint->regions ? REGION_WORTH : least,
+                    endpoint->settings.link.zero_copy_threshold);
+    return !message->encrypt && message->size >= least;
+}
+
+static int check_budget(oob_endpoint *endpoint, struct peer *peer)
+{
+    if (endpoint->protocol.queued <= endpoint->settings.send_budget ||
+        !connection_has_unacknowledged(&peer->connection))
+        return OOB_OK;
+
+    if (!endpoint->writable)
+        endpoint->writable = event_new(OOB_EVENT_WRITABLE, OOB_PEER_NONE);
+    peer->wants_room = true;
+    return endpoint->writable ? OOB_AGAIN : OOB_NO_MEMORY;
+}
+
+/* Finds the peer and completes the message, if it can be taken now. */
+static int admit(oob_endpoint *endpoint, oob_peer handle, unsigned flags, struct outgoing *message,
+                 struct peer **peer)
+{
+    int status = flags & ~OOB_ENCRYPT ? OOB_INVALID : measure(endpoint, message);
+
+    if (status != OOB_OK)
+        return status;
+    message->encrypt = flags & OOB_ENCRYPT;
+
+    *peer = peer_find(endpoint, handle);
+    if (!*peer || endpoint->shut_down)
+        return peer_missing_status(endpoint, handle);
+    return check_budget(endpoint, *peer);
+}
+
+static int queue(oob_endpoint *endpoint, struct peer *peer, struct outgoing *message)
+{
+    message->direct = is_direct(endpoint, message);
+    if (!connection_send(&peer->connection, message))
+        return OOB_NO_MEMORY;
+
+    endpoint->held += WIRE_MESSAGE_HEAD_SIZE + message->size;
+    if (endpoint->holding && endpoint->held < HOLD_MAX) {
+        peer_touch(peer);
+        return OOB_OK;
+    }
+    progress_enter(endpoint);
+    peer_touch(peer);
+    output_run(endpoint);
+    endpoint->holding = true;
+    progress_leave(endpoint);
+    return OOB_OK;
+}
+
+int oob_send(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const void *data, size_t size,
+             unsigned flags)
+{
+    struct iovec piece = {(void *)data, size};
+    struct outgoing message = {.tag = tag, .pieces = &piece, .count = 1};
+    struct peer *found;
+    int status = admit(endpoint, peer, flags, &message, &found);
+
+    return status == OOB_OK ? queue(endpoint, found, &message) : status;
+}
+
+int oob_sendv(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const struct iovec *pieces,
+              size_t count, unsigned flags, void *context)
+{
+    struct outgoing message = {.tag = tag, .pieces = pieces, .count = count};
+    struct peer *found;
+    int status = admit(endpoint, peer, flags, &message, &found);
+
+    if (status != OOB_OK)
+        return status;
+
+    struct lent_send *lent = malloc(sizeof *lent);
+    if (!lent)
+        return OOB_NO_MEMORY;
+    *lent = (struct lent_send){.sent = {.type = OOB_EVENT_SENT,
+                                        .peer = peer,
+                                        .tag = tag,
+                                        .size = message.size,
+                                        .context = context}};
+    message.owner = lent;
+    status = queue(endpoint, found, &message);
+    if (status != OOB_OK)
+        free(lent);
+    return status;
+}
