@@ -19,8 +19,10 @@
 #define PACKED_UDP6_SIZE 20
 #define PACKED_UD_SIZE 26
 
-static const char *const kind_names[] = {
-    [LINK_INFINIBAND] = "ib", [LINK_ROCE_V1] = "roce1", [LINK_ROCE_V2] = "roce2", [LINK_UDP] = "udp"};
+static const char *const kind_names[] = {[LINK_INFINIBAND] = "ib",
+                                         [LINK_ROCE_V1] = "roce1",
+                                         [LINK_ROCE_V2] = "roce2",
+                                         [LINK_UDP] = "udp"};
 
 static bool is_valid(const struct link_address *address)
 {
@@ -166,7 +168,8 @@ const char *address_name(const struct link_address *address, char name[ADDRESS_N
 
     ip_format(address->host, host);
     if (address->kind == LINK_UDP)
-        sprintf(name, ip_is_v4(address->host) ? "%s:%" PRIu32 : "[%s]:%" PRIu32, host, address->port);
+        sprintf(name, ip_is_v4(address->host) ? "%s:%" PRIu32 : "[%s]:%" PRIu32, host,
+                address->port);
     else if (address->lid)
         sprintf(name, "%s lid %u qpn %" PRIu32, host, address->lid, address->port);
     else

@@ -184,7 +184,7 @@ static int parse(const struct option *option, const char *source, const char *te
         return OOB_OK;
     return error_give(error, OOB_INVALID,
                       help_report("setting-invalid", HELP_ARGS("option", source, "value", text,
-                                                              "form", option->form)));
+                                                               "form", option->form)));
 }
 
 int oob_config_set(oob_config *config, const char *name, const char *value, oob_error **error)
@@ -213,12 +213,14 @@ int oob_config_set(oob_config *config, const char *name, const char *value, oob_
 int oob_config_set_key(oob_config *config, const void *key, size_t size, oob_error **error)
 {
     if (!key || size < OOB_KEY_MIN)
-        return error_give(error, OOB_INVALID,
-                          help_report("key-too-short", HELP_ARGS("size", HELP_NUMBER(key ? size : 0),
-                                                                 "least", HELP_NUMBER(OOB_KEY_MIN))));
+        return error_give(
+            error, OOB_INVALID,
+            help_report("key-too-short", HELP_ARGS("size", HELP_NUMBER(key ? size : 0), "least",
+                                                   HELP_NUMBER(OOB_KEY_MIN))));
     if (sodium_init() < 0)
-        return error_give(error, OOB_SYSTEM,
-                          help_report("endpoint-failed", HELP_ARGS("cause", "libsodium did not start")));
+        return error_give(
+            error, OOB_SYSTEM,
+            help_report("endpoint-failed", HELP_ARGS("cause", "libsodium did not start")));
 
     crypto_generichash(config->key.bytes, SEAL_KEY_SIZE, key, size, NULL, 0);
     config->has_key = true;

@@ -121,7 +121,7 @@ static void finish(struct peer *peer, enum connection_end end, int status, struc
     endpoint->ending_status = status;
     connection_abandon(&peer->connection);
 
-    DL_FOREACH_SAFE(aliases, alias, next)
+    DL_FOREACH_SAFE (aliases, alias, next)
         if (alias->principal == peer)
             bury(endpoint, alias, status, why ? report(peer, end) : NULL);
     bury(endpoint, peer, status, why);
@@ -134,7 +134,8 @@ void ending_run(struct peer *peer, enum connection_end end)
     if (end == CONNECTION_CLOSED_HERE)
         output_drain(peer);
     tell_peer(peer, endings[end].reason);
-    finish(peer, end, endings[end].status, end == CONNECTION_CLOSED_HERE ? NULL : report(peer, end));
+    finish(peer, end, endings[end].status,
+           end == CONNECTION_CLOSED_HERE ? NULL : report(peer, end));
 }
 
 void ending_unknown_host(struct peer *peer, const char *cause)

@@ -87,10 +87,10 @@ static int start_lookup(struct peer *peer)
 
     if (!lookup)
         return ENOMEM;
-    *lookup = (struct lookup){
-        .task = {.run = lookup_run, .done = lookup_done, .discard = lookup_discard},
-        .peer = peer,
-        .target = peer->hello->target};
+    *lookup =
+        (struct lookup){.task = {.run = lookup_run, .done = lookup_done, .discard = lookup_discard},
+                        .peer = peer,
+                        .target = peer->hello->target};
 
     int failure = worker_submit(endpoint_of(peer)->worker, &lookup->task);
     if (failure)

@@ -89,8 +89,8 @@ static int open_one(oob_endpoint *endpoint, enum link_index index, struct help_r
                            on_returned, on_notice, on_hailed},
                           endpoint};
 
-    int failure = (index == ON_UD ? ud_open : udp_open)(&endpoint->settings.link, &seat->host, &link,
-                                                        report);
+    int failure =
+        (index == ON_UD ? ud_open : udp_open)(&endpoint->settings.link, &seat->host, &link, report);
     endpoint->links[index] = failure ? NULL : link;
     endpoint->receivable[index] &= !failure;
     return failure;
@@ -186,9 +186,9 @@ void links_describe(struct protocol *protocol, struct wire_frame *frame, size_t 
     const oob_endpoint *endpoint = CONTAINER_OF(protocol, oob_endpoint, protocol);
     size_t size = address_fit(endpoint->addresses, endpoint->addresses_size, capacity);
 
-    *frame = (struct wire_frame){
-        .type = WIRE_ROUTES,
-        .sequence = 2 * endpoint->addresses_version + (size == endpoint->addresses_size),
-        .bytes = endpoint->addresses,
-        .size = size};
+    *frame = (struct wire_frame){.type = WIRE_ROUTES,
+                                 .sequence = 2 * endpoint->addresses_version +
+                                             (size == endpoint->addresses_size),
+                                 .bytes = endpoint->addresses,
+                                 .size = size};
 }

@@ -95,7 +95,7 @@ static void send_replies(oob_endpoint *endpoint)
     struct reply *next;
 
     endpoint->replies_may_go = false;
-    DL_FOREACH_SAFE(endpoint->replies, reply, next) {
+    DL_FOREACH_SAFE (endpoint->replies, reply, next) {
         int room = room_on(endpoint, &reply->route);
 
         if (room > 0)

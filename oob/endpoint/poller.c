@@ -107,14 +107,16 @@ void poller_wake(struct poller *poller)
  * less than moving it each time. */
 void poller_arm(struct poller *poller, uint64_t deadline)
 {
-    struct itimerspec timer = {.it_value = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)}};
+    struct itimerspec timer = {
+        .it_value = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)}};
 
     if (deadline < poller->armed_for &&
         timerfd_settime(poller->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL) == 0)
         poller->armed_for = deadline;
 }
 
-int poller_wait(struct poller *poller, int timeout_ms, struct poller_event events[POLLER_EVENTS_MAX])
+int poller_wait(struct poller *poller, int timeout_ms,
+                struct poller_event events[POLLER_EVENTS_MAX])
 {
     struct epoll_event ready[POLLER_EVENTS_MAX];
     int found = epoll_wait(poller->epoll_fd, ready, POLLER_EVENTS_MAX, timeout_ms);

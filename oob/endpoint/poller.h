@@ -39,6 +39,7 @@ void poller_wake(struct poller *poller);
 void poller_arm(struct poller *poller, uint64_t deadline);
 
 /* Returns how many events came, which may be none, or -1 if a signal handler ran. */
-int poller_wait(struct poller *poller, int timeout_ms, struct poller_event events[POLLER_EVENTS_MAX]);
+int poller_wait(struct poller *poller, int timeout_ms,
+                struct poller_event events[POLLER_EVENTS_MAX]);
 
 #endif

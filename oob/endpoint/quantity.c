@@ -51,9 +51,9 @@ static bool scale(const char *text, const struct unit *units, uint64_t most, uin
 bool quantity_bytes(const char *text, uint64_t most, uint64_t *bytes)
 {
     static const struct unit units[] = {
-        {"", 1},        {"B", 1},        {"K", 1 << 10},   {"KB", 1 << 10}, {"KiB", 1 << 10},
-        {"M", 1 << 20}, {"MB", 1 << 20}, {"MiB", 1 << 20}, {"G", 1 << 30},  {"GB", 1 << 30},
-        {"GiB", 1 << 30}, {NULL, 0},
+        {"", 1},          {"B", 1},        {"K", 1 << 10},   {"KB", 1 << 10},
+        {"KiB", 1 << 10}, {"M", 1 << 20},  {"MB", 1 << 20},  {"MiB", 1 << 20},
+        {"G", 1 << 30},   {"GB", 1 << 30}, {"GiB", 1 << 30}, {NULL, 0},
     };
 
     return scale(text, units, most, bytes);

@@ -51,10 +51,9 @@ bool search_is_troubled(const struct peer *peer)
 
     if (!connection->traffic || !connection->remote)
         return false;
-    return peer->refusal ||
-           (connection->traffic->silences >= (connection->confirmed ? 2U : 1U) &&
-            connection->answered_at &&
-            endpoint_of(peer)->now - connection->answered_at >= TROUBLE_AFTER);
+    return peer->refusal || (connection->traffic->silences >= (connection->confirmed ? 2U : 1U) &&
+                             connection->answered_at &&
+                             endpoint_of(peer)->now - connection->answered_at >= TROUBLE_AFTER);
 }
 
 static uint64_t grace(const struct peer *peer)
@@ -157,11 +156,11 @@ static void send_probe(struct peer *peer, size_t place, size_t size)
     struct trial *trial = &search->trials[place];
     const struct link_local *local = routes_local(endpoint_of(peer), &trial->route);
     uint8_t packed[ADDRESS_PACKED_MAX];
-    struct wire_frame probe = {
-        .type = WIRE_PROBE,
-        .probe.token = (uint32_t)search->episode << 16 | (uint32_t)search->round << 8 | (uint32_t)place,
-        .bytes = packed,
-        .size = local ? address_pack(&local->address, 1, packed) : 0};
+    struct wire_frame probe = {.type = WIRE_PROBE,
+                               .probe.token = (uint32_t)search->episode << 16 |
+                                              (uint32_t)search->round << 8 | (uint32_t)place,
+                               .bytes = packed,
+                               .size = local ? address_pack(&local->address, 1, packed) : 0};
     int failure = output_frame(peer, &trial->route, &probe, size);
 
     trial->tried = true;
@@ -371,7 +370,8 @@ void search_take_answer(struct peer *peer, const struct wire_frame *answer)
     trial->carried = MAX(trial->carried, (uint16_t)answer->probe.size);
     trial->proven = MAX(trial->proven, (uint16_t)answer->probe.size);
     if ((uint8_t)(search->round - round) < ROUNDS_TIMED && answer->probe.size == trial->carried)
-        trial->rtt_us = (uint32_t)((now - search->round_at[round % ROUNDS_TIMED]) / MICROSECOND) + 1;
+        trial->rtt_us =
+            (uint32_t)((now - search->round_at[round % ROUNDS_TIMED]) / MICROSECOND) + 1;
 
     bool is_unbeatable = place == 0 && trial->proven == trial->route.mtu;
     search->decide_at = MIN(search->decide_at, is_unbeatable ? now : now + grace(peer));

@@ -32,7 +32,7 @@ struct peer {
     uint32_t deadline_place; /* in the heap, from 1; 0 if it has none */
 
     uint32_t addresses_sequence;
-    uint8_t *addresses; /* packed */
+    uint8_t *addresses;      /* packed */
     struct link_route route; /* in use, with the MTU that it is trusted with; kind 0 if none */
     uint64_t improve_at;     /* when to look for a better route or MTU, or NEVER */
     struct search *search;
@@ -114,8 +114,8 @@ struct oob_endpoint {
     oob_event *first_event, *last_event;
     oob_event *writable; /* made at OOB_AGAIN, raised later */
 
-    size_t held;  /* bytes queued since the last output */
-    bool holding; /* a send has left since the last oob_process() */
+    size_t held;                /* bytes queued since the last output */
+    bool holding;               /* a send has left since the last oob_process() */
     struct lent_send *recalled; /* ended, but still being read by a device */
     oob_region *regions;
 

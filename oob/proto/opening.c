@@ -38,8 +38,8 @@ void opening_bind(struct connection *connection, const struct wire_header *heade
 static size_t write_alone(const struct protocol *protocol, struct wire_header *header,
                           const struct wire_frame *frame, uint8_t *packet)
 {
-    size_t size =
-        frame ? (size_t)(wire_write_frame(packet + WIRE_LONG_SIZE, frame) - packet) : WIRE_LONG_SIZE;
+    size_t size = frame ? (size_t)(wire_write_frame(packet + WIRE_LONG_SIZE, frame) - packet)
+                        : WIRE_LONG_SIZE;
     struct seal_key key;
 
     header->sender = protocol->incarnation;

@@ -26,7 +26,8 @@ struct protocol_hooks {
 
     /* A ROUTES, PROBE or PROBE_ANSWER frame came. False: it could not be kept, so that the packet
      * must not be acknowledged. */
-    bool (*routing)(struct connection *connection, const struct wire_frame *frame, size_t packet_size);
+    bool (*routing)(struct connection *connection, const struct wire_frame *frame,
+                    size_t packet_size);
 
     /* Fills in a ROUTES frame with at most `capacity` bytes of addresses. */
     void (*describe_routes)(struct protocol *protocol, struct wire_frame *frame, size_t capacity);

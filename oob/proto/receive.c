@@ -64,7 +64,8 @@ static enum connection_end take_stream(struct connection *connection,
 static enum connection_end take_want(struct connection *connection, uint64_t need, uint64_t wish)
 {
     struct protocol *protocol = connection->protocol;
-    uint64_t largest = MAX(protocol->reader.message_max + WIRE_MESSAGE_HEAD_SIZE, OUTBOX_SHARED_MAX);
+    uint64_t largest =
+        MAX(protocol->reader.message_max + WIRE_MESSAGE_HEAD_SIZE, OUTBOX_SHARED_MAX);
 
     if (wish < need)
         return CONNECTION_BROKEN;
@@ -118,7 +119,8 @@ static enum connection_end take_frame(struct connection *connection, const struc
     case WIRE_PROBE:
     case WIRE_PROBE_ANSWER:
         arrival->elicits |= frame->type == WIRE_ROUTES;
-        arrival->declined |= !connection->protocol->hooks->routing(connection, frame, arrival->size);
+        arrival->declined |=
+            !connection->protocol->hooks->routing(connection, frame, arrival->size);
         break;
     case WIRE_CLOSE:
         return take_close(frame->reason);

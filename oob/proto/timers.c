@@ -38,9 +38,9 @@ static bool is_outstanding(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
 
-    return traffic && (traffic->outbox.chunks || awaits_ack(connection) || traffic->request.prev ||
-                       !inbox_is_empty(&traffic->inbox) ||
-                       traffic->inbox.received < traffic->granted);
+    return traffic &&
+           (traffic->outbox.chunks || awaits_ack(connection) || traffic->request.prev ||
+            !inbox_is_empty(&traffic->inbox) || traffic->inbox.received < traffic->granted);
 }
 
 static uint64_t probe_at(const struct connection *connection)
@@ -145,7 +145,8 @@ enum connection_end connection_expire(struct connection *connection, uint64_t no
     if (now >= timeout_at(connection))
         return CONNECTION_TIMED_OUT;
     if (now >= keepalive_at(connection))
-        return connection_make_due(connection, DUE_PING) ? CONNECTION_GOES_ON : CONNECTION_NO_MEMORY;
+        return connection_make_due(connection, DUE_PING) ? CONNECTION_GOES_ON
+                                                         : CONNECTION_NO_MEMORY;
     if (!traffic)
         return CONNECTION_GOES_ON;
 

@@ -94,7 +94,8 @@ static uint8_t *write_control(struct connection *connection, uint8_t *place, con
         place = wire_write_frame(place, &frame);
     }
     if (traffic->due & DUE_WANT) {
-        frame = (struct wire_frame){.type = WIRE_WANT, .want = {traffic->asked, traffic->outbox.end}};
+        frame =
+            (struct wire_frame){.type = WIRE_WANT, .want = {traffic->asked, traffic->outbox.end}};
         place = wire_write_frame(place, &frame);
     }
     if (traffic->due & DUE_CREDIT) {
@@ -174,9 +175,9 @@ static size_t build_packet(struct connection *connection, uint8_t *packet, size_
     if (next->chunk && !next->chunk->direct) {
         place = wire_write_frame(place,
                                  &(struct wire_frame){.type = WIRE_STREAM, .offset = next->offset});
-        sent.length =
-            (uint16_t)chunk_copy(next->chunk, next->offset, place,
-                                 MIN(next->length, (size_t)(packet + mtu - place)), &header.encrypted);
+        sent.length = (uint16_t)chunk_copy(next->chunk, next->offset, place,
+                                           MIN(next->length, (size_t)(packet + mtu - place)),
+                                           &header.encrypted);
         place += sent.length;
     }
 
@@ -303,7 +304,8 @@ void connection_transmit_frame(struct connection *connection, const struct wire_
     if (size > 0) {
         size_t used = (size_t)(place - packet) + WIRE_FRAME_HEAD_SIZE;
 
-        place = wire_write_frame(place, &(struct wire_frame){.type = WIRE_PADDING, .size = size - used});
+        place = wire_write_frame(place,
+                                 &(struct wire_frame){.type = WIRE_PADDING, .size = size - used});
     }
 
     seal_packet(&connection->send_key, &header, packet, (size_t)(place - packet));

@@ -8,8 +8,9 @@
 
 /* What each frame holds at least, after its type and length. */
 static const uint8_t fixed_sizes[] = {
-    [WIRE_ACK] = 28,  [WIRE_PING] = 0,         [WIRE_WANT] = 16, [WIRE_CREDIT] = 8, [WIRE_ROUTES] = 4,
-    [WIRE_PROBE] = 4, [WIRE_PROBE_ANSWER] = 8, [WIRE_CLOSE] = 1, [WIRE_DOUBT] = 8,
+    [WIRE_ACK] = 28,         [WIRE_PING] = 0,   [WIRE_WANT] = 16,
+    [WIRE_CREDIT] = 8,       [WIRE_ROUTES] = 4, [WIRE_PROBE] = 4,
+    [WIRE_PROBE_ANSWER] = 8, [WIRE_CLOSE] = 1,  [WIRE_DOUBT] = 8,
 };
 
 void wire_write_header(uint8_t *packet, const struct wire_header *header)

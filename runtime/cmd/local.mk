@@ -3,7 +3,7 @@ libruntime_la_SOURCES += \
 	runtime/cmd/options_table.c runtime/cmd/options_table.h \
 	runtime/cmd/options_values.c runtime/cmd/options_values.h
 
-EXTRA_PROGRAMS += oobrun oobd
+bin_PROGRAMS += oobrun oobd
 runtime_libraries = libruntime.la liboob.la libhelp.la $(EV_LIBS) $(JANSSON_LIBS) $(SODIUM_LIBS)
 
 oobrun_SOURCES = runtime/cmd/oobrun.c
