@@ -62,7 +62,6 @@ static struct job_settings job_settings(const struct options *options)
                                  .input_rank = input_rank,
                                  .grace_s = options->grace_s,
                                  .virtual_hosts = options->launcher == OPTIONS_LAUNCHER_FORK,
-                                 .timing = options->timing,
                                  .preloading = options->preload.count > 0,
                                  .programs_preloaded = options->preload_binary};
 }
@@ -119,6 +118,7 @@ static int run(struct options *options, const struct plan *plan, struct timing *
                                      .label = label(options),
                                      .output_folder = options->output_dir,
                                      .timing = timing,
+                                     .show_timing = options->timing,
                                      .timing_as_json = options->json};
     if (settings.job.preloading) {
         settings.preload =

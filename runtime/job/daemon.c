@@ -90,6 +90,14 @@ static bool on_terminate(void *context, const struct tree_message *message)
     return number != 0;
 }
 
+static bool on_roll_call(void *context, const struct tree_message *message)
+{
+    (void)message;
+    struct daemon *daemon = context;
+    ranks_call_roll(daemon->ranks);
+    return true;
+}
+
 static bool on_floor(void *context, const struct tree_message *message)
 {
     struct daemon *daemon = context;
@@ -166,6 +174,7 @@ static bool on_start(void *context, const struct tree_message *message)
     daemon->ranks = ranks_new(daemon->loop, daemon->node, launch);
     tree_handle(tree, MESSAGE_SIGNAL, on_signal, daemon);
     tree_handle(tree, MESSAGE_TERMINATE, on_terminate, daemon);
+    tree_handle(tree, MESSAGE_ROLL_CALL, on_roll_call, daemon);
     tree_handle(tree, MESSAGE_FLOOR, on_floor, daemon);
 
     struct help_report *error = NULL;

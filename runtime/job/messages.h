@@ -11,11 +11,12 @@
 #define MESSAGE_START "job.start"         /* job_settings; the data is the plan */
 #define MESSAGE_SIGNAL "job.signal"       /* {number}: pass it on to the ranks */
 #define MESSAGE_TERMINATE "job.terminate" /* {number}: likewise, and the job is ending */
+#define MESSAGE_ROLL_CALL "job.roll"      /* asks for MESSAGE_STARTED, which most jobs do without */
 #define MESSAGE_FLOOR "job.floor"         /* {streams, source}: see capture_yield() */
 #define MESSAGE_INPUT "job.input"         /* the data is standard input; none is its end */
 
 /* From the daemons. */
-#define MESSAGE_STARTED "job.started" /* gathered, for --timing: the ranks are started */
+#define MESSAGE_STARTED "job.started" /* gathered: no more ranks will be started */
 #define MESSAGE_OUTPUT "job.output"   /* {source, ending}; the data is what the source wrote */
 #define MESSAGE_NOTICE "job.notice"   /* the data is a report on something that is no failure */
 #define MESSAGE_FAULT "job.fault"     /* a fault; the data is its report, if it has one */
@@ -57,7 +58,6 @@ struct job_settings {
     int input_rank; /* a rank, INPUT_TO_ALL or INPUT_TO_NONE */
     double grace_s; /* from the signal that ends the job to KILL */
     bool virtual_hosts;
-    bool timing;
     bool preloading;         /* files follow */
     bool programs_preloaded; /* and the programs are among them */
 };

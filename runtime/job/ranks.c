@@ -24,6 +24,7 @@ struct ranks {
     ev_idle starter;
     bool prepared;
     bool start_over;
+    bool roll_called;
     bool suspended;
     bool terminating;
     ev_timer grace;
@@ -46,6 +47,19 @@ static void check_finished(struct ranks *ranks)
                    LINGER_S + (in_grace ? ranks->launch->settings.grace_s : 0));
 }
 
+static void answer_roll_call(struct ranks *ranks)
+{
+    if (ranks->roll_called && ranks->start_over)
+        tree_gather(ranks->launch->tree, "", NULL, 0,
+                    &(struct tree_message){.kind = MESSAGE_STARTED});
+}
+
+void ranks_call_roll(struct ranks *ranks)
+{
+    ranks->roll_called = true;
+    answer_roll_call(ranks);
+}
+
 static void end_start(struct ranks *ranks)
 {
     if (ranks->start_over)
@@ -54,9 +68,7 @@ static void end_start(struct ranks *ranks)
     ranks->start_over = true;
     ev_idle_stop(ranks->loop, &ranks->starter);
     feed_seal(ranks->launch->feed);
-    if (ranks->launch->settings.timing)
-        tree_gather(ranks->launch->tree, "", NULL, 0,
-                    &(struct tree_message){.kind = MESSAGE_STARTED});
+    answer_roll_call(ranks);
     check_finished(ranks);
 }
 

@@ -15,6 +15,9 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct node *node, struct la
 /* Starts them from the loop, one a turn, unless the job is already ending. */
 void ranks_start(struct ranks *ranks);
 
+/* Gives this host's part of MESSAGE_STARTED, as soon as that is true. Call it once at most. */
+void ranks_call_roll(struct ranks *ranks);
+
 /* Tells oobrun that the job must end, unless it already is, and starts no more ranks. */
 void ranks_fail(struct ranks *ranks, int status, const struct help_report *report);
 

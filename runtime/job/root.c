@@ -15,7 +15,8 @@
 #include "runtime/wireup/wireup.h"
 
 /* After a failure the ranks are left alone while more of its kind come, so that the report names
- * them all. Once every daemon has joined, there is a limit to that. */
+ * them all. Once every rank has been started, there is a limit to that. */
+#define STARTING_SETTLE_S 2.0
 #define SETTLE_S 0.4
 #define SETTLE_LIMIT_S 2.0
 
@@ -50,7 +51,8 @@ struct root {
     enum phase phase;
     int streams_done;
     bool noticed;
-    double joined_at_s; /* when the tree was complete, or 0 */
+    bool roll_called;
+    double started_at_s; /* when the roll call was answered, or 0 */
     ev_timer timeout;
     ev_timer settle;
     double failed_at_s;
@@ -79,7 +81,7 @@ static void report(struct root *root)
         help_report_free(dropped);
     }
 
-    if (root->settings->job.timing) {
+    if (root->settings->show_timing) {
         char *text;
         size_t size;
         FILE *stream = memory_check(open_memstream(&text, &size));
@@ -185,14 +187,25 @@ static void on_settled(struct ev_loop *loop, ev_timer *timer, int events)
     terminate(timer->data, SIGTERM);
 }
 
+static void call_roll(struct root *root)
+{
+    if (!root->roll_called)
+        tree_send(node_tree(root->node), TREE_BELOW,
+                  &(struct tree_message){.kind = MESSAGE_ROLL_CALL});
+    root->roll_called = true;
+}
+
 static void settle(struct root *root, bool like_the_first)
 {
     double now_s = ev_now(root->loop);
     if (root->failed_at_s == 0)
         root->failed_at_s = now_s;
+    call_roll(root);
 
-    bool limit_reached = root->joined_at_s > 0 &&
-                         now_s > fmax(root->joined_at_s, root->failed_at_s) + SETTLE_LIMIT_S;
+    bool started = root->started_at_s > 0;
+    bool limit_reached =
+        started && now_s > fmax(root->started_at_s, root->failed_at_s) + SETTLE_LIMIT_S;
+    root->settle.repeat = started ? SETTLE_S : STARTING_SETTLE_S;
     if (!is_ending(root) && (!ev_is_active(&root->settle) || (like_the_first && !limit_reached)))
         ev_timer_again(root->loop, &root->settle);
 }
@@ -304,10 +317,7 @@ static void on_wireup_notice(void *context, const struct help_report *notice)
 static void on_joined(void *context)
 {
     struct root *root = context;
-    root->joined_at_s = ev_now(root->loop);
     timing_reach(root->settings->timing, TIMING_DAEMONS);
-    if (ev_is_active(&root->settle))
-        settle(root, true);
 }
 
 static bool on_started(void *context, const struct tree_message *message)
@@ -315,6 +325,9 @@ static bool on_started(void *context, const struct tree_message *message)
     (void)message;
     struct root *root = context;
     timing_reach(root->settings->timing, TIMING_SPAWN);
+    root->started_at_s = ev_now(root->loop);
+    if (ev_is_active(&root->settle))
+        settle(root, true);
     return true;
 }
 
@@ -351,6 +364,8 @@ static void send_job(struct root *root, struct tree *tree)
     tree_send(tree, TREE_BELOW, &start);
     free(plan);
 
+    if (settings->show_timing)
+        call_roll(root);
     if (settings->preload)
         preload_send(settings->preload, tree);
 
@@ -364,7 +379,7 @@ static void send_job(struct root *root, struct tree *tree)
 static void set_timers(struct root *root)
 {
     ev_timer_init(&root->timeout, on_timeout, root->settings->timeout_s, 0);
-    ev_timer_init(&root->settle, on_settled, 0, SETTLE_S);
+    ev_init(&root->settle, on_settled);
     ev_timer_init(&root->patience, check_patience, PATIENCE_CHECK_S, PATIENCE_CHECK_S);
     root->timeout.data = root;
     root->settle.data = root;

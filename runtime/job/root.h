@@ -24,6 +24,7 @@ struct root_settings {
     const char *output_folder; /* or NULL */
 
     struct timing *timing;
+    bool show_timing;
     bool timing_as_json;
 };
 

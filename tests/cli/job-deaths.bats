@@ -1,0 +1,94 @@
+# However a job ends, none of its processes or temporary files stays.
+# shellcheck disable=SC2016,SC2154 # scripts for the ranks; bats sets $stderr
+
+load job/isolated
+
+# Starts a job in which the ssh to host d hangs, and waits until the other ranks run.
+start_halfway() {
+    cat >rsh <<EOF
+#!/bin/bash
+[[ \$1 != d ]] || { touch "$PWD/hanging"; exec -a straggler sleep 600; }
+exec virtual-ssh "\$@"
+EOF
+    chmod +x rsh
+    rm -f rank-* hanging
+    start job node1 oobrun "${LAUNCH[@]}" --rsh "$PWD/rsh" --grace 0.2 clinger
+    wait_until test -e rank-0 -a -e rank-1 -a -e rank-2 -a -e hanging
+}
+
+@test "nothing is left after a job that succeeds" {
+    ends_by_itself
+}
+
+@test "nothing is left after a rank fails" {
+    ends_by_a_failure
+}
+
+@test "nothing is left after --timeout" {
+    run -124 on node1 oobrun "${LAUNCH[@]}" --timeout 1 --grace 0.1 clinger 'trap "" TERM'
+    nothing_is_left
+}
+
+@test "nothing is left after a closed pipe" {
+    run -141 eval 'on node1 oobrun "${LAUNCH[@]}" --grace 0.1 clinger "all_ready; yes" | true
+        exit "${PIPESTATUS[0]}"'
+    nothing_is_left
+}
+
+@test "nothing is left 3 s after kill -9 of oobrun" {
+    ends_when_oobrun_is_killed 3
+}
+
+@test "nothing is left after kill -9 of a suspended oobrun" {
+    job_start ''
+    signal job TSTP
+    wait_until state_is 3 T
+    signal job KILL
+    wait_until is_clean
+}
+
+@test "after kill -9 of either process of a daemon, its host is named and its ranks are gone" {
+    ends_when_a_daemon_is_killed 3 worker
+    ends_when_a_daemon_is_killed 3 keeper
+}
+
+@test "after kill -9 of an inner daemon, the hosts below it are named too" {
+    for process in worker keeper; do
+        ends_when_a_daemon_is_killed 0 "$process"
+        contains "$stderr" "below it in the tree: b"
+    done
+}
+
+@test "with --keep-going, a lost daemon costs only its own subtree" {
+    job_start --keep-going 'until [[ -e go ]]; do sleep 0.05; done; echo "finished $rank"; exit'
+    hit KILL 2 worker
+    wait_until is_gone 2
+    wait_until is_gone 3
+
+    touch go
+    job_ends 125
+    equal "$(sort <<<"$output" | xargs)" "finished 0 finished 1"
+    contains "$stderr" "lost the daemon on c"
+    contains "$stderr" "below it in the tree: d"
+    nothing_is_left
+}
+
+@test "a daemon that freezes is given up, and its ranks are ended" {
+    job_start --peer-timeout 2 ''
+    hit STOP 3 worker
+    job_ends 125
+    contains "$stderr" "d stopped answering c"
+    wait_until is_clean
+}
+
+@test "nothing is left after a signal in mid-start" {
+    start_halfway
+    signal job INT
+    job_ends 130
+    equal "$(grep -c '^oobrun:' <<<"$stderr")" 1
+    nothing_is_left
+
+    start_halfway
+    signal job KILL
+    wait_until is_clean
+}

@@ -1,0 +1,60 @@
+# oobrun's standard input on its way to the ranks.
+# shellcheck disable=SC2016,SC2154 # scripts for the ranks; bats sets $stderr
+
+load job/launch
+
+# Prints how many bytes of "12345" each rank reads.
+sizes() {
+    printf 12345 | ranks "$@" 'echo "$rank $(wc -c)"' | sort | cut -d ' ' -f 2 | xargs
+}
+
+@test "input goes to rank 0, or as --stdin says, and the others read end-of-file" {
+    equal "$(sizes)" "5 0 0 0"
+    equal "$(sizes --stdin 3)" "0 0 0 5"
+    equal "$(sizes --stdin all)" "5 5 5 5"
+    equal "$(sizes --stdin none)" "0 0 0 0"
+}
+
+@test "--stdin none leaves the input for the next command" {
+    equal "$(echo kept | { launch --stdin none true && cat; })" kept
+}
+
+@test "every rank gets binary input exactly, though some close it or never read" {
+    head -c 5000001 /dev/urandom >bytes
+
+    ranks --stdin all -N 2 'case $rank in
+        0) ;;
+        2) exec <&-; await read-3 ;;
+        *) cmp - bytes && touch read-$rank ;;
+        esac' <bytes
+    equal "$(echo read-*)" "read-1 read-3 read-4 read-5 read-6 read-7"
+}
+
+@test "a job ends without waiting for the end of its input" {
+    equal "$(yes | ranks --stdin 1 'head -n 1')" y
+
+    mkfifo silent
+    launch true <>silent
+}
+
+@test "a rank can hold a conversation" {
+    coproc ranks --stdin 3 'while printf "%.*s" $((rank / 3)) "?" && read -r word; do echo "$word!"; done' 3>&-
+    local job=$COPROC_PID replies questions=${COPROC[1]}
+
+    exec {replies}<&"${COPROC[0]}"
+    for word in one two; do
+        read -r -N 1 -t "$PATIENCE_SECONDS" prompt <&"$replies"
+        equal "$prompt" "?"
+        echo "$word" >&"$questions"
+        read -r -t "$PATIENCE_SECONDS" reply <&"$replies"
+        equal "$reply" "$word!"
+    done
+    exec {questions}>&-
+    wait "$job"
+}
+
+@test "input that cannot be read is a failure, not an early end" {
+    run -125 --separate-stderr launch cat </
+    contains "$stderr" "Is a directory"
+    reports input-failed
+}

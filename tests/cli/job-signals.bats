@@ -1,0 +1,131 @@
+# Signals to oobrun, from kill and from a terminal.
+# shellcheck disable=SC2016,SC2154 # scripts for the ranks; bats sets $stderr
+
+load job/isolated
+
+# count_is COUNT LINE FILE
+count_is() {
+    (($(grep -c "$2" "$3") == $1))
+}
+
+# An interactive shell on a terminal of its own, with `run_job` for oobrun and its options.
+open_terminal() {
+    mkfifo keyboard
+    exec {keyboard}<>keyboard
+    START_INPUT=keyboard start screen node1 env --default-signal TERM=dumb HISTFILE=/dev/null \
+        "JOB=oobrun ${LAUNCH[*]}" script -qfc 'bash --norc --noediting -ib' /dev/null
+}
+
+press() {
+    printf '%s' "$1" >&"$keyboard"
+}
+
+enter() {
+    press "$1"$'\n'
+}
+
+shows() {
+    wait_until grep -q "$1" screen.out
+}
+
+@test "INT, TERM and HUP reach every rank, and decide the status" {
+    for name in INT TERM HUP; do
+        ends_by_signal "$name"
+    done
+}
+
+@test "KILL follows the grace period" {
+    job_start 'trap "echo ignored" TERM; echo trapped'
+    wait_until count_is 4 trapped job.out
+    signal job TERM
+    job_ends 143
+    nothing_is_left
+}
+
+@test "USR1 and USR2 are passed on, and the job goes on" {
+    job_start 'trap "echo one" USR1; trap "echo two; exit" USR2; echo trapped'
+    wait_until count_is 4 trapped job.out
+    signal job USR1
+    wait_until count_is 4 one job.out
+    signal job USR2
+    job_ends 0
+    count_is 4 two job.out
+}
+
+@test "under nohup, a hang-up changes nothing" {
+    start job node1 nohup oobrun "${LAUNCH[@]}" clinger 'trap "echo heard; exit" USR1; echo trapped'
+    wait_until count_is 4 trapped job.out
+    signal job HUP
+    signal job USR1
+    job_ends 0
+    count_is 4 heard job.out
+}
+
+@test "a suspension may last longer than the peer timeout" {
+    outlasts_a_suspension 2
+}
+
+@test "a suspended job can be ended" {
+    job_start ''
+    signal job TSTP
+    wait_until on node1 pgrep --runstates T -x oobrun
+    signal job TERM
+    signal job CONT
+    job_ends 143
+    nothing_is_left
+}
+
+@test "Ctrl-C leaves the ranks their grace, and a second one does not" {
+    open_terminal
+    enter '$JOB --grace 600 clinger "trap \"echo sa\"\"ving\" INT; echo trap\"\"ped"; echo "status $?"'
+    wait_until count_is 4 trapped screen.out
+
+    press $'\003'
+    wait_until count_is 4 saving screen.out
+    state_is 3 RS
+    press $'\003'
+    shows 'status 130'
+    nothing_is_left
+}
+
+@test "Ctrl-Z stops the ranks and all they started, fg resumes them, and the terminal is as it was" {
+    open_terminal
+    enter 'stty -g >before; $JOB --stdin 3 clinger "read -r word; echo \"<\$word>\"; exit"'
+    wait_until ranks_are_ready
+
+    press $'\032'
+    shows Stopped
+    wait_until not on node1 pgrep --runstates R,S,D -f '^(straggler|\S*bash \S*/clinger)'
+    state_is 3 T
+
+    enter 'fg; echo "status $?"; stty -g >after'
+    wait_until state_is 3 RS
+    enter hello
+    shows '<hello>'
+    shows 'status 0'
+    wait_until cmp -s before after
+}
+
+@test "a job in the background runs on, leaves the shell its input, and reads after fg" {
+    open_terminal
+    enter 'stty tostop; $JOB --stdin 1 clinger "echo run\"\"ning; read -r word; echo \"<\$word>\"; exit" &'
+    wait_until count_is 4 running screen.out
+    enter 'echo "for the $((1 + 1))nd reader"; jobs'
+    shows 'for the 2nd reader'
+    shows Running
+
+    enter 'echo "to the fore""ground"; fg; echo "status $?"'
+    shows foreground
+    enter hello
+    shows '<hello>'
+    shows 'status 0'
+    not grep -q Stopped screen.out
+}
+
+@test "on a terminal, other ranks' lines do not wait for ever behind a prompt" {
+    open_terminal
+    enter '$JOB clinger "case \$rank in 1) printf pro%s mpt ;; 3) until [[ -e seen ]]; do sleep 0.05; done; echo ne\"\"ws ;; esac"'
+    shows prompt
+    touch seen
+    shows '^news'
+}
