@@ -17,6 +17,7 @@ include tests/unit/wireup/local.mk
 include tests/sim/local.mk
 include tests/sim/tree/local.mk
 include tests/fuzz/local.mk
+include tests/network/local.mk
 include tests/verbs/local.mk
 include tests/bench/local.mk
 
