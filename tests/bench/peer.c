@@ -19,8 +19,7 @@
 
 #define ANSWER_BYTES_MAX 64
 #define SAMPLES_MAX 4000000
-#define QUEUE_BYTES (16 << 20) /* for ZeroMQ, whose default of 1000 messages could be a gigabyte \
-                                */
+#define QUEUE_BYTES (16 << 20) /* ZeroMQ's default of 1000 messages could be a gigabyte */
 #define CLOCK_STEP_BYTES 65536 /* of a stream, between looks at the clock */
 #define CURVE_KEY_BYTES 32
 #define CURVE_TEXT_BYTES 41
@@ -190,7 +189,7 @@ static void stream(const struct channel *channel, const char *question, size_t s
 {
     char *filler = allocate(size);
     double start = now();
-    double count = 1;
+    size_t count = 1;
 
     memset(filler + 1, 'x', size - 1);
     while (now() - start < seconds) {
@@ -199,7 +198,7 @@ static void stream(const struct channel *channel, const char *question, size_t s
     }
     ask(channel, question, size);
 
-    double rate = count / (now() - start);
+    double rate = (double)count / (now() - start);
 
     printf("{\"messages_per_second\": %f, \"bytes_per_second\": %f}\n", rate, rate * (double)size);
     free(filler);

@@ -17,7 +17,7 @@ def draw(row: Row, plot: Plot, samples: Samples, folder: Path) -> None:
         series[label] = series.get(label, "") + line
 
     curves = ", ".join(f"'-' with yerrorlines linewidth 2 title '{label}'" for label in series)
-    axes = "set logscale x 2; set logscale y; set key left" if plot.logarithmic else "set yrange [0:]"
+    axes = "set logscale y; set logscale x 2; set key left" if plot.logarithmic else "set yr [0:]"
     script = f"""
         set terminal svg size 640,400 font 'sans-serif,13' background 'white' noenhanced
         set title '{row.title}'

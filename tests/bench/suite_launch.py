@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from functools import partial
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from programs import BUILD, HERE, SUPPORT, TOP, WORK, compile_program, find_number, run
@@ -30,7 +31,8 @@ def prepare() -> None:
 def enter() -> None:
     """The peers look their hosts up, and must not wait for that. The addresses lead nowhere."""
     hosts = Path(os.environ["TMPDIR"], "hosts")
-    lines = [f"10.78.0.{number} n{number}" for number in range(1, max(PLOT_HOSTS) + 1)]
+    first = IPv4Address("10.78.0.1")
+    lines = [f"{first + number} {name}" for number, name in enumerate(names(max(PLOT_HOSTS)))]
 
     hosts.write_text("\n".join(["127.0.0.1 localhost login", *lines, ""]))
     run(["mount", "--bind", str(hosts), "/etc/hosts"])
@@ -68,7 +70,8 @@ def open_mpi(hosts: int) -> list[str]:
 
 def stand_in(hosts: int) -> list[str]:
     """The floor under every launcher."""
-    return ["sh", "-c", f'for host in {" ".join(names(hosts))}; do "$0" $host "$@" & done; wait', AGENT]
+    loop = f'for host in {" ".join(names(hosts))}; do "$0" $host "$@" & done; wait'
+    return ["sh", "-c", loop, AGENT]
 
 
 def timed(command: list[str], expected: str = "") -> float:
@@ -92,7 +95,8 @@ def allreduce(launcher: Launcher, mpi: str) -> Trial:
         "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_mpi_yield_when_idle=1",
     ]  # fmt: skip
     command = ["env", *settings, *launcher(MPI_HOSTS), str(WORK / f"allreduce-{mpi}")]
-    return partial(timed, command, f"world {MPI_HOSTS} hosts {MPI_HOSTS} sum {sum(range(MPI_HOSTS))}\n")
+    result = f"world {MPI_HOSTS} hosts {MPI_HOSTS} sum {sum(range(MPI_HOSTS))}\n"
+    return partial(timed, command, result)
 
 
 def exchange(launcher: Launcher) -> Trial:
