@@ -4,6 +4,7 @@ EXTRA_DIST += \
 	tests/bench/peer.c \
 	tests/bench/plots.py \
 	tests/bench/programs.py \
+	tests/bench/report.py \
 	tests/bench/rows.py \
 	tests/bench/run \
 	tests/bench/suite_launch.py \

@@ -11,7 +11,11 @@ from rows import Plot, Row, Samples
 
 def draw(row: Row, plot: Plot, samples: Samples, folder: Path) -> None:
     series: dict[str, str] = {}
-    for name, values in samples.items():
+    measured = {name: values for name, values in samples.items() if values}
+    if not measured:
+        return
+
+    for name, values in measured.items():
         label, x = name.rsplit(" at ", 1)
         line = f"{x} {statistics.median(values)} {min(values)} {max(values)}\n"
         series[label] = series.get(label, "") + line
@@ -29,6 +33,5 @@ def draw(row: Row, plot: Plot, samples: Samples, folder: Path) -> None:
     """
     data = "".join(f"{lines}e\n" for lines in series.values())
 
-    folder.mkdir(parents=True, exist_ok=True)
     with open(folder / plot.file, "wb") as picture:
         subprocess.run(["gnuplot"], input=(script + data).encode(), stdout=picture, check=True)

@@ -24,15 +24,13 @@ class Goal:
     at_least: float = 0
     at_most: float = math.inf
 
-    def verdict(self, samples: Samples) -> str:
-        bound = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
-        name = f"{self.ours} / {self.peer}"
+    def ratio(self, samples: Samples) -> float | None:
         if not samples.get(self.ours) or not samples.get(self.peer):
-            return f"{name}, goal {bound}: not measured"
+            return None
+        return statistics.median(samples[self.ours]) / statistics.median(samples[self.peer])
 
-        ratio = statistics.median(samples[self.ours]) / statistics.median(samples[self.peer])
-        met = self.at_least <= ratio <= self.at_most
-        return f"{name} = {ratio:.3g}, goal {bound}: {'met' if met else 'MISSED'}"
+    def holds(self, ratio: float) -> bool:
+        return self.at_least <= ratio <= self.at_most
 
 
 @dataclass(frozen=True)
@@ -75,25 +73,3 @@ def measure(row: Row, runs: int, only: list[str]) -> tuple[Samples, dict[str, st
                 failures[name] = str(failure)
                 samples[name].clear()
     return samples, failures
-
-
-def figure(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
-
-
-def report(row: Row, samples: Samples, failures: dict[str, str]) -> str:
-    width = max(map(len, samples), default=0)
-    lines = [f"{row.name}: {row.title}, in {row.unit}"]
-
-    for name, values in samples.items():
-        if name in failures:
-            result = "FAILED: " + failures[name].replace("\n", "\n      ")
-        else:
-            result = (
-                f"{figure(statistics.median(values)):>8}"
-                f"   ({figure(min(values))} to {figure(max(values))}, {len(values)} runs)"
-            )
-        lines.append(f"    {name:{width}}  {result}")
-
-    lines += [f"  {goal.verdict(samples)}" for goal in row.goals]
-    return "\n".join(lines) + "\n"

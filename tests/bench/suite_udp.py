@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 from functools import partial
 
 from programs import HERE, WORK, compile_program, ports, run, serving
@@ -79,10 +80,10 @@ def rows(scale: float) -> list[Row]:
     def bulk(kind: str, duration: float = seconds) -> Trial:
         return lambda: megabytes(stream(kind, LARGE_BYTES, duration))
 
-    def lossy_bulk(series: dict[str, str], percents: list[float]) -> dict[str, Trial]:
+    def lossy_bulk(label: Callable[[str, float], str], percents: list[float]) -> dict[str, Trial]:
         return {
-            point(name, percent): partial(under_loss, percent, bulk(kind, 2 * seconds))
-            for name, kind in series.items()
+            label(name, percent): partial(under_loss, percent, bulk(name.lower(), 2 * seconds))
+            for name in ("oob", "TCP")
             for percent in percents
         }
 
@@ -105,9 +106,9 @@ def rows(scale: float) -> list[Row]:
             {"oob": lossy_tail("oob"), "TCP": lossy_tail("tcp")},
             [Goal("oob", "TCP", at_most=0.01)], runs=3),
         Row("udp-loss-bulk", "1 MiB messages at 0 and 1% loss", "MB/s",
-            lossy_bulk({"oob": "oob", "TCP": "tcp"}, [0, 1]),
-            [Goal(point("oob", 1), point("oob", 0), at_least=0.7)]),
+            lossy_bulk("{} at {}%".format, [0, 1]),
+            [Goal("oob at 1%", "oob at 0%", at_least=0.7)]),
         Row("udp-plot", "1 MiB messages by loss", "MB/s",
-            lossy_bulk({"oob": "oob", "TCP": "tcp"}, [0, 0.5, 1, 2, 5]),
+            lossy_bulk(point, [0, 0.5, 1, 2, 5]),
             runs=3, plot=Plot("throughput-by-loss.svg", "packets lost, %")),
     ]  # fmt: skip
