@@ -5,12 +5,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/job/status.h"
 #include "runtime/plan/memory.h"
 
 #define PIECE_BYTES ((size_t)256 << 10)
@@ -164,8 +167,31 @@ static void on_room(void *context)
         send_next(preload);
 }
 
+static const struct preload *sending;
+
+/* Reading a mapping past the end of its file faults, in the middle of sealing a packet. There is no
+ * going on from there, but no lock is held either, and the daemons have their lifelines. */
+static void on_bus_error(int number, siginfo_t *fault, void *machine)
+{
+    (void)machine;
+    for (size_t index = 0; sending && index < sending->count; index++) {
+        const struct source *source = &sending->sources[index];
+
+        if ((uintptr_t)fault->si_addr - (uintptr_t)source->bytes < source->size) {
+            help_show("preload-cut-short", HELP_ARGS("name", source->name));
+            _exit(STATUS_LAUNCHER);
+        }
+    }
+    (void)raise(number);
+}
+
 void preload_send(struct preload *preload, struct tree *tree)
 {
+    struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO | SA_RESETHAND};
+
+    sending = preload;
+    sigaction(SIGBUS, &action, NULL);
+
     preload->tree = tree;
     tree_on_room(tree, TREE_FILES, on_room, preload);
     on_room(preload);
@@ -263,6 +289,7 @@ void preload_free(struct preload *preload)
     if (!preload)
         return;
 
+    sending = NULL;
     for (size_t index = 0; index < preload->count; index++)
         unmap(&preload->sources[index]);
     if (preload->file >= 0)

@@ -60,3 +60,29 @@ launch() {
     contains "$output" "No space left"
     [[ ! -e ran ]]
 }
+
+@test "a file that is cut short while it is sent is reported, and no rank gets it" {
+    head -c 3000000 /dev/zero >large
+    printf '#!/bin/sh\n: >large\nexec virtual-ssh "$@"\n' >agent
+    chmod +x agent
+
+    run -125 oobrun --rsh ./agent -H a --preload large touch ran
+    contains "$output" "the preloaded file large was cut short"
+    [[ ! -e ran ]]
+    wait_until rmdir temporary
+}
+
+@test "a program runs where neither it nor oobrun's folder exists" {
+    mkdir only-here
+    cp /bin/pwd only-here/program
+    cat >agent <<END
+#!/bin/sh
+exec unshare --mount sh -c 'mount -t tmpfs tmpfs "$PWD/only-here" && exec virtual-ssh "\$@"' sh "\$@"
+END
+    chmod +x agent
+    mkdir only-here/work
+    cd only-here/work
+
+    run -0 oobrun --rsh ../../agent -H a,b --preload-binary ../program
+    equal "$(grep -c "^$TMPDIR/.*/preload$" <<<"$output")" 2
+}
