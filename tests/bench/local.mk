@@ -8,6 +8,7 @@ EXTRA_DIST += \
 	tests/bench/rows.py \
 	tests/bench/run \
 	tests/bench/suite_launch.py \
+	tests/bench/suite_scale.py \
 	tests/bench/suite_ud.py \
 	tests/bench/suite_udp.py \
 	tests/bench/talker.c \

@@ -1,0 +1,103 @@
+"""What a host costs in small and large jobs of real daemons. Runs in namespaces of its own."""
+
+from __future__ import annotations
+
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from programs import BUILD, TRIAL_SECONDS_MAX, find_number, run
+from rows import Goal, Row, Trial, TrialFailed, point
+
+HOSTS = [100, 300, 1000]
+FLAT = 1.25
+IDLE_SECONDS = 30
+
+FENCE = """
+ask() { echo "cmd=$1" >&"$PMI_FD"; read -r reply <&"$PMI_FD"; }
+ask "init pmi_version=1 pmi_subversion=1"
+ask barrier_in
+[ "${reply%% *}" = cmd=barrier_out ] && ask finalize || exit
+"""
+
+# After the fence, rank 0 says so, and all wait for the end of their input.
+WAIT = '[ "$PMI_RANK" != 0 ] || echo fenced; read -r _ || true'
+
+
+def prepare() -> None:
+    """There is nothing to build."""
+
+
+def enter() -> None:
+    run(["ip", "link", "set", "lo", "up"])
+
+
+def job(hosts: int, script: str, *options: str) -> list[str]:
+    launch = [str(BUILD / "oobrun"), "--launcher", "fork", "-H", f"n[1-{hosts}]", *options]
+    return [*launch, "sh", "-c", script]
+
+
+@contextmanager
+def waiting_job(hosts: int) -> Iterator[list[Path]]:
+    """Gives the folders in /proc of oobrun and both processes of every daemon."""
+    command = job(hosts, FENCE + WAIT, "--stdin", "all", "--timeout", str(TRIAL_SECONDS_MAX))
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as oobrun:
+        assert oobrun.stdout
+        if oobrun.stdout.readline() != b"fenced\n":
+            raise TrialFailed("the job did not get through its fence")
+
+        processes = run(["pgrep", "^oob"]).split()
+        if len(processes) != 2 * hosts + 1:
+            raise TrialFailed(f"found {len(processes)} processes for {hosts} hosts")
+        yield [Path("/proc", process) for process in processes]
+
+    if oobrun.returncode != 0:
+        raise TrialFailed(f"status {oobrun.returncode} from oobrun")
+
+
+def milliseconds_a_host(hosts: int) -> float:
+    start = time.perf_counter()
+    run(job(hosts, FENCE))
+    return 1000 * (time.perf_counter() - start) / hosts
+
+
+def kibibytes_a_host(hosts: int) -> float:
+    """Code is left out: here the hosts share it, so that more of them would look cheaper."""
+    with waiting_job(hosts) as processes:
+        summaries = [(process / "smaps_rollup").read_text() for process in processes]
+    return sum(find_number(r"^Pss_Anon: +(\d+)", summary) for summary in summaries) / hosts
+
+
+def processor_seconds(process: Path) -> float:
+    threads = process.glob("task/*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def idle_percent(seconds: float) -> float:
+    with waiting_job(HOSTS[0]) as processes:
+        time.sleep(1)  # for the last acknowledgements
+        before = {process: processor_seconds(process) for process in processes}
+        time.sleep(seconds)
+        used = [processor_seconds(process) - before[process] for process in processes]
+    return 100 * max(used) / seconds
+
+
+def by_hosts(measure: Callable[[int], float]) -> dict[str, Trial]:
+    return {point("oob", hosts): partial(measure, hosts) for hosts in HOSTS}
+
+
+def rows(scale: float) -> list[Row]:
+    flat = [Goal(point("oob", HOSTS[-1]), point("oob", HOSTS[0]), at_most=FLAT)]
+
+    return [
+        Row("scale-time", "start, fence and end, by hosts", "ms a host",
+            by_hosts(milliseconds_a_host), flat),
+        Row("scale-memory", "data memory after a fence, by hosts", "KiB a host",
+            by_hosts(kibibytes_a_host), flat, runs=3),
+        Row("scale-idle", f"the busiest process of an idle job on {HOSTS[0]} hosts", "% of a core",
+            {"oob": partial(idle_percent, IDLE_SECONDS * scale)}, runs=1),
+    ]  # fmt: skip
