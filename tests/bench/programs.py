@@ -23,7 +23,7 @@ BUILD = Path(os.environ.get("OOB_BUILD", TOP / "build/bench/optimized")).resolve
 WORK = TOP / "build/bench"
 UCX = WORK / "ucx"
 
-TRIAL_SECONDS_MAX = 90
+TRIAL_SECONDS_MAX = 120
 ERROR_BYTES_SHOWN = 800
 
 # Each trial has a port of its own, below those that the kernel hands out.

@@ -16,6 +16,8 @@ def figure(value: float) -> str:
 
 def spread(values: list[float]) -> str:
     median = statistics.median(values)
+    if len(values) == 1:
+        return f"{figure(median)} (one run)"
     return f"{figure(median)} ({figure(min(values))} to {figure(max(values))})"
 
 
@@ -34,8 +36,7 @@ def verdict(goal: Goal, samples: Samples) -> str:
 
 def text(row: Row, samples: Samples, failures: dict[str, str], seconds: float) -> str:
     width = max(map(len, samples), default=0)
-    runs = max(map(len, samples.values()), default=0)
-    lines = [f"{row.name}: {row.title}, in {row.unit} ({runs} runs, {seconds:.0f} s)"]
+    lines = [f"{row.name}: {row.title}, in {row.unit} (took {seconds:.0f} s)"]
 
     for name, values in samples.items():
         result = f"FAILED: {failures[name]}" if name in failures else spread(values)

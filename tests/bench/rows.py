@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import statistics
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 Trial = Callable[[], float]
 Samples = dict[str, list[float]]
+
+REPEATED_SECONDS_MAX = 20
 
 
 class TrialFailed(Exception):
@@ -58,18 +61,20 @@ def point(series: str, x: float) -> str:
 
 
 def measure(row: Row, runs: int, only: list[str]) -> tuple[Samples, dict[str, str]]:
-    """Returns the figures, and why any contender failed. One that fails is not run again."""
+    """Returns the figures, and why any contender failed. A failed or slow run is its last."""
     names = [name for name in row.trials if not only or name.startswith(tuple(only))]
     samples: Samples = {name: [] for name in names}
     failures: dict[str, str] = {}
 
-    # Forwards and backwards in turn, so that a drift of the machine favours nobody.
-    for run in range(runs):
-        for name in reversed(names) if run % 2 else names:
+    for _ in range(runs):
+        for name in names.copy():
+            start = time.monotonic()
             try:
-                if name not in failures:
-                    samples[name].append(row.trials[name]())
+                samples[name].append(row.trials[name]())
             except TrialFailed as failure:
                 failures[name] = str(failure)
                 samples[name].clear()
+            if name in failures or time.monotonic() - start > REPEATED_SECONDS_MAX:
+                names.remove(name)
+        names.reverse()  # so that a drift of the machine favours nobody
     return samples, failures
