@@ -27,7 +27,7 @@ tools_libraries = libtools.la liboob.la libhelp.la $(JANSSON_LIBS)
 bin_PROGRAMS += oob-ping oob-info
 
 oob_ping_SOURCES = oob/tools/ping/main.c
-oob_ping_LDADD = $(tools_libraries) $(EV_LIBS)
+oob_ping_LDADD = $(tools_libraries) -lm
 oob_ping_LDFLAGS = -static
 
 oob_info_SOURCES = oob/tools/info/main.c

@@ -1,14 +1,32 @@
 #include "oob/tools/ping/session.h"
 
 #include <math.h>
+#include <poll.h>
 #include <signal.h>
 #include <time.h>
 
 #include "help/help.h"
 #include "oob/tools/command.h"
 
-/* With --poll, how long to spin between looks at signals and other descriptors. */
-#define SPIN_MS 5
+/* A wait misses a signal that comes just before it, or while it spins. This bounds the delay. */
+#define LONGEST_WAIT_MS 100
+
+static volatile sig_atomic_t signals_caught;
+
+static void on_signal(int number)
+{
+    (void)number;
+    signals_caught++;
+}
+
+/* True once for each new signal. */
+static bool notice_signal(struct session *session)
+{
+    unsigned before = session->interrupts;
+
+    session->interrupts = (unsigned)signals_caught;
+    return session->interrupts != before;
+}
 
 double session_now(void)
 {
@@ -18,60 +36,19 @@ double session_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static void on_work(struct ev_loop *loop, ev_io *watcher, int events)
-{
-    const struct session *session = ev_userdata(loop);
-
-    (void)watcher, (void)events;
-    command_check(oob_process(session->endpoint), "oob_process");
-}
-
-static void on_alarm(struct ev_loop *loop, ev_timer *watcher, int events)
-{
-    struct session *session = ev_userdata(loop);
-
-    (void)watcher, (void)events;
-    session->alarm_at = INFINITY;
-}
-
-static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
-{
-    struct session *session = ev_userdata(loop);
-
-    (void)watcher, (void)events;
-    session->interrupts++;
-    session->woken = true;
-}
-
-static void on_input(struct ev_loop *loop, ev_io *watcher, int events)
-{
-    struct session *session = ev_userdata(loop);
-
-    (void)events;
-    ev_io_stop(loop, watcher);
-    session->woken = true;
-}
-
 void session_open(struct session *session, const struct ping_options *options)
 {
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     oob_error *error;
 
-    *session = (struct session){.options = options, .alarm_at = INFINITY};
+    *session = (struct session){.options = options};
     if (oob_open(options->config, &session->endpoint, &error) != OOB_OK)
         command_fail_with(error);
     session->responder.endpoint = session->endpoint;
 
-    session->loop = command_need(ev_loop_new(EVFLAG_NOENV));
-    ev_set_userdata(session->loop, session);
-    ev_init(&session->alarm, on_alarm);
-    ev_io_init(&session->work, on_work, oob_fd(session->endpoint), EV_READ);
-    if (!options->poll)
-        ev_io_start(session->loop, &session->work);
-
-    ev_signal_init(&session->signals[0], on_signal, SIGINT);
-    ev_signal_init(&session->signals[1], on_signal, SIGTERM);
-    ev_signal_start(session->loop, &session->signals[0]);
-    ev_signal_start(session->loop, &session->signals[1]);
+    sigfillset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
 }
 
 void session_close(struct session *session)
@@ -84,37 +61,7 @@ void session_close(struct session *session)
         if (!responder_take(&session->responder, event))
             oob_event_free(event);
     responder_clear(&session->responder);
-
-    ev_signal_stop(session->loop, &session->signals[0]);
-    ev_signal_stop(session->loop, &session->signals[1]);
-    ev_loop_destroy(session->loop);
     oob_close(session->endpoint);
-}
-
-static void spin(struct session *session, double now, double deadline)
-{
-    int status = deadline - now < SPIN_MS / 1e3 ? oob_process(session->endpoint)
-                                                : oob_wait(session->endpoint, SPIN_MS);
-
-    if (status != OOB_TIMED_OUT && status != OOB_AGAIN)
-        command_check(status, "oob_wait");
-    if (now - session->loop_ran_at >= SPIN_MS / 1e3) {
-        ev_run(session->loop, EVRUN_NOWAIT);
-        session->loop_ran_at = now;
-    }
-}
-
-static void sleep_once(struct session *session, double now, double deadline)
-{
-    /* An alarm that is due earlier stays: waking for nothing is cheaper than moving it. */
-    if (deadline > now && deadline < session->alarm_at) {
-        ev_timer_stop(session->loop, &session->alarm);
-        ev_now_update(session->loop);
-        ev_timer_set(&session->alarm, deadline - now, 0);
-        ev_timer_start(session->loop, &session->alarm);
-        session->alarm_at = deadline;
-    }
-    ev_run(session->loop, deadline > now ? EVRUN_ONCE : EVRUN_NOWAIT);
 }
 
 static oob_event *take_queued(struct session *session)
@@ -132,36 +79,43 @@ static oob_event *take_queued(struct session *session)
     return event;
 }
 
+static int milliseconds_to_wait(double deadline)
+{
+    double left = isinf(deadline) ? INFINITY : (deadline - session_now()) * 1e3;
+
+    return left >= LONGEST_WAIT_MS ? LONGEST_WAIT_MS : left > 0 ? (int)ceil(left) : 0;
+}
+
+/* oob_wait() sleeps in the endpoint's own poller. An event loop round oob_fd() would cost one more
+ * system call for each wake-up, and that would count in every round trip. */
 oob_event *session_next(struct session *session, double deadline)
 {
-    for (bool expired = false;;) {
+    for (int wait_ms = LONGEST_WAIT_MS;;) {
         oob_event *event = take_queued(session);
 
-        if (event)
+        if (event || wait_ms == 0 || notice_signal(session))
             return event;
-        if (expired || session->woken) {
-            session->woken = false;
-            return NULL;
-        }
 
-        double now = session_now();
-        expired = now >= deadline;
-        if (session->options->poll)
-            spin(session, now, deadline);
-        else
-            sleep_once(session, now, deadline);
+        wait_ms = milliseconds_to_wait(deadline);
+        int status = oob_wait(session->endpoint, wait_ms);
+        if (status != OOB_OK && status != OOB_TIMED_OUT && status != OOB_AGAIN)
+            command_check(status, "oob_wait");
     }
 }
 
 bool session_await_input(struct session *session, int descriptor)
 {
-    ev_io input;
+    struct pollfd ready[] = {{.fd = descriptor, .events = POLLIN},
+                             {.fd = oob_fd(session->endpoint), .events = POLLIN}};
 
-    ev_io_init(&input, on_input, descriptor, EV_READ);
-    ev_io_start(session->loop, &input);
-    while (ev_is_active(&input) && !session->interrupts)
-        oob_event_free(session_next(session, INFINITY));
-    ev_io_stop(session->loop, &input);
+    while (!ready[0].revents && !session->interrupts) {
+        oob_event *event = session_next(session, 0);
+
+        if (event)
+            oob_event_free(event);
+        else
+            poll(ready, 2, LONGEST_WAIT_MS);
+    }
     return !session->interrupts;
 }
 

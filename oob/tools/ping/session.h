@@ -1,12 +1,11 @@
-/* An endpoint on a libev loop, for code that reads from top to bottom: each wait runs the loop,
- * and the responder answers other hosts meanwhile. */
+/* A process's one endpoint, for code that reads from top to bottom: during each wait the responder
+ * answers other hosts, and signals are noted. */
 #ifndef OOB_TOOLS_PING_SESSION_H
 #define OOB_TOOLS_PING_SESSION_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <ev.h>
 #include <oob.h>
 
 #include "oob/tools/ping/options.h"
@@ -17,14 +16,6 @@ struct session {
     oob_endpoint *endpoint;
     struct responder responder;
     unsigned interrupts; /* SIGINT and SIGTERM so far */
-
-    struct ev_loop *loop;
-    ev_io work;
-    ev_timer alarm;
-    ev_signal signals[2];
-    double alarm_at;
-    double loop_ran_at;
-    bool woken;
 };
 
 /* Seconds on the monotonic clock, the scale of every deadline. INFINITY is never. */
