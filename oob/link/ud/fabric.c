@@ -58,7 +58,7 @@ static void close_lost_device(struct ud_fabric *fabric, struct ud_device *device
         fabric->common, UD_NOTICE_DEVICE_LOST,
         help_report("rdma-device-lost", HELP_ARGS("device", device->name, "cause", device->loss)));
     close_device(fabric, device);
-    device->was_lost = true;
+    device->was_lost = fabric->has_news = true;
 }
 
 /* NULL without memory, or past the limit. */
@@ -246,6 +246,7 @@ bool ud_fabric_ready(struct ud_fabric *fabric, int fd)
         return false;
 
     if (ud_hotplug_read(fd)) {
+        fabric->has_news = true;
         fabric->retry_ms = RETRY_FIRST_MS;
         ud_fabric_recheck(fabric);
     }

@@ -18,6 +18,7 @@ struct ud_fabric {
     struct ud_locals locals;
 
     int hotplug_fd; /* -1 where the kernel's announcements cannot be had */
+    bool has_news;  /* a device may have been removed, even one that we do not use */
     uint64_t last_scan_ms;
     uint64_t next_scan_ms; /* 0 if none is planned */
     uint64_t retry_ms;     /* the pause after the next scan that fails */

@@ -73,6 +73,15 @@ void ud_hails_close(struct ud_hails *hails)
     }
 }
 
+void ud_hails_leave_removed_devices(struct ud_hails *hails)
+{
+    /* It has no call for this, but notices when it lists them. */
+    struct ibv_context **list = hails->has_met_a_device ? rdma_get_devices(NULL) : NULL;
+
+    if (list)
+        rdma_free_devices(list);
+}
+
 /* Without librdmacm full addresses still work, so its absence is only worth a notice. */
 static bool open_channel(struct ud_hails *hails)
 {
@@ -253,6 +262,7 @@ bool ud_hails_ready(struct ud_hails *hails, int fd)
     for (int i = 0; i < EVENTS_PER_CALL && rdma_get_cm_event(hails->channel, &event) == 0; i++) {
         struct rdma_cm_id *id = event->id;
 
+        hails->has_met_a_device = true;
         if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
             answer(hails, event);
             rdma_ack_cm_event(event);

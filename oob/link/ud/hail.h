@@ -12,6 +12,7 @@ struct ud_hails {
     const struct ud_locals *locals;
     struct rdma_event_channel *channel; /* made at first need */
     struct rdma_cm_id *listener;
+    bool has_met_a_device; /* librdmacm has then opened it, and keeps it open */
 
     struct ud_hail *asking; /* oldest first */
     size_t asking_count;
@@ -22,6 +23,9 @@ struct ud_hails {
 void ud_hails_open(struct ud_hails *hails, struct ud_common *common,
                    const struct ud_locals *locals);
 void ud_hails_close(struct ud_hails *hails);
+
+/* Has librdmacm close the devices that are being removed, since their removal waits for that. */
+void ud_hails_leave_removed_devices(struct ud_hails *hails);
 
 /* Returns 0, or an errno with a report. */
 int ud_hails_listen(struct ud_hails *hails, uint16_t port, struct help_report **report);

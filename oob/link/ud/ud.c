@@ -130,6 +130,10 @@ static void attend(struct ud_link *ud)
 {
     ud->common.needs_attention = false;
     ud_fabric_attend(&ud->fabric);
+    if (ud->fabric.has_news)
+        ud_hails_leave_removed_devices(&ud->hails);
+    ud->fabric.has_news = false;
+
     ud_loans_sweep(&ud->loans);
     ud->common.host->writable(ud->common.host);
 }

@@ -40,6 +40,21 @@ void fake_check_cm_closed(void)
     FAKE_RULE(channel_count == 0, "a channel of librdmacm was left open");
 }
 
+/* This librdmacm opens no device. */
+struct ibv_context **rdma_get_devices(int *num_devices)
+{
+    FAKE_LOCKED;
+
+    if (num_devices)
+        *num_devices = 0;
+    return fake_refusal(__func__, NULL) ? NULL : fake_allocate(sizeof(struct ibv_context *));
+}
+
+void rdma_free_devices(struct ibv_context **list)
+{
+    free(list);
+}
+
 struct rdma_event_channel *rdma_create_event_channel(void)
 {
     FAKE_LOCKED;
