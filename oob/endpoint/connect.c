@@ -57,6 +57,9 @@ static int connect_endpoint(oob_endpoint *endpoint, const struct target *target,
                               help_report("no-common-route", HELP_ARGS("theirs", address, "ours",
                                                                        endpoint->address_text)));
         }
+    } else if (!peer->connection.remote_serial && !routes_store(peer, &target->addresses)) {
+        /* Until it has answered, a peer whose addresses have changed cannot tell us itself. */
+        return error_no_memory(error);
     }
     *handle = peer->handle;
     return OOB_OK;
