@@ -20,13 +20,17 @@ teardown() {
 }
 
 @test "an endpoint that can reach only itself does not take itself for its peer" {
+    on_all sysctl -q net.ipv6.conf.all.disable_ipv6=1
     add_docker0
     drop node2 'iifname eth0'
     start receiver node2 env OOB_PORTS=7000 stream receive
 
     run -1 on node1 env OOB_PORTS=7000 OOB_PEER_TIMEOUT=2 stream send "$(first_line receiver)" 1
-    contains "$output" 172.17.0.1
-    not contains "$output" '"acknowledged": 1'
+    contains "$output" "no answer from 10.77.1.2:7000"
+    contains "$output" "172.17.0.1:7000 to 172.17.0.1:7000: silent"
+
+    run -1 on node1 env OOB_PORTS=7000 OOB_PEER_TIMEOUT=2 stream send 172.17.0.1:7000 1
+    contains "$output" "One address is this endpoint's own."
 }
 
 @test "a job runs where each host's own name resolves to 127.0.1.1" {

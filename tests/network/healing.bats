@@ -127,7 +127,7 @@ teardown() {
 @test "256 senders into a slow receiver all arrive, fairly and in bounded memory" {
     local budget=$((4 << 20)) count=76 summary
 
-    start receiver node2 env OOB_RECEIVE_BUDGET=$budget stream receive 256 100
+    start receiver node2 env OOB_RECEIVE_BUDGET=$budget stream receive 256 2000
     # shellcheck disable=SC2016 # for the host's shell
     on node1 sh -c 'seq 256 | xargs -P 256 -I {} stream send "$0" "$1" >/dev/null' \
         "$(first_line receiver)" $count

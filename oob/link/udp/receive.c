@@ -62,6 +62,10 @@ static void fill(struct udp_link *udp)
         if (socket->readable || !announced)
             read_socket(inbox, socket);
     }
+
+    /* The slots hold less than a batch, which alone would tell the host that more may wait. */
+    if (inbox->count == UDP_RECEIVE_SLOTS)
+        udp->host->wake(udp->host, &udp->link);
 }
 
 static const struct udp_address *destination(const struct udp_link *udp,

@@ -13,6 +13,8 @@
 /* A sender's farewell can be lost. By then it has had this long to hear that all has arrived. */
 #define LINGER_MS 10000
 
+#define MESSAGES_A_PAUSE 16
+
 struct sender {
     oob_peer peer;
     uint32_t received;
@@ -133,7 +135,7 @@ void stream_receive(oob_endpoint *endpoint, size_t sender_count, unsigned pause_
         oob_event_free(event);
 
         /* Slow to free events, but not so slow to process that it looks dead. */
-        if (pause_us > 0) {
+        if (pause_us > 0 && receiver.messages % MESSAGES_A_PAUSE == 0) {
             usleep(pause_us);
             stream_check(oob_process(endpoint), NULL);
         }

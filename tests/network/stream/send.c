@@ -1,4 +1,5 @@
-/* The sending side. It reports its progress and its route as a line of JSON at each tick. */
+/* The sending side. It reports its progress and its route as a line of JSON at the end, and in an
+ * endless stream at each tick. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -67,10 +68,13 @@ static void send_more(struct sender *sender, uint32_t limit)
     while (sender->sent < limit && sender->sent - sender->acknowledged < BURST) {
         struct iovec message = stream_message(sender->sent);
         unsigned flags = sender->sent % ENCRYPT_EVERY == 0 ? OOB_ENCRYPT : 0;
+        int status =
+            oob_sendv(sender->endpoint, sender->peer, sender->sent, &message, 1, flags, NULL);
 
-        stream_check(
-            oob_sendv(sender->endpoint, sender->peer, sender->sent, &message, 1, flags, NULL),
-            NULL);
+        /* An event will say why. */
+        if (status == OOB_CLOSED)
+            return;
+        stream_check(status, NULL);
         sender->sent++;
     }
 }
@@ -90,30 +94,38 @@ static void take_event(struct sender *sender, int timeout_ms)
     oob_event_free(event);
 }
 
+static void send_until_stopped(struct sender *sender)
+{
+    while (!stopping) {
+        int64_t tick_end = now_ms() + TICK_MS;
+        uint32_t limit = sender->sent + BURST;
+
+        for (int64_t left = TICK_MS; left > 0; left = tick_end - now_ms()) {
+            send_more(sender, limit);
+            take_event(sender, (int)left);
+        }
+        report(sender);
+    }
+}
+
 void stream_send(oob_endpoint *endpoint, const char *address, uint32_t count)
 {
     struct sender sender = {.endpoint = endpoint};
-    bool endless = count == STREAM_END;
     oob_error *error = NULL;
     int status = oob_connect(endpoint, address, &sender.peer, &error);
 
     stream_check(status, error);
-    signal(SIGUSR1, stop);
+    if (count == STREAM_END) {
+        signal(SIGUSR1, stop);
+        send_until_stopped(&sender);
+        count = sender.sent;
+    }
 
     while (sender.acknowledged < count) {
-        int64_t tick_end = now_ms() + TICK_MS;
-        uint32_t limit = endless && !stopping ? sender.sent + BURST : count;
-
-        if (endless && stopping)
-            limit = count = sender.sent;
-
-        for (int64_t left = TICK_MS; left > 0 && sender.acknowledged < count;
-             left = tick_end - now_ms()) {
-            send_more(&sender, limit);
-            take_event(&sender, (int)left);
-        }
-        report(&sender);
+        send_more(&sender, count);
+        take_event(&sender, -1);
     }
+    report(&sender);
 
     stream_check(oob_send(endpoint, sender.peer, STREAM_END, &count, sizeof count, 0), NULL);
     status = oob_shutdown(endpoint, -1, &error);

@@ -196,6 +196,12 @@ static void count_writable(struct link_host *host)
     ((struct station *)host)->writables++;
 }
 
+static void count_wake(struct link_host *host, struct link *link)
+{
+    (void)link;
+    ((struct station *)host)->wakes++;
+}
+
 int station_try(struct station *station, const char *interfaces, uint16_t first_port,
                 uint16_t last_port)
 {
@@ -204,6 +210,7 @@ int station_try(struct station *station, const char *interfaces, uint16_t first_
 
     *station = (struct station){.host = {.watch = watch,
                                          .unwatch = unwatch,
+                                         .wake = count_wake,
                                          .changed = count_change,
                                          .writable = count_writable}};
     return udp_open(&options, &station->host, &station->link, &station->report);

@@ -45,6 +45,7 @@ struct station {
     size_t watched_count;
     unsigned changes;
     unsigned writables;
+    unsigned wakes;
     struct help_report *report;
 };
 

@@ -160,6 +160,23 @@ TEST(a_device_that_refuses_gso_is_not_asked_again)
     close_pair();
 }
 
+TEST(the_host_is_called_back_when_one_read_cannot_take_all_that_waits)
+{
+    struct link_train few = plain_train(3000);
+    struct link_train many = plain_train(30000);
+
+    open_loopback_pair();
+    faults.gso_error = EIO;
+    CU_ASSERT_EQUAL(send_train(&few), 0);
+    expect_train(&receiver, &few, LINK_TRAIN_MAX);
+    CU_ASSERT_EQUAL(receiver.wakes, 0);
+
+    CU_ASSERT_EQUAL(send_train(&many), 0);
+    expect_train(&receiver, &many, LINK_TRAIN_MAX);
+    CU_ASSERT(receiver.wakes > 0);
+    close_pair();
+}
+
 TEST(a_narrow_path_is_told_from_a_refusal_of_gso)
 {
     struct link_train train = plain_train(5000);
