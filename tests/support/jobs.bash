@@ -1,6 +1,6 @@
 # Runs commands that print TAP, JOBS of them at a time, and counts their results for tests/run.
 
-readonly JOB_SECONDS=1200
+readonly JOB_SECONDS=1800
 readonly SHOWN_LINES=150
 
 declare -A running=() # process ids by name
@@ -39,16 +39,17 @@ count_results() {
 }
 
 reap_job() {
-    local status seconds name log good bad
+    local status seconds user system name log good bad
 
-    read -r status seconds name <&"$ends"
+    read -r status seconds user system name <&"$ends"
     log=$(log_of "$name")
     unset "running[$name]"
 
     read -r good bad < <(count_results "$log" "$status")
     ((passed += good, failed += bad))
-    printf '%-4s %-44s %4d of %-4d %4d s\n' "$( ((bad)) && echo FAIL || echo ok)" "$name" \
-        "$good" $((good + bad)) "$seconds"
+    printf '%-4s %-44s %4d of %-4d %4d s %4d s of CPU\n' \
+        "$( ((bad)) && echo FAIL || echo ok)" "$name" "$good" $((good + bad)) "$seconds" \
+        $((user + system))
 
     if ((bad)); then
         failed_jobs+=("$name")
@@ -66,10 +67,13 @@ job() {
     # What bash starts in the background ignores INT and QUIT, and tests of signals would inherit
     # that.
     {
-        SECONDS=0
-        timeout --verbose --kill-after 10 "$JOB_SECONDS" env --default-signal \
-            bash -o pipefail -c '"$@"' job "${@:2}" </dev/null &>"$(log_of "$1")" {ends}>&-
-        echo "$? $SECONDS $1" >&"$ends"
+        local TIMEFORMAT='%0R %0U %0S' log
+
+        log=$(log_of "$1")
+        { time timeout --verbose --kill-after 10 "$JOB_SECONDS" env --default-signal \
+            bash -o pipefail -c '"$@"' job "${@:2}" </dev/null &>"$log" {ends}>&-; } 2>"$log.time"
+        echo "$? $(tail -n 1 "$log.time") $1" >&"$ends"
+        rm "$log.time"
     } &
     running[$1]=$!
 }
