@@ -224,7 +224,8 @@ static void begin_waiting(struct fence *fence, json_int_t round)
         events->waiting(events->context);
 }
 
-bool fence_arrive(struct fence *fence, uint32_t rank)
+/* False if the rank was not awaited. */
+static bool note_arrival(struct fence *fence, uint32_t rank)
 {
     uint8_t *attendance = &fence->attendance[rankmap_local_rank(fence->fences->map, rank)];
     if (*attendance != AWAITED)
@@ -232,6 +233,14 @@ bool fence_arrive(struct fence *fence, uint32_t rank)
 
     *attendance = ARRIVED;
     fence->arrived++;
+    return true;
+}
+
+bool fence_arrive(struct fence *fence, uint32_t rank)
+{
+    if (!note_arrival(fence, rank))
+        return false;
+
     begin_waiting(fence, fence->contributed + 1);
     return fence->arrived == fence->members;
 }
@@ -251,8 +260,7 @@ static void send_part(const struct fence *fence, const void *data, size_t size)
     rankset_clear(&hosts);
 }
 
-void fence_contribute(struct fence *fence, const void *data, size_t size, fence_released *released,
-                      void *context)
+static void close_round(struct fence *fence, fence_released *released, void *context)
 {
     struct waiter *waiter = memory_new(1, sizeof *waiter);
     *waiter = (struct waiter){.released = released, .context = context};
@@ -264,9 +272,34 @@ void fence_contribute(struct fence *fence, const void *data, size_t size, fence_
         if (fence->attendance[local] == ARRIVED)
             fence->attendance[local] = AWAITED;
     }
+}
 
+void fence_contribute(struct fence *fence, const void *data, size_t size, fence_released *released,
+                      void *context)
+{
+    close_round(fence, released, context);
     begin_waiting(fence, fence->contributed);
     send_part(fence, data, size);
+}
+
+static struct fence *roll_call(struct fences *fences)
+{
+    struct rankset all = {&(struct span){0, (int)fences->map->size}, 1};
+    return find_or_add(fences, FENCE_ROLL_CALL_ID, &all);
+}
+
+void fences_answer_roll_call(struct fences *fences, uint32_t rank)
+{
+    struct fence *fence = roll_call(fences);
+    if (fence->contributed == 0 && note_arrival(fence, rank) && fence->arrived == fence->members) {
+        close_round(fence, NULL, NULL);
+        send_part(fence, NULL, 0);
+    }
+}
+
+void fences_await_roll_call(struct fences *fences)
+{
+    begin_waiting(roll_call(fences), 1);
 }
 
 static void release_first(struct fence *fence, const struct fence_result *result)

@@ -37,6 +37,12 @@ void fences_announce(struct fences *fences);
 
 void fences_rank_left(struct fences *fences, uint32_t rank);
 
+/* The roll call is a fence over all ranks that holds nobody. It shows who has yet to start while
+ * others wait where no fence can see them, such as in shared memory. A rank may answer it many
+ * times. One that never does is missed only after some host has begun to await it. */
+void fences_answer_roll_call(struct fences *fences, uint32_t rank);
+void fences_await_roll_call(struct fences *fences);
+
 /* The fence of that name over those ranks, or over all for NULL. It can be used again and again,
  * and lives as long as `fences`. */
 struct fence *fences_find(struct fences *fences, const char *name, const struct rankset *ranks);

@@ -29,6 +29,7 @@
 #define FENCE_MISSING "wireup.missing"
 
 #define FENCE_ID_LENGTH 32
+#define FENCE_ROLL_CALL_ID "00000000000000000000000000000000"
 
 /* With the fence's ranks, this is the head of every message. */
 struct fence_head {

@@ -102,8 +102,9 @@ static bool on_parts(void *context, const struct tree_message *message)
     set_rounds(root, tally, tally->wanted, head.round);
 
     /* A gather does not wait for lost hosts, but the ranks must not go on as if those had come. */
+    bool roll_call = strcmp(tally->id, FENCE_ROLL_CALL_ID) == 0;
     uint32_t hosts = rankset_size(&tally->hosts);
-    if (head.number != hosts) {
+    if (head.number != hosts && !roll_call) {
         if (root->events.broken)
             root->events.broken(root->events.context, hosts - (uint32_t)head.number);
         return true;
@@ -117,7 +118,7 @@ static bool on_parts(void *context, const struct tree_message *message)
                                          .data = message->data,
                                          .size = message->size});
     if (root->events.completed)
-        root->events.completed(root->events.context);
+        root->events.completed(root->events.context, roll_call);
     return true;
 }
 

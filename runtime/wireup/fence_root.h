@@ -16,7 +16,7 @@ struct fence_root;
 struct fence_root_events {
     void *context;
 
-    void (*completed)(void *context);
+    void (*completed)(void *context, bool roll_call);
 
     /* A fence cannot complete, because `hosts` of its hosts were lost. */
     void (*broken)(void *context, uint32_t hosts);

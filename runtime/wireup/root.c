@@ -29,12 +29,15 @@ static void give_notice(const struct wireup_root *root, struct help_report *repo
     help_report_free(report);
 }
 
-static void on_completed(void *context)
+/* Ranks that all share a host may need no other fence than the roll call before MPI_Finalize. */
+static void on_completed(void *context, bool roll_call)
 {
     struct wireup_root *root = context;
-    if (!root->wired)
-        root->settings.wired(root->settings.context);
+    if (root->wired || (roll_call && root->settings.plan->hosts.count > 1))
+        return;
+
     root->wired = true;
+    root->settings.wired(root->settings.context);
 }
 
 static void on_broken(void *context, uint32_t hosts)

@@ -35,14 +35,16 @@ static enum rank_progress *progress_of(const struct service *service, uint32_t r
     return &service->progress[rankmap_local_rank(&service->settings.plan->map, rank)];
 }
 
-enum rank_progress service_rank_progress(const struct service *service, uint32_t rank)
-{
-    return *progress_of(service, rank);
-}
-
 void service_rank_reached(struct service *service, uint32_t rank, enum rank_progress progress)
 {
     *progress_of(service, rank) = progress;
+    fences_answer_roll_call(service->fences, rank);
+}
+
+void service_rank_needs_all(struct service *service, uint32_t rank)
+{
+    service_rank_reached(service, rank, RANK_CONNECTED);
+    fences_await_roll_call(service->fences);
 }
 
 static struct help_report *describe_leaver(const struct service *service, uint32_t rank)

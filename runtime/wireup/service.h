@@ -55,8 +55,11 @@ void service_fail(struct service *service, int status, struct help_report *repor
 const char *service_host(const struct service *service);
 const char *service_program(const struct service *service, uint32_t rank);
 
-enum rank_progress service_rank_progress(const struct service *service, uint32_t rank);
 void service_rank_reached(struct service *service, uint32_t rank, enum rank_progress progress);
+
+/* The rank is in MPI_Init, which cannot return until every other has called it. */
+void service_rank_needs_all(struct service *service, uint32_t rank);
+
 void service_rank_left(struct service *service, uint32_t rank);
 
 void service_abort(struct service *service, uint32_t rank, long code);

@@ -12,7 +12,7 @@ load mpi/suite
 @test "Open MPI's MPI_Abort gives its code, and never 0" { aborts; }
 @test "Open MPI does not wait for a rank that never calls MPI_Init" { misses_a_rank_before_init; }
 @test "Open MPI does not wait for a rank that skips MPI_Finalize" { misses_a_finalize; }
-@test "Open MPI's MPI_Comm_spawn fails with a report" { refuses_to_spawn; }
+@test "Open MPI's MPI_Comm_spawn fails with a report" { refuses_to_spawn "called MPI_Comm_spawn"; }
 @test "Open MPI runs with a very long TMPDIR" { bears_a_long_tmpdir; }
 
 @test "Open MPI fetches addresses on demand when told not to collect them" {
@@ -22,6 +22,14 @@ load mpi/suite
 
 @test "Open MPI connects two ranks through a port" {
     prints "met 2 -1 0" -H a,b,c scenes connect
+}
+
+@test "Open MPI makes communicators in a session, or lacks sessions" {
+    if "$MPICC" --showme:version 2>&1 | grep -q 'Open MPI 4'; then
+        prints "this MPI has no sessions" -n 1 scenes session
+    else
+        makes_sessions
+    fi
 }
 
 @test "mpi4py sums across hosts" {

@@ -67,6 +67,13 @@ value=v cmd=lookup_result rc=-1 msg=not_found cmd=finalize_ack rc=0"
     done
 }
 
+@test "a spawn is refused at once, with a report" {
+    run -0 --separate-stderr launch -H a,b,c -n 2 true : -n 1 pmi-shell 'init
+        ask "$(printf "%s\n" mcmd=spawn execname=true totspawns=1 spawnssofar=1 endcmd)"'
+    equal "$output" "cmd=spawn_result rc=-1 msg=not_supported"
+    contains "${stderr-}" "oobrun: rank 2 on c called MPI_Comm_spawn"
+}
+
 @test "a rank that leaves before init ends a job that waits, whichever comes first" {
     run -1 launch -H a,b,c -n 2 pmi-shell 'sleep 0.5; init; barrier' : -n 1 true
     contains "$output" "rank 2 on c ended before MPI_Init"

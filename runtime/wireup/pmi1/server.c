@@ -185,6 +185,10 @@ static bool serve_get(struct pmi1_client *client, const struct pmi1_request *req
     if (!is_our_space(client, request))
         return reply(client, "cmd=get_result rc=-1 msg=unknown_kvsname");
 
+    /* With the mapping in hand, MPICH 5 waits for its neighbours in shared memory. */
+    if (strcmp(key, MAPPING_KEY) == 0)
+        service_rank_needs_all(client->server->service, client->rank);
+
     const char *value = look_up(client->server, key);
     return value ? reply(client, "cmd=get_result rc=0 value=%s", value)
                  : reply(client, "cmd=get_result rc=-1 msg=not_found");

@@ -20,7 +20,7 @@ struct collective {
     void *token;
 
     bool wants_group_number;
-    pmix_info_t group_results[2];
+    pmix_info_t group_results[2]; /* the data, if any, and the number */
 };
 
 static void free_collective(void *context)
@@ -29,6 +29,8 @@ static void free_collective(void *context)
     rankset_clear(&collective->ranks);
     free(collective->name);
     free(collective->data);
+    if (collective->group_results[0].value.type == PMIX_BYTE_OBJECT)
+        free(collective->group_results[0].value.data.bo.bytes);
     free(collective);
 }
 
@@ -36,13 +38,17 @@ static void finish_group(struct collective *collective, uint32_t serial)
 {
     pmix_info_t *results = collective->group_results;
     size_t count = 0;
-    if (collective->wants_group_number)
-        results[count++] = (pmix_info_t){.key = PMIX_GROUP_CONTEXT_ID,
-                                         .value = {.type = PMIX_SIZE, .data.size = serial}};
-    if (collective->size > 0)
+
+    /* The result owns the bytes: libpmix may take them out of it, and leave NULL. */
+    if (collective->size > 0) {
         results[count++] = (pmix_info_t){
             .key = PMIX_GROUP_ENDPT_DATA,
             .value = {.type = PMIX_BYTE_OBJECT, .data.bo = {collective->data, collective->size}}};
+        collective->data = NULL;
+    }
+    if (collective->wants_group_number)
+        results[count++] = (pmix_info_t){.key = PMIX_GROUP_CONTEXT_ID,
+                                         .value = {.type = PMIX_SIZE, .data.size = serial}};
 
     collective->grouped(PMIX_SUCCESS, count > 0 ? results : NULL, count, collective->token,
                         free_collective, collective);

@@ -22,19 +22,11 @@ static void post(void (*run)(struct upcall *upcall), struct news news)
 }
 
 /* libpmix passes a fence up only when all ranks of this host are in it, so it would hide a rank
- * that never comes. Connecting therefore counts as arriving at a fence, in which nobody is held. */
+ * that never comes. */
 static void run_connected(struct upcall *upcall)
 {
-    struct service *service = upcall_service();
-    uint32_t rank = ((struct news *)upcall)->rank;
+    service_rank_needs_all(upcall_service(), ((struct news *)upcall)->rank);
     free(upcall);
-
-    bool first_time = service_rank_progress(service, rank) == RANK_UNHEARD;
-    service_rank_reached(service, rank, RANK_CONNECTED);
-
-    struct fence *fence = fences_find(service->fences, "pmix init", NULL);
-    if (first_time && fence_arrive(fence, rank))
-        fence_contribute(fence, NULL, 0, NULL, NULL);
 }
 
 static pmix_status_t on_connected(const pmix_proc_t *process, void *object, pmix_op_cbfunc_t done,

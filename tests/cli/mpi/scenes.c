@@ -117,6 +117,13 @@ static void use_session(void)
     MPI_Group_rank(world, &rank);
     MPI_Group_size(world, &size);
 
+#if defined(MPICH) && MPICH_NUMVERSION < 50000000
+    /* Older releases stop on an assertion unless the first communicator spans the job. */
+    MPI_Group first;
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &first);
+    sum_over(first, "first");
+#endif
+
     MPI_Group alike;
     MPI_Group_range_incl(world, 1, (int[][3]){{rank % 2, size - 1, 2}}, &alike);
     int sum_of_alike = sum_over(alike, rank % 2 ? "odd" : "even");

@@ -57,10 +57,16 @@ misses_a_finalize() {
     fails 1 "rank 2 on c ended without MPI_Finalize" -H a,b,c scenes leave
 }
 
+# refuses_to_spawn WORDS: the job fails by itself, and says so.
 refuses_to_spawn() {
     run --separate-stderr launch -H a,b scenes spawn
     ((status != 0 && status != 124))
-    contains "${stderr-}" "oobrun: rank 1 on b called MPI_Comm_spawn"
+    contains "${stderr-}" "oobrun: rank 1 on b "
+    contains "${stderr-}" "$1"
+}
+
+makes_sessions() {
+    prints "world 4 sum 6 even 2" -H a:2,b:2 scenes session
 }
 
 bears_a_long_tmpdir() {

@@ -169,6 +169,55 @@ TEST(a_spawn_of_several_programs_gets_one_refusal_and_the_job_one_notice)
     end(0, NULL);
 }
 
+static void inits(uint32_t rank)
+{
+    asks(rank, "cmd=init pmi_version=1 pmi_subversion=1\n",
+         "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=0\n");
+}
+
+static void gets_mapping(uint32_t rank)
+{
+    asks(rank, "cmd=get key=PMI_process_mapping\n", "cmd=get_result rc=0 value=(vector,(0,2,2))\n");
+}
+
+TEST(a_rank_that_asks_for_the_mapping_misses_one_that_left_before_init)
+{
+    for (uint32_t asker = 0; asker < 3; asker++) {
+        begin("aabb");
+        world_exit(world, 3);
+        inits(asker);
+        CU_ASSERT_EQUAL(world->status, 0);
+        gets_mapping(asker);
+        end(1, "rank 3 on n00001 ended before MPI_Init");
+    }
+}
+
+TEST(a_rank_that_asks_for_the_mapping_misses_none_that_came_and_went)
+{
+    begin("aabb");
+    for (uint32_t rank = 0; rank < 3; rank++) {
+        inits(rank);
+        world_exit(world, rank);
+    }
+    inits(3);
+    gets_mapping(3);
+    CU_ASSERT_EQUAL(world->times_wired, 0);
+    CU_ASSERT_EQUAL(world->status, 0);
+
+    world_exit(world, 3);
+    end(1, "rank 3 on n00001 ended without MPI_Finalize");
+}
+
+TEST(a_job_on_one_host_is_wired_once_all_ranks_have_come)
+{
+    begin("aa");
+    inits(0);
+    CU_ASSERT_EQUAL(world->times_wired, 0);
+    inits(1);
+    CU_ASSERT_EQUAL(world->times_wired, 1);
+    end(0, NULL);
+}
+
 TEST(an_abort_behind_an_unanswered_barrier_counts_when_its_rank_ends)
 {
     begin("ab");
