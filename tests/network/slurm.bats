@@ -17,6 +17,7 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0
 ReturnToService=2
 NodeName=node[2-4] CPUs=2
 PartitionName=all Nodes=ALL Default=YES
@@ -77,16 +78,34 @@ start_waiting_job() {
     equal "$(sort <<<"$output" | xargs)" "0 node2 0 1 node2 0 2 node3 0 3 node3 0 4 node4 0 5 node4 0"
 }
 
+@test "MPICH and Open MPI take their world from oobrun, and not from Slurm's variables" {
+    local mpi
+
+    for mpi in mpich openmpi; do
+        "mpicc.$mpi" -o allreduce "$TOP/examples/allreduce.c"
+        run -0 on node1 "${ALLOCATE[@]}" oobrun --mca mpi_yield_when_idle 1 -n 5 ./allreduce
+        equal "$output" "world 5 hosts 3 sum 10"
+    done
+}
+
+@test "the user's defaults for srun do not reshape the daemons' step" {
+    run -0 on node1 "${ALLOCATE[@]}" env SLURM_LABELIO=1 SLURM_STDINMODE=none SLURM_EXPORT_ENV=NONE \
+        SLURM_KILL_BAD_EXIT=1 SRUN_CPUS_PER_TASK=2 SLURM_DISTRIBUTION=cyclic oobrun -N 1 hostname
+    equal "$(sort <<<"$output" | xargs)" "node2 node3 node4"
+}
+
 @test "hosts may be some of the allocation's, in any order" {
     run -0 on node1 "${ALLOCATE[@]}" oobrun -H node4,node2 sh -c 'echo "$OOB_RANK $(hostname)"'
     equal "$(sort <<<"$output" | xargs)" "0 node4 1 node2"
 }
 
 @test "a batch script runs two jobs at once, and gets their input and status through" {
-    run -3 on node1 sbatch --quiet --wait --nodes 3 --output out --wrap '
+    on node1 sbatch --quiet --nodes 3 --output out --wrap '
         oobrun sh -c "touch first; until [ -e second ]; do sleep 0.1; done" &
         echo hello | oobrun -n 1 sh -c "until [ -e first ]; do sleep 0.1; done; cat >second; exit 3"
-        status=$?; wait $! && exit $status'
+        second=$?; wait $!; echo $? $second >statuses'
+    wait_until test -s statuses
+    equal "$(<statuses)" "0 3"
     equal "$(<second)" hello
 }
 

@@ -64,6 +64,17 @@ all_is_clean() {
     contains "$output" "Could not resolve hostname nowhere.invalid"
 }
 
+@test "a connection that is reset in mid-login is tried again, and the rank runs once" {
+    on node2 nft -f - <<EOF
+add table inet faults
+add chain inet faults arriving { type filter hook input priority filter; }
+add rule inet faults arriving tcp dport 22 tcp flags psh numgen inc mod 1000000 0 counter reject with tcp reset
+EOF
+    run -0 on node1 oobrun -H node2 hostname
+    equal "$output" node2
+    equal "$(dropped node2)" 1
+}
+
 @test "a login that wants a password fails at once, even on a terminal, and is not repeated" {
     on node2 /usr/sbin/sshd -p 2222 -o PidFile=none -o PubkeyAuthentication=no \
         -o PasswordAuthentication=yes -E "$PWD/sshd.log" 3>&-

@@ -1,0 +1,46 @@
+# 1,024 real daemons on this machine.
+# tests/run: no sanitizers
+# shellcheck disable=SC2016 # the quoted script is for the ranks
+
+load ../support/common
+
+# Each rank publishes its host, meets the others in a fence, and prints the host of the next rank.
+RANK='
+ask() {
+    echo "cmd=$*" >&"$PMI_FD"
+    read -r reply <&"$PMI_FD"
+}
+ask init pmi_version=1 pmi_subversion=1
+ask get_my_kvsname
+space=${reply#*kvsname=}
+ask put "kvsname=${space%% *}" "key=host$PMI_RANK" "value=$OOB_HOST"
+ask barrier_in
+ask get "kvsname=${space%% *}" "key=host$(((PMI_RANK + 1) % PMI_SIZE))"
+next=${reply#*value=}
+echo "$OOB_HOST ${next%% *}"
+ask finalize'
+
+# run_ring HOSTS OPTION...
+run_ring() {
+    oobrun --launcher fork -H "n[1-$1]" "${@:2}" sh -c "$RANK" && ! pgrep oob
+}
+
+ring() {
+    paste -d ' ' <(seq -f n%g "$1") <(seq -f n%g 2 "$1" && echo n1) | sort
+}
+
+setup() {
+    export RANK
+    export -f run_ring
+}
+
+@test "1,024 daemons start, fence and end, and none stays" {
+    run -0 --separate-stderr isolated run_ring 1024
+    equal "$(sort <<<"$output")" "$(ring 1024)"
+}
+
+@test "oobrun alone can start more daemons than its soft limit on descriptors allows for" {
+    ulimit -Sn 256
+    run -0 --separate-stderr isolated run_ring 160 --start-from-root
+    equal "$(sort <<<"$output")" "$(ring 160)"
+}
