@@ -85,7 +85,8 @@ static void report(struct root *root)
         char *text;
         size_t size;
         FILE *stream = memory_check(open_memstream(&text, &size));
-        timing_print(root->settings->timing, root->settings->timing_as_json, stream);
+        timing_print(root->settings->timing, node_counters(root->node),
+                     root->settings->timing_as_json, stream);
         (void)fclose(stream);
         console_print(root->console, text);
         free(text);

@@ -117,6 +117,24 @@ bool carrier_send(struct carrier *carrier, tree_peer peer, const struct tree_fra
     return status != OOB_AGAIN;
 }
 
+json_t *carrier_counters(const struct carrier *carrier)
+{
+    json_t *counters = memory_check(json_object());
+    oob_table *table;
+
+    if (oob_list_counters(carrier->endpoint, &table) != OOB_OK)
+        memory_exhausted();
+
+    for (size_t row = 0; row < oob_table_rows(table); row++) {
+        json_t *value = json_integer(strtoll(oob_table_get(table, row, "value"), NULL, 10));
+
+        if (json_object_set_new(counters, oob_table_get(table, row, "name"), value) != 0)
+            memory_exhausted();
+    }
+    oob_table_free(table);
+    return counters;
+}
+
 void carrier_close(struct carrier *carrier)
 {
     if (!carrier->endpoint)

@@ -29,6 +29,9 @@ bool carrier_open(struct carrier *carrier, struct ev_loop *loop, const struct ti
 /* False if the frame must wait for OOB_EVENT_WRITABLE. */
 bool carrier_send(struct carrier *carrier, tree_peer peer, const struct tree_frame *frame);
 
+/* All of the endpoint's counters, as a new object. */
+json_t *carrier_counters(const struct carrier *carrier);
+
 /* Accepts a carrier that is not open. */
 void carrier_close(struct carrier *carrier);
 

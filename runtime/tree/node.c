@@ -410,6 +410,11 @@ struct tree *node_tree(const struct node *node)
     return node->tree;
 }
 
+json_t *node_counters(const struct node *node)
+{
+    return carrier_counters(&node->carrier);
+}
+
 void node_rank_key(const struct node *node, unsigned char key[NODE_KEY_SIZE])
 {
     crypto_kdf_derive_from_key(key, NODE_KEY_SIZE, 1, "oob-rank", node->ticket.key);

@@ -77,6 +77,9 @@ struct node *node_start_daemon(struct ev_loop *loop, const struct node_events *e
 
 struct tree *node_tree(const struct node *node);
 
+/* liboob's counters for this node, by name, as a new object. */
+json_t *node_counters(const struct node *node);
+
 /* A key for the ranks, derived from the job's and the same on every node. */
 void node_rank_key(const struct node *node, unsigned char key[NODE_KEY_SIZE]);
 

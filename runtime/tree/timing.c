@@ -2,8 +2,6 @@
 
 #include <time.h>
 
-#include <jansson.h>
-
 #include "runtime/plan/memory.h"
 
 #define SIGNIFICANT_DIGITS 6
@@ -40,7 +38,7 @@ void timing_reach(struct timing *timing, enum timing_phase phase)
 }
 
 /* Each phase is charged the time by which it outlasted those before it, so that they add up. */
-static json_t *describe(const struct timing *timing)
+static json_t *describe(const struct timing *timing, json_t *counters)
 {
     json_t *seconds = memory_check(json_object());
     double latest_s = timing->began_s;
@@ -53,8 +51,13 @@ static json_t *describe(const struct timing *timing)
             memory_exhausted();
         latest_s += took_s;
     }
-    return memory_check(
-        json_pack("{so sf}", "phases_s", seconds, "total_s", latest_s - timing->began_s));
+    return memory_check(json_pack("{so sf so}", "phases_s", seconds, "total_s",
+                                  latest_s - timing->began_s, "counters", counters));
+}
+
+static long long counter(json_t *description, const char *name)
+{
+    return json_integer_value(json_object_get(json_object_get(description, "counters"), name));
 }
 
 static void print_table(json_t *description, FILE *stream)
@@ -71,11 +74,16 @@ static void print_table(json_t *description, FILE *stream)
     }
     (void)fprintf(stream, "%-10s %9.4f\n", "total",
                   json_real_value(json_object_get(description, "total_s")));
+    (void)fprintf(
+        stream,
+        "oobrun sent %lld bytes, %lld without a copy, in %lld packets, with %lld retransmits\n",
+        counter(description, "bytes_sent"), counter(description, "zero_copy_bytes"),
+        counter(description, "packets_sent"), counter(description, "retransmits"));
 }
 
-void timing_print(const struct timing *timing, bool as_json, FILE *stream)
+void timing_print(const struct timing *timing, json_t *counters, bool as_json, FILE *stream)
 {
-    json_t *description = describe(timing);
+    json_t *description = describe(timing, counters);
 
     if (as_json) {
         json_dumpf(description, stream, JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#include <jansson.h>
+
 /* Each is reached when it holds on every host. They overlap, as the start is pipelined. */
 enum timing_phase {
     TIMING_PLAN,     /* options read, ranks placed */
@@ -26,7 +28,8 @@ void timing_begin(struct timing *timing);
 /* Only the first call for a phase counts. */
 void timing_reach(struct timing *timing, enum timing_phase phase);
 
-/* A table, or one JSON object on a line. Phases that were not reached are left out. */
-void timing_print(const struct timing *timing, bool as_json, FILE *stream);
+/* A table, or one JSON object on a line. Phases that were not reached are left out. Takes the
+ * reference to `counters`, which are those of node_counters(). */
+void timing_print(const struct timing *timing, json_t *counters, bool as_json, FILE *stream);
 
 #endif

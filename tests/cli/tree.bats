@@ -190,10 +190,12 @@ listening_addresses() {
     equal "$output" ""
     # shellcheck disable=SC2154 # set by run
     json_holds "$stderr" '(.phases_s | keys) == ["daemons", "plan", "run", "shutdown", "spawn"]
-        and .total_s >= 0.2 and ((.phases_s | add) - .total_s | fabs) < 0.001'
+        and .total_s >= 0.2 and ((.phases_s | add) - .total_s | fabs) < 0.001
+        and .counters.messages_received >= 2'
 
     run -0 oobrun --launcher fork -H a,b --timing true
     contains "$output" "every daemon joined"
+    grep -E '^oobrun sent [1-9][0-9]* bytes, 0 without a copy' <<<"$output"
 }
 
 @test "a slow start shows its progress on a terminal, and nowhere else" {

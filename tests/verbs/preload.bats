@@ -3,7 +3,7 @@
 
 load ../support/guests
 
-@test "a read-only file and a program that only one guest has reach both, on the device" {
+@test "a read-only file and a program that only one guest has reach both, without a copy" {
     local before sum
 
     on node1 sh -c 'mkdir /run/only-here && cd /run/only-here &&
@@ -11,10 +11,13 @@ load ../support/guests
     sum=$(on node1 sh -c 'sha256sum </run/only-here/data')
     before=$(device_counter node2 rxe0 rcvd_pkts)
 
-    run -0 on node1 env --chdir /run/only-here oobrun --link ud --fanout 1 -H node1,node2 \
-        --preload data --preload program sh -c 'cd "$OOB_PRELOAD_DIR" && ./program <data && pwd'
+    run -0 --separate-stderr on node1 env --chdir /run/only-here oobrun --link ud --timing --json \
+        --fanout 1 -H node1,node2 --preload data --preload program \
+        sh -c 'cd "$OOB_PRELOAD_DIR" && ./program <data && pwd'
     equal "$(grep -cxF "$sum" <<<"$output")" 2
     (($(device_counter node2 rxe0 rcvd_pkts) - before > 4000001 / 4096))
+    # shellcheck disable=SC2154 # set by run
+    json_holds "$stderr" '.counters | .registrations > 0 and .zero_copy_bytes > 0.9 * 4000001'
     on_all test ! -e "$(grep -m 1 ^/ <<<"$output")"
     on node1 rm -r /run/only-here
 }
