@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 
@@ -67,9 +68,9 @@ void *fake_refuse(int error)
 
 void *fake_allocate(size_t size)
 {
-    void *memory;
+    void *memory = memalign(ALIGNMENT, size + 1);
 
-    FAKE_RULE(posix_memalign(&memory, ALIGNMENT, size + 1) == 0, "the fake is out of memory");
+    FAKE_RULE(memory, "the fake is out of memory");
     return memset(memory, 0, size);
 }
 
