@@ -1,7 +1,9 @@
 # tests/bench/run builds these itself, so that the project's build needs none of the peers.
 EXTRA_DIST += \
+	tests/bench/cost.c \
 	tests/bench/exchange.c \
 	tests/bench/peer.c \
+	tests/bench/pinning.c \
 	tests/bench/plots.py \
 	tests/bench/programs.py \
 	tests/bench/report.py \
@@ -12,4 +14,5 @@ EXTRA_DIST += \
 	tests/bench/suite_ud.py \
 	tests/bench/suite_udp.py \
 	tests/bench/talker.c \
-	tests/bench/transports.py
+	tests/bench/transports.py \
+	tests/bench/ud-cost
