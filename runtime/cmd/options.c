@@ -8,6 +8,7 @@
 #include "runtime/plan/batch.h"
 #include "runtime/plan/environment.h"
 #include "runtime/plan/memory.h"
+#include "runtime/plan/number.h"
 
 #define TIMEOUT_UNSET (-1)
 
@@ -33,8 +34,11 @@ struct parser {
 static bool refuse_unknown(struct parser *parser, const char *option, const char *name)
 {
     char *nearest = options_nearest(name, strlen(name));
+    char *hint = nearest ? memory_format("The nearest that oobrun has is %s.", nearest)
+                         : memory_copy("oobrun has nothing like it.");
 
-    *parser->error = help_report("option-unknown", HELP_ARGS("option", option, "nearest", nearest));
+    *parser->error = help_report("option-unknown", HELP_ARGS("option", option, "hint", hint));
+    free(hint);
     free(nearest);
     return false;
 }
@@ -102,6 +106,17 @@ static bool wants_no_job(const struct options *options)
     return options->help || options->version;
 }
 
+/* The length of the option in a word, before an equals sign or the number of "-n4". */
+static size_t option_length(const char *word)
+{
+    size_t letters = strcspn(word, DIGITS);
+    const struct option_entry *entry = options_find(word + 1, letters - 1);
+
+    if (entry && entry->values && strcmp(entry->values, "N") == 0)
+        return letters;
+    return strcspn(word, "=");
+}
+
 static bool read_options(struct parser *parser)
 {
     bool sound = true;
@@ -115,10 +130,11 @@ static bool read_options(struct parser *parser)
         if (strcmp(word, "--") == 0)
             break;
 
-        size_t length = strcspn(word, "=");
+        size_t length = option_length(word);
         char *option = memory_check(strndup(word, length));
+        const char *rest = word + length;
 
-        sound = take_option(parser, option, word[length] ? word + length + 1 : NULL);
+        sound = take_option(parser, option, *rest ? rest + (*rest == '=') : NULL);
         free(option);
     }
     return sound;

@@ -82,9 +82,9 @@ static const struct option_entry table[] = {
 
     HEADING("Routes between the daemons"),
     {"--link", "KIND", take_link, 0, "auto (default), ud or udp"},
-    {"--device", "LIST", take_text, FIELD(device), "RDMA devices: mlx5_0,mlx5_1:2"},
-    {"--iface", "LIST", take_text, FIELD(iface), "interfaces or networks: eth0,10.1.0.0/16"},
-    {"--ports", "RANGE", take_text, FIELD(ports), "ports to listen on: 7000-7099"},
+    {"--device", "LIST", take_devices, 0, "RDMA devices: mlx5_0,mlx5_1:2"},
+    {"--iface", "LIST", take_interfaces, 0, "interfaces or networks: eth0,10.1.0.0/16"},
+    {"--ports", "RANGE", take_ports, 0, "ports to listen on: 7000-7099"},
 
     HEADING("Information"),
     {"--dry-run", NULL, take_flag, FIELD(dry_run), "show the rank map and start nothing"},
@@ -120,6 +120,9 @@ static const struct {
     {"-rmk", "--launcher"},
     {"-pmi-port", "--pmi"},
     {"-info", "--version"},
+    {"--report-state-on-timeout --get-stack-traces", "--timeout"},
+    {"--set-cwd-to-session-dir", "--preload"},
+    {"--merge-stderr-to-stdout", "the shell's 2>&1"},
     {"-enable-x", "-x DISPLAY"},
     {"-configfile --app", "a colon between programs"},
 };
@@ -206,6 +209,10 @@ char *options_nearest(const char *name, size_t length)
             }
         }
     }
+
+    /* With more than a third of its letters wrong, it is another word and not a slip. */
+    if (best_distance / SPELLING_LENGTH_MAX > length / 3)
+        return NULL;
     return memory_check(strndup(best, strcspn(best, " ")));
 }
 

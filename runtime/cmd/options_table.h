@@ -29,7 +29,7 @@ struct option_entry {
 /* These take the `length` bytes of a name without its dashes. */
 const struct option_entry *options_find(const char *name, size_t length);
 
-/* The spelling of ours that comes nearest to an unknown option, for free(). */
+/* Our spelling that is nearest to an unknown option, for free(), or NULL if none is near. */
 char *options_nearest(const char *name, size_t length);
 
 #endif

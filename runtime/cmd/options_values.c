@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include <oob.h>
+
 #include "runtime/plan/hostlist.h"
 #include "runtime/plan/memory.h"
 #include "runtime/plan/number.h"
@@ -107,7 +109,7 @@ const char *take_positive_seconds(const struct option_use *use)
 {
     const char *problem = take_seconds(use);
 
-    return problem || *(double *)use->field >= 0.001 ? problem : "It takes 0.001 seconds or more.";
+    return problem || *(double *)use->field >= 0.01 ? problem : "It takes 0.01 seconds or more.";
 }
 
 /* ---- Programs and hosts ---- */
@@ -303,6 +305,37 @@ const char *take_bind_to(const struct option_use *use)
     *use->binding_chosen = true;
     free(text);
     return problem;
+}
+
+/* ---- Routes: liboob judges these ---- */
+
+static const char *read_setting(const char *name, const char *text, const char **field,
+                                const char *form)
+{
+    oob_config *config = memory_check(oob_config_new());
+    bool sound = *text && oob_config_set(config, name, text, NULL) == OOB_OK;
+
+    oob_config_free(config);
+    *field = text;
+    return sound ? NULL : form;
+}
+
+const char *take_devices(const struct option_use *use)
+{
+    return read_setting("device", use->values[0], &use->options->device,
+                        "It takes RDMA devices or their ports, as in mlx5_0,mlx5_1:2.");
+}
+
+const char *take_interfaces(const struct option_use *use)
+{
+    return read_setting("iface", use->values[0], &use->options->iface,
+                        "It takes interfaces, addresses or networks, as in eth0,10.1.0.0/16.");
+}
+
+const char *take_ports(const struct option_use *use)
+{
+    return read_setting("ports", use->values[0], &use->options->ports,
+                        "It takes a port from 1 to 65535, or a range such as 7000-7099.");
 }
 
 /* ---- Choices ---- */

@@ -16,6 +16,7 @@ option_taker take_folder, take_path;
 option_taker take_export, take_own_variable, take_global_variable, take_own_list, take_global_list,
     take_own_none, take_global_none, take_mca;
 option_taker take_map_by, take_bind_to, take_oversubscribe;
+option_taker take_devices, take_interfaces, take_ports;
 option_taker take_launcher, take_link, take_pmi, take_stdin, take_label, take_tag;
 
 #endif

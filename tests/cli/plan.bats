@@ -44,6 +44,38 @@ placed() {
     equal "$(PBS_NODEFILE=nodes placed x)" 'a=0,1 b=2'
 }
 
+@test "every dialect gives the same hosts, however the file was saved" {
+    local dialects=('n01:2\nn02:2\nn7' 'n01 slots=2\nn02\tslots = 2 max_slots=4 # rack\nn7 slots=1'
+        'n01 2\nn02 2\nn7 1' 'n01\nn01\nn02\nn02\nn7' 'n[01-02]:2,n7')
+
+    for text in "${dialects[@]}"; do
+        for saved in "$text" "$text\n\n" "\xef\xbb\xbf${text//\\n/ \\r\\n}" "${text//\\n/\\r}"; do
+            equal "$(placed -f <(printf %b "$saved") x)" 'n01=0,1 n02=2,3 n7=4'
+        done
+    done
+}
+
+@test "hosts come from Slurm's and LSF's variables, unless some are named" {
+    equal "$(LSB_MCPU_HOSTS='a 2 b 1 ' placed x)" 'a=0,1 b=2'
+
+    export SLURM_JOB_NODELIST='n[09-10],m' SLURM_TASKS_PER_NODE='2(x2),1'
+    equal "$(placed x)" 'n09=0,1 n10=2,3 m=4'
+    equal "$(placed -H m x)" 'm=0'
+
+    SLURM_TASKS_PER_NODE=2 run -2 oobrun --dry-run x
+    contains "$output" 'SLURM_TASKS_PER_NODE: cannot make sense of "2"'
+}
+
+@test "command lines for mpiexec and mpirun place ranks as they do" {
+    printf '%s\n' a:2 b:1 c:3 >hosts
+
+    equal "$(placed -f hosts -n 8 x)" 'a=0,1,6,7 b=2 c=3,4,5'
+    equal "$(placed -f hosts -ppn 1 -n 5 x)" 'a=0,3 b=1,4 c=2'
+    equal "$(placed -hosts a,b -ppn 2 -n 3 x : -n 3 y)" 'a=0,1,4,5 b=2,3'
+    equal "$(placed --allow-run-as-root --hostfile hosts -np 6 --map-by node x)" 'a=0,3 b=1 c=2,4,5'
+    equal "$(placed --oversubscribe -H a -np 1 x : -H b:2 -np 2 y)" 'a=0 b=1,2'
+}
+
 @test "-H picks among the hosts of a file" {
     printf '%s\n' a:2 b:3 c:4 >hosts
     equal "$(placed -f hosts -H c:1,a x)" 'c=0 a=1,2'
@@ -102,6 +134,8 @@ placed() {
     # shellcheck disable=SC2154 # run sets it
     contains "$stderr" 'The nearest that oobrun has is --dry-run.'
 
+    run -2 oobrun --ports 7000-70 true
+    contains "$output" 'cannot use "7000-70" for --ports'
     run -2 oobrun -n 2 --stdin 2 true
     contains "$output" 'last rank is 1'
 }

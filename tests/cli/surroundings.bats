@@ -37,6 +37,12 @@ readonly SHOW_CPUS=(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)
     equal "$output" ',:7'
 }
 
+@test "--mca reaches Open MPI's variables, or steers the start as it does mpirun's" {
+    run -0 oobrun --mca plm_rsh_agent virtual-ssh --mca btl ^openib -H a \
+        sh -c 'echo "$(hostname) $OMPI_MCA_btl"'
+    equal "$output" 'a ^openib'
+}
+
 @test "each program has its own folder, path and variables, and each rank knows its place" {
     mkdir bin sub
     cat >bin/show <<'END'

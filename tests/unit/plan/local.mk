@@ -9,4 +9,4 @@ test_plan_SOURCES = \
 	tests/unit/plan/hosts.c \
 	tests/unit/plan/options.c \
 	tests/unit/plan/placement.c
-test_plan_LDADD = libunit.la libruntime.la libhelp.la $(JANSSON_LIBS)
+test_plan_LDADD = libunit.la libruntime.la liboob.la libhelp.la $(JANSSON_LIBS)

@@ -15,6 +15,7 @@ TEST(every_spelling_gives_the_same_job)
         "-n 3 -N 2 -H a,b x",
         "-np 3 -ppn 2 -hosts a,b -genvall x",
         "--np 3 --npernode 2 --host a,b --allow-run-as-root --oversubscribe x",
+        "-n3 -ppn2 -H a,b x",
         "-c 3 -npernode=2 --host=a,b -- x",
     };
 
@@ -104,7 +105,8 @@ TEST(an_unknown_option_is_answered_with_the_nearest)
     expect_refusal("--hostfiel f x", NULL, "option-unknown", "is --hostfile.");
     expect_refusal("--dry x", NULL, "option-unknown", "is --dry-run.");
     expect_refusal("--bind_to=core x", NULL, "option-unknown", "is --bind-to.");
-    expect_refusal("-n4 x", NULL, "option-unknown", "is -n.");
+    expect_refusal("-usize 4 x", NULL, "option-unknown", "nothing like it");
+    expect_refusal("-l4 x", NULL, "option-unknown", "no option -l4");
     expect_refusal("--display-map x", NULL, "option-unknown", "is --dry-run.");
     expect_refusal("-outfile-pattern p x", NULL, "option-unknown", "no option -outfile-pattern");
 }
@@ -123,6 +125,11 @@ TEST(bad_values_are_refused)
         "--timeout . x",
         "--peer-timeout 0 x",
         "--fanout 0 x",
+        "--ports 9-1 x",
+        "--ports= x",
+        "--iface 10.0.0.0/33 x",
+        "--device= x",
+        "-n4x x",
         "--link tcp x",
         "--pmi 2 x",
         "--launcher lsf x",
