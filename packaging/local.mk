@@ -41,7 +41,7 @@ abi-update: liboob.la
 	$(abi_of_build) >$(srcdir)/packaging/liboob.abi
 
 CLEANFILES += liboob.abi
-EXTRA_DIST += packaging/completion.bash
+EXTRA_DIST += packaging/completion.bash packaging/liboob.abi
 
 if !HAVE_CUNIT
 tests/support/unit.lo: missing-cunit

@@ -82,7 +82,7 @@ check_fabric() {
 }
 
 @test "under oobrun it names the host that is cut off" {
-    drop node3 'iifname eth0'
+    drop node3 'iifname eth0 meta l4proto udp'
     run -1 check_fabric -W 3
     equal "$(grep 'unreachable [a-z]*:' <<<"$output")" "unreachable host: node3 (rank 2)"
 }

@@ -162,7 +162,7 @@ static void report_silence(const struct client *client, double seconds)
 
     summary_write_routes(stream, routes);
     if (json_array_size(routes) == 0)
-        fputs("no route yet: the name was still being looked up", stream);
+        fprintf(stream, "a first greeting to %s", client->options->target);
     fclose(stream);
     json_decref(routes);
 

@@ -73,6 +73,9 @@ static bool try_send(struct probe *probe, uint32_t kind, uint64_t number, size_t
     int status = send_payload(probe->session->endpoint, probe->peer, tag,
                               payload_of(probe->source, sequence), size, NULL);
 
+    if (status == OOB_OK)
+        return true;
+
     if (status == OOB_CLOSED) {
         oob_event *event;
 
@@ -83,7 +86,7 @@ static bool try_send(struct probe *probe, uint32_t kind, uint64_t number, size_t
     } else if (status != OOB_AGAIN) {
         command_check(status, "oob_sendv");
     }
-    return status == OOB_OK;
+    return false;
 }
 
 static bool send_request(struct probe *probe, uint32_t kind, size_t size, double deadline)

@@ -51,6 +51,12 @@ json_t *summary_active_route(const struct probe *probe)
 
 void summary_write_route(FILE *stream, const json_t *route)
 {
+    /* Until HOST:PORT has answered, only the far end of a route is known. */
+    if (!json_object_get(route, "local")) {
+        fprintf(stream, "%s to %s", document_text(route, "link"), document_text(route, "remote"));
+        return;
+    }
+
     fprintf(stream, "%s %s", document_text(route, "link"), document_text(route, "device"));
     if (json_object_get(route, "port"))
         fprintf(stream, " port %lld", document_integer(route, "port"));
