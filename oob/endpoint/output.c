@@ -156,15 +156,14 @@ static size_t transmit(struct peer *peer, size_t bursts)
 
 static size_t serve(oob_endpoint *endpoint, struct peer *peer)
 {
-    uint8_t refusal = peer->refusal;
-
     peer_enlist(endpoint, peer, PEER_IDLE);
     if (peer->hello)
         hello_serve(peer);
-    search_serve(peer);
+    search_steer(peer);
+
+    /* Probes go last, or they could always crowd the connection's own packets out of a queue. */
     size_t bytes = transmit(peer, BURSTS_A_PEER);
-    if (peer->refusal && !refusal)
-        search_serve(peer);
+    search_probe(peer);
 
     if (peer->wants_room && !connection_has_unacknowledged(&peer->connection)) {
         peer->wants_room = false;

@@ -6,6 +6,7 @@
 #include "oob/endpoint/events.h"
 #include "oob/endpoint/links.h"
 #include "oob/endpoint/output.h"
+#include "oob/endpoint/peers.h"
 #include "oob/endpoint/routes.h"
 
 #define TROUBLE_AFTER (20 * MILLISECOND)
@@ -14,6 +15,7 @@
 /* How long an answer waits for a better one, and the first pause between attempts to improve. */
 #define GRACE_MIN (10 * MILLISECOND)
 #define PATIENCE_MAX 8 /* doublings of it */
+#define GRACE_MAX (250 * MILLISECOND)
 
 #define STRIKES_TO_NARROW 3
 #define LADDER_STEPS 8 /* a round narrows the doubt about a route's MTU this many times */
@@ -58,7 +60,7 @@ bool search_is_troubled(const struct peer *peer)
 
 static uint64_t grace(const struct peer *peer)
 {
-    return MAX(GRACE_MIN, 4 * (uint64_t)peer->connection.rtt.smoothed_ns);
+    return MIN(MAX(GRACE_MIN, 4 * (uint64_t)peer->connection.rtt.smoothed_ns), GRACE_MAX);
 }
 
 static size_t place_of(const struct search *search, const struct link_route *route)
@@ -221,6 +223,8 @@ static void decide(struct peer *peer)
         peer->patience = 0;
     } else {
         routes_widen(peer, active_proven);
+        if (active_proven && search_is_troubled(peer))
+            peer->connection.traffic->due |= DUE_PING;
     }
 
     for (size_t i = 0; i < search->count; i++)
@@ -238,6 +242,7 @@ static void serve_ping(struct peer *peer, uint64_t now)
     if (is_complete || now >= search->ping_until) {
         decide(peer);
         finish(peer);
+        peer_touch(peer);
     } else if (now >= search->next_round_at) {
         start_round(peer, now + search->ping_interval);
         for (size_t i = 0; i < search->count; i++)
@@ -306,7 +311,7 @@ static void choose_purpose(struct peer *peer, uint64_t now)
     }
 }
 
-void search_serve(struct peer *peer)
+void search_steer(struct peer *peer)
 {
     const struct traffic *traffic = peer->connection.traffic;
     uint64_t now = endpoint_of(peer)->now;
@@ -317,8 +322,13 @@ void search_serve(struct peer *peer)
         routes_narrow(peer);
     if (peer->search && peer->search->purpose != SEARCH_DONE && now >= peer->search->decide_at)
         decide(peer);
-    choose_purpose(peer, now);
+}
 
+void search_probe(struct peer *peer)
+{
+    uint64_t now = endpoint_of(peer)->now;
+
+    choose_purpose(peer, now);
     struct search *search = peer->search;
     if (!search || search->purpose == SEARCH_DONE)
         return;

@@ -19,10 +19,13 @@ struct trial {
     uint32_t rtt_us;
 };
 
-/* Starts, advances and ends the peer's search as its state requires. */
-void search_serve(struct peer *peer);
+/* Sets the peer's route and MTU by what is known now. */
+void search_steer(struct peer *peer);
 
-/* When that must be called again, or NEVER. */
+/* Starts, advances and ends the peer's search as its state requires. */
+void search_probe(struct peer *peer);
+
+/* When those two must be called again, or NEVER. */
 uint64_t search_deadline(const struct peer *peer);
 
 /* The list of routes that a search is working through is no longer right. */

@@ -11,9 +11,12 @@
 void rtt_sample(struct rtt *rtt, uint64_t elapsed, uint64_t ack_delay)
 {
     uint64_t smoothed = rtt->smoothed_ns;
-    uint64_t sample = elapsed > ack_delay ? elapsed - ack_delay : elapsed;
 
-    sample = MAX(MIN(sample, SAMPLE_MAX), MICROSECOND);
+    /* A peer that has rested no longer knows how long it held the packet. */
+    if (ack_delay > elapsed)
+        return;
+
+    uint64_t sample = MAX(MIN(elapsed - ack_delay, SAMPLE_MAX), MICROSECOND);
     if (smoothed == 0) {
         *rtt = (struct rtt){(uint32_t)sample, (uint32_t)(sample / 2)};
         return;

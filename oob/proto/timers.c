@@ -50,8 +50,9 @@ static uint64_t probe_at(const struct connection *connection)
     if (!traffic || traffic->probe_from == 0)
         return NEVER;
 
-    uint64_t delay = rtt_probe_delay(&connection->rtt);
     uint64_t longest = MIN(connection_timeout(connection) / PROBES_A_TIMEOUT, PROBE_INTERVAL_MAX);
+    uint64_t delay =
+        MIN(rtt_probe_delay(&connection->rtt), connection->rtt.smoothed_ns + PROBE_INTERVAL_MAX);
     return traffic->probe_from + MAX(delay, MIN(delay << MIN(traffic->silences, 10), longest));
 }
 
@@ -111,7 +112,11 @@ static void probe(struct connection *connection, uint64_t now)
     connection->protocol->counters.probe_timeouts++;
     traffic->probe_from = now;
     traffic->silences++;
-    traffic->due |= connection->confirmed ? DUE_PING : DUE_PING | DUE_ROUTES;
+    traffic->due |= DUE_PING;
+
+    /* The peer may be silent because it does not know where we are. */
+    if (!connection->confirmed || traffic->silences > 1)
+        traffic->due |= DUE_ROUTES;
 
     bool long_silence =
         traffic->silences >= GIVE_UP_SILENCES && now - connection->answered_at >= GIVE_UP_AFTER;

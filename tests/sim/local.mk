@@ -1,0 +1,21 @@
+check_LTLIBRARIES += libstorm.la
+libstorm_la_SOURCES = \
+	tests/sim/transport/fake_link.c tests/sim/transport/fake_link.h \
+	tests/sim/transport/heap.c tests/sim/transport/heap.h \
+	tests/sim/transport/ledger.c tests/sim/transport/ledger.h \
+	tests/sim/transport/network.c tests/sim/transport/network.h \
+	tests/sim/transport/nonces.c tests/sim/transport/nonces.h \
+	tests/sim/transport/storm.c tests/sim/transport/storm.h \
+	tests/sim/transport/world.c tests/sim/transport/world.h
+HEAP_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
+NONCE_WRAPS = -Wl,--wrap=seal_packet,--wrap=seal_gathered
+
+# The world comes first, so that its poller and links stand in for the library's.
+STORM_LIBS = libstorm.la libcore.la
+STORM_FLAGS = $(HEAP_WRAPS) $(NONCE_WRAPS)
+
+check_PROGRAMS += test-sim-storms
+TESTS += test-sim-storms
+test_sim_storms_SOURCES = tests/sim/transport/storms.c
+test_sim_storms_LDADD = libunit.la $(STORM_LIBS)
+test_sim_storms_LDFLAGS = $(STORM_FLAGS)
