@@ -84,6 +84,21 @@ void describe_routes(const struct peer *peer, char text[DESCRIPTION_MAX])
     }
 }
 
+static void list_hails(const struct peer *peer, oob_table *table)
+{
+    const struct address_list *listeners = hello_listeners(peer);
+    char name[ADDRESS_NAME_MAX];
+
+    for (size_t index = 0; index < LINKS; index++) {
+        const struct link *link = endpoint_of(peer)->links[index];
+
+        for (size_t i = 0; link && i < listeners->count; i++)
+            table_add(table, HELP_ARGS("link", link->operations->name, "remote",
+                                       address_name(&listeners->items[i], name), "active", "no",
+                                       "state", "silent"));
+    }
+}
+
 int oob_list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **table)
 {
     const struct peer *found = peer_find(endpoint, peer);
@@ -93,6 +108,9 @@ int oob_list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **tab
         return peer_missing_status(endpoint, peer);
 
     oob_table *list = table_new();
+    if (found->hello)
+        list_hails(found, list);
+
     size_t count = routes_list(found, routes);
     for (size_t i = 0; i < count; i++) {
         struct view view;

@@ -124,17 +124,20 @@ void hello_free(struct peer *peer)
     peer->hello = NULL;
 }
 
-static void hail(struct link *link, const struct hello *hello)
+static void hail(oob_endpoint *endpoint, enum link_index index, const struct hello *hello)
 {
     const struct address_list *listeners = &hello->target.addresses;
+    struct link *link = endpoint->links[index];
 
-    for (size_t i = 0; link && i < listeners->count; i++)
+    for (size_t i = 0; link && i < listeners->count; i++) {
         link->operations->hail(link, &listeners->items[i], hello->packet, sizeof hello->packet);
+        endpoint->counters.packets_sent++;
+    }
 }
 
 void hello_serve(struct peer *peer)
 {
-    const oob_endpoint *endpoint = endpoint_of(peer);
+    oob_endpoint *endpoint = endpoint_of(peer);
     struct hello *hello = peer->hello;
     uint32_t silences = peer->connection.traffic->silences;
 
@@ -143,9 +146,9 @@ void hello_serve(struct peer *peer)
     hello->silences = silences;
 
     /* UDP's answer is cheaper than librdmacm's and lists more, so it gets a head start. */
-    hail(endpoint->links[ON_UDP], hello);
+    hail(endpoint, ON_UDP, hello);
     if (hello->attempts++ > 0 || !endpoint->links[ON_UDP])
-        hail(endpoint->links[ON_UD], hello);
+        hail(endpoint, ON_UD, hello);
 }
 
 static struct peer *asker(const oob_endpoint *endpoint, uint32_t slot, uint64_t challenge)
@@ -215,6 +218,11 @@ const char *hello_host(const struct peer *peer)
 const char *hello_name(const struct peer *peer)
 {
     return peer->hello->name;
+}
+
+const struct address_list *hello_listeners(const struct peer *peer)
+{
+    return &peer->hello->target.addresses;
 }
 
 void hello_describe(const struct peer *peer, char *text, size_t size)

@@ -19,9 +19,10 @@ void hello_take_answer(oob_endpoint *endpoint, const struct wire_header *header,
                        const struct wire_frame *addresses, const struct link_route *source);
 void hello_take_own(oob_endpoint *endpoint, const struct wire_header *header);
 
-/* For reports: the host, the HOST:PORT, and a line on each address that was hailed. */
+/* For reports: the host, the HOST:PORT, the addresses that are hailed, and a line on each. */
 const char *hello_host(const struct peer *peer);
 const char *hello_name(const struct peer *peer);
+const struct address_list *hello_listeners(const struct peer *peer);
 void hello_describe(const struct peer *peer, char *text, size_t size);
 
 #endif

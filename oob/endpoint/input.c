@@ -130,6 +130,11 @@ static void deliver(oob_endpoint *endpoint, const struct packet *packet)
     if (elicits && source->remote.kind && !route_equal(source, &peer->route) &&
         packet->header.number == peer->connection.window.largest)
         follow(endpoint, peer, source);
+
+    /* A long header shows that the peer misses our answers. With no source to follow, we must
+     * test our own route. */
+    if (elicits && !source->remote.kind && packet->header.kind == WIRE_LONG)
+        peer->connection.traffic->due |= DUE_PING;
     peer_touch(peer);
 }
 

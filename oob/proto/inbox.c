@@ -142,6 +142,10 @@ enum inbox_result inbox_add(struct inbox *inbox, const struct wire_frame *stream
             result = consume(inbox, next->bytes + (inbox->received - next->start), next->end, &to);
         drop_first_fragment(inbox);
     }
+
+    /* The last acknowledgement must not cover a message that was refused. */
+    if (result != INBOX_TAKEN)
+        inbox->received = inbox->message_start;
     return result;
 }
 

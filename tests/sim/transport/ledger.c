@@ -140,7 +140,7 @@ static void take_ending(struct channel *channel, const oob_event *event)
           (status == OOB_NO_MEMORY && heap.failing));
     channel->is_ended = true;
     channel->status = status;
-    channel->topic = oob_error_topic(oob_event_error(event));
+    snprintf(channel->topic, sizeof channel->topic, "%s", oob_error_topic(oob_event_error(event)));
     channel->ended_at = world.now;
 }
 

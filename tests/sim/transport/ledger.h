@@ -20,8 +20,8 @@ struct channel {
     size_t received;
     size_t pings; /* that have not ended */
     bool is_connected, is_ended;
-    int status;        /* of its OOB_EVENT_DISCONNECTED */
-    const char *topic; /* likewise */
+    int status;     /* of its OOB_EVENT_DISCONNECTED */
+    char topic[32]; /* likewise */
     uint64_t ended_at;
 };
 

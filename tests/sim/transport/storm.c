@@ -17,6 +17,10 @@ static const uint16_t mtus[] = {256, 512, 1024, 1472, 2048, 4096, 8972, 16384};
 
 static bool is_rough;
 static bool has_net[NETS];
+
+/* Whether addresses change. Peers that lose all of each other's cannot meet again, so the one on
+ * NET_UDP then stays. */
+static bool renumbers;
 static struct packet *recordings[RECORDINGS];
 
 static unsigned record(const struct packet *packet)
@@ -69,6 +73,7 @@ static void build(void)
     has_net[NET_UD] = world_percent(70);
     has_net[NET_UDP] = !has_net[NET_UD] || world_percent(70);
     has_net[NET_SPARE] = has_net[NET_UDP] && world_percent(40);
+    renumbers = has_net[NET_UDP] && world_percent(50);
     network.latency = PICK(latencies) * MICROSECOND;
     network.hides_sources = world_percent(15);
     network.queue_depth = PICK(depths);
@@ -123,14 +128,13 @@ static void upset_port(struct host *host, enum net net)
         port->is_mute = !port->is_mute;
         return;
     case 2:
-        port->is_down = !port->is_down;
+        port->is_down = !port->is_down && !(renumbers && net == NET_UDP);
         break;
     case 3:
         port->mtu = PICK(mtus);
         break;
     default:
-        /* Peers that have lost all of each other's addresses cannot meet again. */
-        if (net != NET_UDP && has_net[NET_UDP] && port->generation < 15)
+        if (renumbers && net != NET_UDP && port->generation < 15)
             port->generation++;
     }
     fake_link_announce(host, net);
@@ -149,8 +153,7 @@ static struct channel *some_channel(struct program *program)
     if (far_host == program->host)
         return NULL;
 
-    /* A HOST:PORT must stay where it is, and a peer that it names must be reachable from it. */
-    bool is_steady = has_net[NET_UDP] ? net == NET_UDP : true;
+    bool is_steady = !renumbers || net == NET_UDP;
     return ledger_connect(program, far_host, is_steady && world_percent(30) ? net : NETS);
 }
 

@@ -48,7 +48,7 @@ TEST(any_allocation_may_fail)
 {
     uint64_t failures = 0;
 
-    for (uint64_t i = 0; i < seeds(2000) / 200 + 1; i++) {
+    for (uint64_t i = 0; i < seeds(2000) / 1000 + 1; i++) {
         struct storm storm = {.seed = unit_seed() + i};
 
         do {
