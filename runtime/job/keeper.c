@@ -1,8 +1,10 @@
 #include "runtime/job/keeper.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,13 +16,16 @@
  * and they need a moment to remove their own folders. */
 #define ORPHAN_PATIENCE_MS 1000
 
+/* Longer than a worker that is ending waits for the daemons below it. */
+#define WORKER_PATIENCE_MS 15000
+
 void keeper_clean_up(void)
 {
     descendants_kill();
     scratch_remove();
 }
 
-static int await_worker(pid_t worker)
+static int open_signals(void)
 {
     sigset_t awaited;
     sigemptyset(&awaited);
@@ -28,15 +33,32 @@ static int await_worker(pid_t worker)
     sigaddset(&awaited, SIGHUP);
     sigaddset(&awaited, SIGINT);
     sigaddset(&awaited, SIGTERM);
+    return signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK);
+}
 
-    for (;;) {
-        int number = sigwaitinfo(&awaited, NULL);
-        int state;
-        if (number > 0 && number != SIGCHLD)
+/* The worker reads the lifeline, and we see only its end. A worker that is stopped or stuck would
+ * miss that, and its ranks would run on. */
+static int await_worker(pid_t worker, int signals)
+{
+    struct pollfd watched[] = {{.fd = signals, .events = POLLIN},
+                               {.fd = STDIN_FILENO, .events = POLLRDHUP}};
+    struct pollfd *lifeline = &watched[1];
+    int state;
+
+    while (waitpid(worker, &state, WNOHANG) != worker) {
+        if (poll(watched, 2, lifeline->fd < 0 ? WORKER_PATIENCE_MS : -1) == 0)
+            (void)kill(worker, SIGKILL);
+
+        struct signalfd_siginfo heard;
+        bool told_to_end = read(signals, &heard, sizeof heard) > 0 && heard.ssi_signo != SIGCHLD;
+        if (told_to_end)
             (void)kill(worker, SIGTERM);
-        else if (waitpid(worker, &state, WNOHANG) == worker)
-            return state;
+        if (told_to_end || lifeline->revents) {
+            (void)kill(worker, SIGCONT);
+            lifeline->fd = -1;
+        }
     }
+    return state;
 }
 
 /* Launchers have sessions of their own, and ranks share ours. */
@@ -47,11 +69,11 @@ static bool may_be_launcher(void *context, pid_t child)
 }
 
 /* The name keeps `killall oobd` from taking both processes at once. */
-static _Noreturn void keep(pid_t worker)
+static _Noreturn void keep(pid_t worker, int signals)
 {
     (void)prctl(PR_SET_NAME, "oob-keeper");
 
-    int state = await_worker(worker);
+    int state = await_worker(worker, signals);
     if (state == 0)
         _exit(EXIT_SUCCESS);
 
@@ -68,6 +90,10 @@ bool keeper_start(void)
     sigprocmask(SIG_SETMASK, &all, NULL);
     (void)signal(SIGCHLD, SIG_DFL);
 
+    int signals = open_signals();
+    if (signals < 0)
+        return false;
+
     scratch_share();
     (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t keeper = getpid();
@@ -75,7 +101,8 @@ bool keeper_start(void)
     if (worker < 0)
         return false;
     if (worker > 0)
-        keep(worker);
+        keep(worker, signals);
+    close(signals);
 
     /* In a group of its own, the worker outlives a signal to the keeper's. */
     (void)setpgid(0, 0);

@@ -70,12 +70,13 @@ struct root {
 
 static void report(struct root *root)
 {
+    bool output_remains = !console_is_empty(root->console);
     struct words reports = verdict_reports(root->verdict, root->settings->keep_going);
     for (size_t i = 0; i < reports.count; i++)
         console_report(root->console, reports.items[i]);
     words_clear(&reports);
 
-    if (root->gave_up && !console_is_empty(root->console)) {
+    if (output_remains) {
         struct help_report *dropped = help_report("output-dropped", NULL);
         console_report(root->console, dropped->text);
         help_report_free(dropped);

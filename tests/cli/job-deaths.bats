@@ -73,14 +73,6 @@ EOF
     nothing_is_left
 }
 
-@test "a daemon that freezes is given up, and its ranks are ended" {
-    job_start --peer-timeout 2 ''
-    hit STOP 3 worker
-    job_ends 125
-    contains "$stderr" "d stopped answering c"
-    wait_until is_clean
-}
-
 @test "nothing is left after a signal in mid-start" {
     start_halfway
     signal job INT

@@ -28,6 +28,14 @@ teardown() {
     ends_when_a_daemon_is_killed 1 keeper
 }
 
+@test "a daemon that freezes is given up, and its ranks are ended" {
+    job_start --peer-timeout 2 ''
+    hit STOP 1 worker
+    job_ends 125
+    contains "$stderr" "node3 stopped answering node2"
+    wait_until is_clean
+}
+
 @test "a host that is cut off is named, and both sides clean up" {
     job_start --peer-timeout 2 ''
     on switch ip link set node3-0 down

@@ -8,7 +8,9 @@
 # job_start [OPTION]... SCRIPT: starts a job, and waits until its ranks are in place.
 job_start() {
     rm -f rank-* folders-*
-    start job node1 oobrun "${LAUNCH[@]}" --grace 0.2 "${@:1:$#-1}" "$SUPPORT/clinger" "${!#}"
+    # The outer shell stands between, because nsenter stops when its child does.
+    start job node1 sh -c '"$@"; exit' - sh -c 'echo $$ >job.pid; exec "$@"' - \
+        oobrun "${LAUNCH[@]}" --grace 0.2 "${@:1:$#-1}" "$SUPPORT/clinger" "${!#}"
     wait_until ranks_are_ready
 }
 
