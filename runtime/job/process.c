@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <paths.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,11 +65,14 @@ static bool place_descriptors(const struct process_request *request)
     return true;
 }
 
-/* Ignored signals would outlast execve(), and the daemon's handlers must not run in the child. */
+/* Ignored signals would outlast execve(), and the daemon's handlers must not run in the child.
+ * libc's wrapper refuses the two signals that libc keeps, which its posix_spawn() leaves ignored.
+ * All zeros mean the default action in the kernel's layout too. */
 static void reset_signals(void)
 {
+    static const struct sigaction standard;
     for (int number = 1; number < NSIG; number++)
-        (void)signal(number, SIG_DFL);
+        (void)syscall(SYS_rt_sigaction, number, &standard, NULL, NSIG / CHAR_BIT);
 
     sigset_t none;
     sigemptyset(&none);

@@ -23,7 +23,7 @@ wakings() {
         done
     done <ports'
 
-    run -125 --separate-stderr on node1 oobrun "${LAUNCH[@]}" \
+    run -1 --separate-stderr on node1 oobrun "${LAUNCH[@]}" \
         bash -c '((OOB_RANK != 3)) || printf "\377\0garbage\n" >&$PMI_FD; exec sleep 600'
     contains "$stderr" "rank 3 on d"
 
