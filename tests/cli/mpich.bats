@@ -13,7 +13,10 @@ load mpi/suite
 @test "MPICH does not wait for a rank that never calls MPI_Init" { misses_a_rank_before_init; }
 @test "MPICH does not wait for a rank that skips MPI_Finalize" { misses_a_finalize; }
 @test "MPICH runs with a very long TMPDIR" { bears_a_long_tmpdir; }
-@test "MPICH makes communicators in a session" { makes_sessions; }
+
+@test "MPICH makes communicators in a session" {
+    prints "world 4 sum 6 even 2" -H a:2,b:2 scenes session
+}
 
 # Debian's build refuses the call by itself, so pmi1.bats makes the request.
 @test "MPICH's MPI_Comm_spawn fails with a report" { refuses_to_spawn Comm_spawn; }

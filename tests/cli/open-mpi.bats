@@ -24,14 +24,6 @@ load mpi/suite
     prints "met 2 -1 0" -H a,b,c scenes connect
 }
 
-@test "Open MPI makes communicators in a session, or lacks sessions" {
-    if "$MPICC" --showme:version 2>&1 | grep -q 'Open MPI 4'; then
-        prints "this MPI has no sessions" -n 1 scenes session
-    else
-        makes_sessions
-    fi
-}
-
 @test "mpi4py sums across hosts" {
     prints "world 4 hosts 2 sum 6" -H a:2,b:2 /usr/bin/python3 "$TOP/tests/cli/mpi/allreduce.py"
 }

@@ -463,8 +463,10 @@ struct pmi1_server *pmi1_server_new(struct service *service)
 
 void pmi1_server_free(struct pmi1_server *server)
 {
-    while (server->barriers)
-        free_barrier(server->barriers);
+    struct barrier *barrier;
+    struct barrier *next;
+    DL_FOREACH_SAFE (server->barriers, barrier, next)
+        free_barrier(barrier);
     store_free(server->store);
     free(server->clients);
     sodium_memzero(server, sizeof *server);

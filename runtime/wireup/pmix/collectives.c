@@ -20,7 +20,8 @@ struct collective {
     void *token;
 
     bool wants_group_number;
-    pmix_info_t group_results[2]; /* the data, if any, and the number */
+    pmix_data_array_t members;    /* of a group, in its order */
+    pmix_info_t group_results[3]; /* the data, if any, come first */
 };
 
 static void free_collective(void *context)
@@ -29,6 +30,7 @@ static void free_collective(void *context)
     rankset_clear(&collective->ranks);
     free(collective->name);
     free(collective->data);
+    free(collective->members.array);
     if (collective->group_results[0].value.type == PMIX_BYTE_OBJECT)
         free(collective->group_results[0].value.data.bo.bytes);
     free(collective);
@@ -49,9 +51,12 @@ static void finish_group(struct collective *collective, uint32_t serial)
     if (collective->wants_group_number)
         results[count++] = (pmix_info_t){.key = PMIX_GROUP_CONTEXT_ID,
                                          .value = {.type = PMIX_SIZE, .data.size = serial}};
+    results[count++] =
+        (pmix_info_t){.key = PMIX_GROUP_MEMBERSHIP,
+                      .value = {.type = PMIX_DATA_ARRAY, .data.darray = &collective->members}};
 
-    collective->grouped(PMIX_SUCCESS, count > 0 ? results : NULL, count, collective->token,
-                        free_collective, collective);
+    collective->grouped(PMIX_SUCCESS, results, count, collective->token, free_collective,
+                        collective);
 }
 
 static void on_released(void *context, const struct fence_result *result)
@@ -164,6 +169,7 @@ static pmix_status_t on_group(pmix_group_operation_t operation, char group[],
         .token = token,
         .wants_group_number =
             upcall_flag(directives, directive_count, PMIX_GROUP_ASSIGN_CONTEXT_ID),
+        .members = {PMIX_PROC, count, upcall_copy(processes, count * sizeof *processes)},
     };
 
     const pmix_value_t *data = upcall_directive(directives, directive_count, PMIX_GROUP_ENDPT_DATA);

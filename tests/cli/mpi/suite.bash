@@ -65,10 +65,6 @@ refuses_to_spawn() {
     contains "${stderr-}" "$1"
 }
 
-makes_sessions() {
-    prints "world 4 sum 6 even 2" -H a:2,b:2 scenes session
-}
-
 bears_a_long_tmpdir() {
     local folder
 
