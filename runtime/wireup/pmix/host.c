@@ -24,7 +24,10 @@ struct pmix_host {
         FAILED
     } state;
     struct library library;
+
+    /* A later libpmix has the same file name, and copies a longer table without asking. */
     pmix_server_module_t upcalls;
+    pmix_server_module_t later_upcalls;
 };
 
 static bool start_library(struct pmix_host *host)
