@@ -102,6 +102,16 @@ completions() {
 @test "the ABI is that of the baseline" {
     as_user make -C clone abi-check
     not grep "path='/" clone/packaging/liboob.abi
+
+    gcc -fsyntax-only -I "$prefix/include" "$BATS_TEST_DIRNAME/constants.c"
+    equal "$(grep -oP '^FROZEN\(\K\w+' "$BATS_TEST_DIRNAME/constants.c" | sort)" \
+        "$(grep -oP '^(#define |    )\KOOB_\w+(?= )' "$prefix/include/oob.h" | sort)"
+}
+
+@test "that check sees a changed parameter" {
+    sed "/<function-decl name='oob_send'/{n;d}" clone/packaging/liboob.abi >changed.abi
+    run ! abidiff changed.abi clone/liboob.abi
+    contains "$output" oob_send
 }
 
 @test "make distcheck passes, and the tarball has every file" {
