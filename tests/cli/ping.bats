@@ -1,32 +1,7 @@
 # oob-ping between two processes on loopback.
 
 load ../support/common
-
-# serve [OPTION]...: starts a server on a free port, and sets $server and $address.
-serve() {
-    oob-ping --serve --port 0 -w 300 "$@" >server.out 2>server.err 3>&- &
-    server=$!
-    wait_until test -s server.out
-    address=$(<server.out)
-}
-
-setup() {
-    cd "$BATS_TEST_TMPDIR" || return
-    export XDG_CONFIG_HOME=$PWD/config
-    server=
-}
-
-teardown() {
-    [[ $server ]] || return 0
-    kill "$server"
-    wait "$server"
-}
-
-# refuses TOPIC ARGUMENT...
-refuses() {
-    run -2 oob-ping "${@:2}"
-    contains "$output" "--explain $1"
-}
+load ping
 
 @test "a line a reply, then a summary with the route, and nothing on standard error" {
     serve

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "help/help.h"
 #include "oob/tools/command.h"
 #include "oob/tools/payload.h"
 
@@ -83,6 +84,10 @@ static bool try_send(struct probe *probe, uint32_t kind, uint64_t number, size_t
         while ((event = next_event(probe, 0)))
             oob_event_free(event);
         probe->ended = true;
+    } else if (status == OOB_TOO_LARGE) {
+        command_fail("tool-bad-value",
+                     HELP_ARGS("option", "--size", "value", HELP_NUMBER(size), "expected",
+                               "a smaller one, or raise the option max_message"));
     } else if (status != OOB_AGAIN) {
         command_check(status, "oob_sendv");
     }

@@ -136,7 +136,7 @@ bool responder_take(struct responder *responder, oob_event *event)
 {
     switch (oob_event_type(event)) {
     case OOB_EVENT_MESSAGE:
-        return take_message(responder, event);
+        return responder->answers && take_message(responder, event);
     case OOB_EVENT_SENT:
         /* An echo's context is the request whose bytes it borrowed; other sends have none. */
         oob_event_free(oob_event_context(event));

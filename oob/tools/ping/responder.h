@@ -6,9 +6,10 @@
 
 #include <oob.h>
 
-/* Starts zeroed but for the endpoint. */
+/* Starts zeroed but for the first two. */
 struct responder {
     oob_endpoint *endpoint;
+    bool answers; /* false in a client, which only needs its loans ended */
     struct stream *streams;
     struct request *waiting; /* refused for lack of send budget */
 };

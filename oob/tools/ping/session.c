@@ -45,6 +45,7 @@ void session_open(struct session *session, const struct ping_options *options)
     if (oob_open(options->config, &session->endpoint, &error) != OOB_OK)
         command_fail_with(error);
     session->responder.endpoint = session->endpoint;
+    session->responder.answers = !options->target;
 
     sigfillset(&action.sa_mask);
     sigaction(SIGINT, &action, NULL);
