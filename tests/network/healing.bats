@@ -59,11 +59,12 @@ teardown() {
 }
 
 @test "a stream goes on when the sender's MTU shrinks" {
+    cut_trains
     stream_start
     stream_flows '.mtu == "8972"'
 
     on node1 ip link set eth0 mtu 1500
-    stream_flows true
+    stream_fills 1500
     stream_end
 }
 
@@ -73,19 +74,22 @@ teardown() {
     stream_flows '.mtu == "8972"'
 
     on node2 ip link set eth0 mtu 1500
-    stream_flows true
+    stream_fills 1500
     stream_end
 }
 
-@test "a stream goes on when a switch starts to drop large packets in silence" {
+@test "a stream follows a switch that drops large packets in silence, and then no more" {
     cut_trains
     stream_start
     stream_flows '.mtu == "8972"'
 
     drop node2 'meta length > 1300'
-    stream_flows true
-    stream_end
+    stream_fills 1300
     (($(dropped node2) > 0))
+
+    undrop node2
+    stream_fills 9000
+    stream_end
 }
 
 @test "a stream starts over a path that carries less than both ends think" {
@@ -93,7 +97,7 @@ teardown() {
     on switch ip link set node2-0 mtu 1500
 
     stream_start
-    stream_flows true
+    stream_fills 1500
     stream_end
 }
 
@@ -125,15 +129,8 @@ teardown() {
 }
 
 @test "256 senders into a slow receiver all arrive, fairly and in bounded memory" {
-    local budget=$((4 << 20)) count=76 summary
+    local budget=$((4 << 20)) summary
 
-    start receiver node2 env OOB_RECEIVE_BUDGET=$budget stream receive 256 2000
-    # shellcheck disable=SC2016 # for the host's shell
-    on node1 sh -c 'seq 256 | xargs -P 256 -I {} stream send "$0" "$1" >/dev/null' \
-        "$(first_line receiver)" $count
-    summary=$(finish receiver | tail -n 1)
-
-    json_holds "$summary" ".messages == 256 * $count and .bytes > 64 * $budget"
-    json_holds "$summary" ".fewest_at_first_end >= $count / 3"
-    json_holds "$summary" ".peak_memory < 8 * $budget"
+    summary=$(stream_crowd 256 76 $budget)
+    json_holds "$summary" ".bytes > 64 * $budget and .peak_memory < 8 * $budget"
 }

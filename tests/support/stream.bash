@@ -34,6 +34,25 @@ stream_flows() {
     [[ ! -e $BATS_TEST_TMPDIR/sender.status ]] || fail "the sender has given up"
 }
 
+is_filling() {
+    on node2 nft -f - <<EOF || return
+add table inet sizes
+delete table inet sizes
+add table inet sizes
+add chain inet sizes arriving { type filter hook input priority filter; }
+add rule inet sizes arriving meta length > $(($1 * 9 / 10)) counter accept
+add rule inet sizes arriving counter
+EOF
+    stream_flows true &&
+        on node2 nft -j list table inet sizes |
+        jq -e '[.. | .counter?.packets? // empty] | first > last' >/dev/null
+}
+
+# stream_fills BYTES: waits until messages get through, and mostly in IP packets of nearly this size.
+stream_fills() {
+    wait_until is_filling "$1"
+}
+
 has_stalled() {
     grep '}$' "$BATS_TEST_TMPDIR/sender.out" | tail -n 10 |
         jq -es 'length == 10 and first.acknowledged == last.acknowledged' >/dev/null
@@ -47,6 +66,22 @@ stream_stalls() {
 # The sender's latest report.
 stream_report() {
     grep '}$' "$BATS_TEST_TMPDIR/sender.out" | tail -n 1
+}
+
+# stream_crowd SENDERS COUNT BUDGET [VARIABLE=VALUE]...: that many processes send COUNT messages
+# each to one slow receiver. Checks that all arrive and that no sender starves, and prints the
+# receiver's summary.
+stream_crowd() {
+    local senders=$1 count=$2 summary
+
+    start receiver node2 env "${@:4}" OOB_RECEIVE_BUDGET="$3" stream receive "$senders" 2000
+    # shellcheck disable=SC2016 # for the host's shell
+    on node1 env "${@:4}" sh -c 'seq "$0" | xargs -P "$0" -I {} stream send "$1" "$2" >/dev/null' \
+        "$senders" "$(first_line receiver)" "$count" || return
+    summary=$(finish receiver) || return
+    json_holds "${summary##*$'\n'}" \
+        ".messages == $senders * $count and .fewest_at_first_end >= $count / 3" || return
+    echo "${summary##*$'\n'}"
 }
 
 # Ends the stream, and checks that what was sent is what arrived.

@@ -84,12 +84,12 @@ gid_index() {
     stream_flows '.mtu == "4096"'
 
     on node1 ip link set eth0 mtu 2500
-    stream_flows true
+    stream_fills 2048
     on node2 ip link set eth0 mtu 1500
-    stream_flows true
+    stream_fills 1024
 
     drop node2 'meta length > 700'
-    stream_flows true
+    stream_fills 700
     stream_end
     (($(dropped node2) > 0))
 }
@@ -101,4 +101,11 @@ gid_index() {
     stream_end
 
     json_holds "$(stream_report)" '.retransmits > 0'
+}
+
+@test "16 senders into a slow receiver on UD alone all arrive, and fairly" {
+    local budget=$((256 << 10)) summary
+
+    summary=$(stream_crowd 16 38 $budget OOB_LINK=ud)
+    json_holds "$summary" ".bytes > 32 * $budget"
 }

@@ -1,6 +1,7 @@
 /* The receiving side, which checks every message. */
 #include <err.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -115,6 +116,18 @@ static void summarize(const struct receiver *receiver)
            usage.ru_maxrss * 1024);
 }
 
+/* Takes no event before all senders have come, so that the first to start has no lead. */
+static void gather(oob_endpoint *endpoint, size_t sender_count)
+{
+    struct pollfd work = {.fd = oob_fd(endpoint), .events = POLLIN};
+
+    for (uint64_t peers = 0; peers < sender_count;) {
+        poll(&work, 1, -1);
+        stream_check(oob_process(endpoint), NULL);
+        stream_check(oob_counter(endpoint, "peers", &peers), NULL);
+    }
+}
+
 void stream_receive(oob_endpoint *endpoint, size_t sender_count, unsigned pause_us)
 {
     struct receiver receiver = {.senders = calloc(sender_count, sizeof(struct sender)),
@@ -123,6 +136,8 @@ void stream_receive(oob_endpoint *endpoint, size_t sender_count, unsigned pause_
     if (receiver.senders == NULL)
         err(EXIT_FAILURE, "calloc");
     puts(oob_address(endpoint));
+    if (sender_count > 1)
+        gather(endpoint, sender_count);
 
     while (receiver.gone < sender_count) {
         oob_event *event = stream_next_event(endpoint, LINGER_MS);
