@@ -202,7 +202,7 @@ static void check_at_full_size(const size_t *sizes, size_t count, bool are_adjac
 {
     static uint8_t memory[2 * LINK_TRAIN_BYTES_MAX];
     struct iovec pieces[PIECES_MAX];
-    struct trial trial = {.train = {heads, HEAD_MAX, UD_MTU_MAX, pieces, count}};
+    struct trial trial = {.train = {heads, HEAD_MAX, UD_MTU_MAX, pieces, .piece_count = count}};
 
     fill(memory, sizeof(memory), 1);
     fill(heads, sizeof(heads), 128);
