@@ -1,7 +1,8 @@
-check_LTLIBRARIES += libstorm.la
+check_LTLIBRARIES += libheap.la libstorm.la
+libheap_la_SOURCES = tests/sim/transport/heap.c tests/sim/transport/heap.h
+libstorm_la_LIBADD = libheap.la
 libstorm_la_SOURCES = \
 	tests/sim/transport/fake_link.c tests/sim/transport/fake_link.h \
-	tests/sim/transport/heap.c tests/sim/transport/heap.h \
 	tests/sim/transport/ledger.c tests/sim/transport/ledger.h \
 	tests/sim/transport/network.c tests/sim/transport/network.h \
 	tests/sim/transport/nonces.c tests/sim/transport/nonces.h \
@@ -19,3 +20,17 @@ TESTS += test-sim-storms
 test_sim_storms_SOURCES = tests/sim/transport/storms.c
 test_sim_storms_LDADD = libunit.la $(STORM_LIBS)
 test_sim_storms_LDFLAGS = $(STORM_FLAGS)
+
+check_PROGRAMS += test-sim-promises
+TESTS += test-sim-promises
+test_sim_promises_SOURCES = \
+	tests/sim/transport/intruders.c \
+	tests/sim/transport/limits.c \
+	tests/sim/transport/liveness.c \
+	tests/sim/transport/openings.c \
+	tests/sim/transport/pair.h
+test_sim_promises_LDADD = libunit.la $(STORM_LIBS)
+test_sim_promises_LDFLAGS = $(STORM_FLAGS)
+
+fuzz-protocol: libstorm.la
+fuzz-protocol: FUZZ_FLAGS = $(STORM_FLAGS)

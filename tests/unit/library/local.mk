@@ -1,0 +1,8 @@
+check_PROGRAMS += test-library
+TESTS += test-library
+test_library_SOURCES = \
+	tests/unit/library/calls.c \
+	tests/unit/library/input.c \
+	tests/unit/library/wire.c
+test_library_LDADD = libunit.la libcore.la libheap.la
+test_library_LDFLAGS = $(HEAP_WRAPS)
