@@ -17,6 +17,7 @@ PAIR = Pair(
 )
 IPV4_GID_INDEX = "1"
 MTU_BYTES = 4096
+OOB_SECONDS_MAX = 60  # it stops sooner, after as many messages as the peers send
 MEGABYTES_A_MEBIBYTE = (1 << 20) / MEGA  # UCX and perftest call a MiB an MB
 
 
@@ -68,24 +69,23 @@ def under_loss(trial: Trial) -> float:
 
 
 def rows(scale: float) -> list[Row]:
-    seconds = 1 * scale
     echoes = round(1000 * scale)
 
     def bulk(messages: int) -> dict[str, Trial]:
         count = max(2, round(messages * scale))
         return {
-            "oob": partial(PAIR.oob_megabytes, 1.5 * seconds),
+            "oob": partial(PAIR.oob_megabytes, OOB_SECONDS_MAX, "-c", str(count)),
             "UCX": lambda: LARGE_BYTES / ucx_message_us("tag_bw", LARGE_BYTES, count),
             "rxd": lambda: LARGE_BYTES / PAIR.rxd_one_way_us(LARGE_BYTES, count // 4 + 1),
         }
 
     return [
         Row("ud-sleeping", "64 B round trip, sleeping, mean", "us",
-            {"oob": partial(PAIR.oob_mean_us, seconds),
+            {"oob": partial(PAIR.oob_mean_us, OOB_SECONDS_MAX, "-c", str(echoes)),
              "ibv_ud_pingpong": partial(pingpong_us, echoes, "-e")},
             [Goal("oob", "ibv_ud_pingpong", at_most=1.15)]),
         Row("ud-polling", "64 B round trip, polling, mean", "us",
-            {"oob": partial(PAIR.oob_mean_us, seconds, "--poll"),
+            {"oob": partial(PAIR.oob_mean_us, OOB_SECONDS_MAX, "-c", str(echoes), "--poll"),
              "ibv_ud_pingpong": partial(pingpong_us, echoes),
              "UCX": lambda: 2 * ucx_message_us("tag_lat", SMALL_BYTES, echoes),
              "rxd": lambda: 2 * PAIR.rxd_one_way_us(SMALL_BYTES, echoes // 2)},

@@ -24,7 +24,8 @@ void ud_hails_open(struct ud_hails *hails, struct ud_common *common,
                    const struct ud_locals *locals);
 void ud_hails_close(struct ud_hails *hails);
 
-/* Has librdmacm close the devices that are being removed, since their removal waits for that. */
+/* Has librdmacm close the devices that are being removed, since their removal may wait for that.
+ * It never closes the host's last one. */
 void ud_hails_leave_removed_devices(struct ud_hails *hails);
 
 /* Returns 0, or an errno with a report. */

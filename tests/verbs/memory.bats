@@ -1,0 +1,73 @@
+# Users' memory on a real device, through the public API and without privileges.
+
+load ../support/guests
+
+MIB=1048576
+
+# errand LIMIT-KIB NAME [ARGUMENT]: runs the courier from node1 to node2 under a locked-memory limit.
+# Its counters are left in $output, and its notices in $stderr. OPTIONS may add variables.
+errand() {
+    local courier=(prlimit --memlock=$(($1 * 1024)) "${AS_TESTER[@]}"
+        env OOB_LINK=ud OOB_PEER_TIMEOUT="$PATIENCE_SECONDS" "${OPTIONS[@]}" courier)
+
+    start server node2 "${courier[@]}" serve
+    run -0 --separate-stderr on node1 "${courier[@]}" "$2" "$(first_line server)" "${@:3}"
+}
+
+notices() {
+    # shellcheck disable=SC2154 # run sets it
+    printf '%s' "$stderr"
+}
+
+@test "a literal, an empty piece, a read-only file mapping and the heap make one message" {
+    on node1 sh -c "head -c $((MIB + 77)) /dev/urandom >/run/data && chmod 444 /run/data"
+
+    errand 8192 gather /run/data
+    json_holds "$output" ".registration_failures == 0 and .zero_copy_bytes > 1.5 * $MIB"
+    equal "$(notices)" ""
+    finish server
+
+    # The literal too is registered once every piece counts as large.
+    OPTIONS=(OOB_ZERO_COPY_THRESHOLD=64)
+    errand 65536 gather /run/data
+    json_holds "$output" ".registrations == 3 and .zero_copy_bytes > 2 * $MIB + 100"
+}
+
+@test "256 MiB pass a limit of 8 MiB without a copy or a word, and the receiver's pool grows" {
+    errand 8192 heap 256
+    json_holds "$output" ".registrations > 256 / 8 and .registration_failures == 0
+        and .zero_copy_bytes > 128 * $MIB and .pinned_bytes < $MIB and .receive_buffers == 64"
+    equal "$(notices)" ""
+
+    json_holds "$(finish server | tail -n 1)" ".receive_buffers > 64 and .pinned_bytes < 4 * $MIB"
+}
+
+@test "at a limit of 64 KiB UD still works, and says the limit, the need and the remedy" {
+    errand 64 heap 1
+    json_holds "$output" '.pinned_bytes <= 65536'
+
+    contains "$(notices)" "the locked-memory limit on node1 is too low"
+    contains "$(notices)" "The limit is 64 KiB, and liboob needs 524 KiB"
+    contains "$(notices)" "ulimit -l 8192"
+    equal "$(notices | grep -c memlock-too-low)" 1
+}
+
+@test "with no locked memory at all, UDP takes over with a notice, unless UD was demanded" {
+    OPTIONS=(OOB_LINK=auto)
+    errand 0 heap 1
+    json_holds "$output" '.pinned_bytes == 0'
+    contains "$(notices)" "RDMA cannot be used."
+
+    run -1 on node1 "${AS_TESTER[@]}" prlimit --memlock=0 env OOB_LINK=ud courier serve
+    contains "$output" "The limit is 0 KiB"
+}
+
+@test "new pages at an old address are what is sent" {
+    errand 65536 remap
+    json_holds "$output" ".registrations == 4 and .zero_copy_bytes >= 4 * $MIB"
+}
+
+@test "a fork in mid-message harms neither process" {
+    errand 65536 fork
+    json_holds "$output" ".registration_failures == 0 and .zero_copy_bytes > 11 * $MIB"
+}
