@@ -153,7 +153,9 @@ static void commit(struct connection *connection, const struct sent_packet *pack
     traffic->active_at = packet->sent_at;
     if (traffic->opened_at == 0)
         traffic->opened_at = packet->sent_at;
-    if (traffic->silences == 0)
+
+    /* Only data, which the window bounds, may put the probe off. */
+    if (traffic->silences == 0 && packet->length > 0)
         traffic->probe_from = packet->sent_at;
 }
 
