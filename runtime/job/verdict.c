@@ -198,7 +198,7 @@ static char *describe(const struct plan *plan, const struct group *group, const 
         struct loss loss = {
             .reason = group->reason, .cause = group->text, .witness = group->witness};
         others = fold_hosts(plan, &group->hosts_below);
-        report = loss_report(&loss, hosts, others);
+        report = loss_report(&loss, plan->hosts.hosts[group->hosts.items[0]].name, hosts, others);
     }
 
     char *text = memory_copy(report->text);

@@ -8,6 +8,7 @@ libruntime_la_SOURCES += \
 	runtime/tree/loss.c runtime/tree/loss.h \
 	runtime/tree/members.c \
 	runtime/tree/node.c runtime/tree/node.h \
+	runtime/tree/notices.c runtime/tree/notices.h \
 	runtime/tree/parcel.c runtime/tree/parcel.h \
 	runtime/tree/preload.c runtime/tree/preload.h \
 	runtime/tree/progress.c runtime/tree/progress.h \

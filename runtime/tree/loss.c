@@ -4,17 +4,22 @@
 
 #include "runtime/plan/memory.h"
 
-static struct help_report *report(const struct loss *loss, const char *host, const char *also)
+static struct help_report *report(const struct loss *loss, const char *first, const char *host,
+                                  const char *also)
 {
     const char *cause = loss->cause;
     const char *parent = loss->witness;
 
     switch (loss->reason) {
     case LOSS_START_FAILED:
-        return help_report("daemon-start-failed",
-                           HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
+        return help_report("daemon-start-failed", HELP_ARGS("host", host, "first", first, "cause",
+                                                            cause, "parent", parent, "also", also));
     case LOSS_START_STALLED:
         return help_report("daemon-start-stalled",
+                           HELP_ARGS("host", host, "first", first, "cause", cause, "parent", parent,
+                                     "also", also));
+    case LOSS_NO_RESOURCES:
+        return help_report("daemon-no-resources",
                            HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
     case LOSS_NO_PROGRAM:
         return help_report("daemon-missing", HELP_ARGS("host", host, "cause", cause, "also", also));
@@ -24,11 +29,11 @@ static struct help_report *report(const struct loss *loss, const char *host, con
     case LOSS_NO_LINK:
         return help_report("daemon-no-link", HELP_ARGS("host", host, "cause", cause, "also", also));
     case LOSS_UNREACHABLE:
-        return help_report("daemon-unreachable",
-                           HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
+        return help_report("daemon-unreachable", HELP_ARGS("host", host, "first", first, "cause",
+                                                           cause, "parent", parent, "also", also));
     case LOSS_SLURM_FAILED:
         return help_report("slurm-start-failed",
-                           HELP_ARGS("host", host, "cause", cause, "also", also));
+                           HELP_ARGS("host", host, "first", first, "cause", cause, "also", also));
     case LOSS_CUT_OFF:
         return help_report("host-cut-off",
                            HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
@@ -40,11 +45,12 @@ static struct help_report *report(const struct loss *loss, const char *host, con
     }
 }
 
-struct help_report *loss_report(const struct loss *loss, const char *hosts, const char *below)
+struct help_report *loss_report(const struct loss *loss, const char *first, const char *hosts,
+                                const char *below)
 {
     char *also =
         below[0] ? memory_format("Lost with it, being below it in the tree: %s", below) : NULL;
-    struct help_report *result = report(loss, hosts, also);
+    struct help_report *result = report(loss, first, hosts, also);
 
     free(also);
     return result;

@@ -8,6 +8,7 @@
 enum loss_reason {
     LOSS_START_FAILED,  /* ssh or its like failed */
     LOSS_START_STALLED, /* it neither failed nor ran the daemon in time */
+    LOSS_NO_RESOURCES,  /* the witness could not make a process or a pipe */
     LOSS_NO_PROGRAM,    /* there is no oobd on the host */
     LOSS_OTHER_VERSION,
     LOSS_NO_LINK,     /* the daemon ran but could not open its endpoint */
@@ -26,8 +27,10 @@ struct loss {
     const char *witness; /* the host that saw it */
 };
 
-/* `hosts` names the host at fault, or several with the same fault as a folded list. `below` names
- * those that were lost with them, or is empty. */
-struct help_report *loss_report(const struct loss *loss, const char *hosts, const char *below);
+/* `hosts` names the host at fault, or several with the same fault as a folded list, and `first` the
+ * one of them that the loss describes. `below` names those that were lost with them, or is empty.
+ */
+struct help_report *loss_report(const struct loss *loss, const char *first, const char *hosts,
+                                const char *below);
 
 #endif

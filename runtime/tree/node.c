@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include <sodium.h>
@@ -12,6 +12,7 @@
 #include "runtime/plan/memory.h"
 #include "runtime/tree/carrier.h"
 #include "runtime/tree/links.h"
+#include "runtime/tree/notices.h"
 #include "runtime/tree/progress.h"
 #include "runtime/tree/recipe.h"
 #include "runtime/tree/starter.h"
@@ -29,15 +30,14 @@ struct node {
     struct tree *tree;
     struct starter *starter;
     struct suspension suspension;
+    struct notices notices;
+    bool is_root;
     bool stopped;
 
     /* While the subtree starts. */
     ev_timer growth;
     ev_tstamp began_s;
     struct progress progress;
-
-    /* oobrun's. */
-    json_t *noticed; /* the topics, as keys */
 
     /* oobd's. */
     ev_io lifeline;
@@ -47,12 +47,7 @@ struct node {
 
 static int milliseconds(double seconds)
 {
-    return (int)fmin(fmax(1, seconds * 1e3), INT_MAX);
-}
-
-static bool is_root(const struct node *node)
-{
-    return node->noticed != NULL;
+    return (int)MIN(MAX(1, seconds * 1e3), INT_MAX);
 }
 
 static void end_growth(struct node *node)
@@ -145,7 +140,7 @@ static void on_complete(void *context)
     struct node *node = context;
 
     end_growth(node);
-    if (is_root(node) && node->events.complete)
+    if (node->is_root && node->events.complete)
         node->events.complete(node->events.context);
 }
 
@@ -193,6 +188,7 @@ static void grow(struct node *node)
         .peer_timeout_ms = milliseconds(node->recipe.peer_timeout_s),
     };
     suspension_serve(&node->suspension);
+    notices_serve(&node->notices, node->tree);
     if (tree_child_count(node->tree) == 0)
         return;
 
@@ -230,19 +226,6 @@ static void hear_end(struct node *node, const oob_event *event)
                      oob_error_text(oob_event_error(event)));
 }
 
-static void pass_notice_up(struct node *node, const oob_error *error)
-{
-    const char *text = oob_error_text(error);
-
-    tree_send(node->tree, TREE_ROOT,
-              &(struct tree_message){
-                  .kind = "tree.notice",
-                  .head = memory_check(json_pack("{ss}", "topic", oob_error_topic(error))),
-                  .data = text,
-                  .size = strlen(text),
-              });
-}
-
 static void on_event(void *context, const oob_event *event)
 {
     struct node *node = context;
@@ -255,28 +238,21 @@ static void on_event(void *context, const oob_event *event)
     else if (type == OOB_EVENT_DISCONNECTED)
         hear_end(node, event);
     else if (type == OOB_EVENT_NOTICE)
-        pass_notice_up(node, oob_event_error(event));
+        notices_add(&node->notices, oob_error_topic(oob_event_error(event)),
+                    oob_error_text(oob_event_error(event)));
 
     /* Once the starter has answered, the welcome takes as long as the parent's own start does. */
-    if (type == OOB_EVENT_CONNECTED && !is_root(node) && !node->welcomed)
+    if (type == OOB_EVENT_CONNECTED && !node->is_root && !node->welcomed)
         oob_watch(node->carrier.endpoint, oob_event_peer(event), OOB_WATCH_SUSPENDED);
 }
 
-static bool on_notice(void *context, const struct tree_message *message)
+static void show_notice(void *context, const char *text)
 {
     struct node *node = context;
-    const char *topic = json_string_value(json_object_get(message->head, "topic"));
 
-    if (!topic || json_object_get(node->noticed, topic) || !node->events.notice)
-        return topic != NULL;
-
-    char *text = memory_format("%.*s", (int)message->size, (const char *)message->data);
-
-    json_object_set_new(node->noticed, topic, json_true());
     progress_end(&node->progress);
-    node->events.notice(node->events.context, text);
-    free(text);
-    return true;
+    if (node->events.notice)
+        node->events.notice(node->events.context, text);
 }
 
 /* ---- Beginning and end ---- */
@@ -299,6 +275,7 @@ static struct node *node_new(struct ev_loop *loop, const struct node_events *eve
     node->loop = loop;
     node->events = *events;
     node->carrier = (struct carrier){.heard = on_event, .context = node};
+    node->notices = (struct notices){.show = show_notice, .context = node};
     node->tree = tree_new(&transport, node);
     node->starter = starter_new(loop, node->tree, &node->recipe, &node->ticket);
 
@@ -338,12 +315,12 @@ struct node *node_start_root(struct ev_loop *loop, const struct node_settings *s
     struct node *node = node_new(loop, events);
     oob_error *error = NULL;
 
-    node->noticed = memory_check(json_object());
+    node->is_root = true;
     node->ticket.options = node->ticket.source = links_choose(settings);
 
     /* A daemon that cannot reach us must have the time to say so itself. */
     node->ticket.patience_ms =
-        milliseconds(fmin(settings->peer_timeout_s, settings->start_timeout_s / 2));
+        milliseconds(MIN(settings->peer_timeout_s, settings->start_timeout_s / 2));
     randombytes_buf(node->ticket.key, sizeof node->ticket.key);
 
     if (!recipe_make(&node->recipe, settings) ||
@@ -356,7 +333,6 @@ struct node *node_start_root(struct ev_loop *loop, const struct node_settings *s
     }
     node->ticket.address = oob_address(node->carrier.endpoint);
 
-    tree_handle(node->tree, "tree.notice", on_notice, node);
     found_tree(node, settings);
 
     ev_now_update(loop);
@@ -461,6 +437,6 @@ void node_free(struct node *node)
     tree_free(node->tree);
     recipe_clear(&node->recipe);
     json_decref(node->ticket.source);
-    json_decref(node->noticed);
+    notices_clear(&node->notices);
     free(node);
 }

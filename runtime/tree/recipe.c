@@ -3,9 +3,10 @@
 #include <argz.h>
 #include <errno.h>
 #include <libgen.h>
-#include <math.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <wordexp.h>
 
@@ -62,11 +63,11 @@ static char *daemon_beside_us(void)
 static void use_ssh(struct recipe *recipe)
 {
     static const char *const options[] = {"-x", "-T", "-o", "BatchMode=yes", "-o"};
+    int connect_timeout_s = (int)MIN(MAX(1, recipe->start_timeout_s / 2), INT_MAX);
 
     words_take(&recipe->shell, locate("ssh"));
     add_all(&recipe->shell, options, COUNT(options));
-    words_take(&recipe->shell,
-               memory_format("ConnectTimeout=%.0f", fmax(1, floor(recipe->start_timeout_s / 2))));
+    words_take(&recipe->shell, memory_format("ConnectTimeout=%d", connect_timeout_s));
 }
 
 static bool use_command(struct recipe *recipe, const char *command)

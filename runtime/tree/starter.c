@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -24,7 +25,6 @@
 #define ABANDONED_PATIENCE_S 2.0
 
 #define DESCRIPTORS_A_LAUNCHER 2
-#define DESCRIPTORS_BESIDES 256
 
 enum stage {
     QUEUED,
@@ -242,9 +242,10 @@ static enum loss_reason reason_for_timer(const struct start *start)
 {
     if (!start->spawn_error)
         return LOSS_START_STALLED;
-    if (!start->remote && (start->spawn_error == ENOENT || start->spawn_error == EACCES))
-        return LOSS_NO_PROGRAM;
-    return LOSS_START_FAILED;
+    if (start->spawn_error == EMFILE || start->spawn_error == ENFILE ||
+        start->spawn_error == EAGAIN || start->spawn_error == ENOMEM)
+        return LOSS_NO_RESOURCES;
+    return start->remote ? LOSS_START_FAILED : LOSS_NO_PROGRAM;
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
@@ -311,16 +312,16 @@ static void launch_slurm(struct starter *starter)
     launch(&starter->srun);
 }
 
-/* The limit is raised only when it must be, because a local daemon's ranks inherit it. */
+/* Only when the launchers would take half of the limit, because a local daemon's ranks inherit it.
+ */
 static void provide_descriptors(size_t launchers)
 {
-    rlim_t needed = DESCRIPTORS_A_LAUNCHER * launchers + DESCRIPTORS_BESIDES;
+    rlim_t needed = DESCRIPTORS_A_LAUNCHER * launchers;
     struct rlimit limit;
 
-    if (DESCRIPTORS_A_LAUNCHER * launchers < DESCRIPTORS_BESIDES ||
-        getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed)
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || needed < limit.rlim_cur / 2)
         return;
-    limit.rlim_cur = needed < limit.rlim_max ? needed : limit.rlim_max;
+    limit.rlim_cur = MIN(limit.rlim_cur + needed, limit.rlim_max);
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 

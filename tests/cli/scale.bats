@@ -20,27 +20,15 @@ next=${reply#*value=}
 echo "$OOB_HOST ${next%% *}"
 ask finalize'
 
-# run_ring HOSTS OPTION...
 run_ring() {
-    oobrun --launcher fork -H "n[1-$1]" "${@:2}" sh -c "$RANK" && ! pgrep oob
-}
-
-ring() {
-    paste -d ' ' <(seq -f n%g "$1") <(seq -f n%g 2 "$1" && echo n1) | sort
-}
-
-setup() {
-    export RANK
-    export -f run_ring
+    oobrun --launcher fork -H 'n[0000-1023]' sh -c "$RANK" && ! pgrep oob
 }
 
 @test "1,024 daemons start, fence and end, and none stays" {
-    run -0 --separate-stderr isolated run_ring 1024
-    equal "$(sort <<<"$output")" "$(ring 1024)"
-}
+    export RANK
+    export -f run_ring
 
-@test "oobrun alone can start more daemons than its soft limit on descriptors allows for" {
-    ulimit -Sn 256
-    run -0 --separate-stderr isolated run_ring 160 --start-from-root
-    equal "$(sort <<<"$output")" "$(ring 160)"
+    run -0 --separate-stderr isolated run_ring
+    equal "$(sort <<<"$output")" \
+        "$(paste -d ' ' <(printf 'n%04d\n' {0..1023}) <(printf 'n%04d\n' {1..1023} 0))"
 }

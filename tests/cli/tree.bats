@@ -122,6 +122,33 @@ launch() {
     [[ $output != *$'\033'* ]]
 }
 
+@test "the same failure on many hosts is one report, with a command that can be pasted" {
+    run -125 oobrun --rsh false -H 'n[1-9]' true
+    contains "$output" "cannot start the daemon on n[1-9]"
+    grep '`ssh n[1-9] true`' <<<"$output"
+}
+
+@test "oobrun raises its soft limit on descriptors for many starts, and names a hard one" {
+    local job=(oobrun --launcher fork --start-from-root -H 'n[1-40]' hostname)
+
+    run -0 prlimit --nofile=64: "${job[@]}"
+    equal "${#lines[@]}" 40
+
+    run -125 prlimit --nofile=64:64 "${job[@]}"
+    contains "$output" "Too many open files"
+    contains "$output" daemon-no-resources
+}
+
+@test "a warning from daemons that have not joined yet is shown once, and the job runs" {
+    local option
+
+    agent 'exec < <(sed -u "s/\"link\":\"udp\"/\"link\":\"auto\",\"device\":\"absent0\"/")'
+    for option in --fanout=2 --start-from-root; do
+        run -0 launch --link udp --fanout 2 "$option" -H 'n[1-5]' true
+        equal "$(grep -c 'oob-info --explain rdma-' <<<"$output")" 1
+    done
+}
+
 @test "a missing oobd or remote shell is named" {
     agent :
     run -125 launch --daemon /nowhere/oobd -H a true

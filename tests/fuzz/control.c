@@ -89,8 +89,8 @@ static void parse_as_note(const uint8_t *data, size_t size)
     struct note note;
 
     if (line && note_parse(line, &note))
-        help_report_free(
-            loss_report(&(struct loss){.reason = note.reason, .cause = note.cause}, note.host, ""));
+        help_report_free(loss_report(&(struct loss){.reason = note.reason, .cause = note.cause},
+                                     note.host, note.host, ""));
     free(line);
 }
 
