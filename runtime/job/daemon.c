@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "runtime/job/loop.h"
@@ -70,6 +71,17 @@ static void on_failed(void *context, int status, const struct help_report *repor
         ranks_fail(daemon->ranks, status, report);
 }
 
+static bool on_said(void *context, uint32_t rank, const char *lines)
+{
+    const struct daemon *daemon = context;
+    if (daemon->stopping || strlen(lines) > LINE_BYTES_MAX ||
+        !tree_has_room(daemon->launch.tree, TREE_ROOT, TREE_ERRORS))
+        return false;
+
+    capture_say(daemon->launch.capture, (int)rank * STREAMS + STREAM_ERRORS, lines);
+    return true;
+}
+
 /* ---- Messages while the job runs ---- */
 
 static bool on_signal(void *context, const struct tree_message *message)
@@ -130,6 +142,7 @@ static bool start_wireup(struct daemon *daemon, struct help_report **error)
                                        .protocols = launch->settings.protocols,
                                        .virtual_host = launch->settings.virtual_hosts,
                                        .failed = on_failed,
+                                       .say = on_said,
                                        .context = daemon};
     node_rank_key(daemon->node, settings.rank_key);
     launch->wireup = wireup_new(&settings, error);

@@ -327,6 +327,7 @@ static bool on_started(void *context, const struct tree_message *message)
     (void)message;
     struct root *root = context;
     timing_reach(root->settings->timing, TIMING_SPAWN);
+    wireup_root_start_clock(root->wireup, WIREUP_PATIENCE_S);
     root->started_at_s = ev_now(root->loop);
     if (ev_is_active(&root->settle))
         settle(root, true);

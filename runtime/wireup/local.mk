@@ -23,6 +23,7 @@ libruntime_la_SOURCES += \
 	runtime/wireup/pmix/host.c \
 	runtime/wireup/pmix/library.c runtime/wireup/pmix/library.h \
 	runtime/wireup/pmix/lifecycle.c \
+	runtime/wireup/pmix/log.c \
 	runtime/wireup/pmix/modex.c \
 	runtime/wireup/pmix/open_mpi.c runtime/wireup/pmix/open_mpi.h \
 	runtime/wireup/pmix/publish.c \

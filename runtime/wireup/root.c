@@ -9,9 +9,7 @@
 #include "runtime/wireup/names.h"
 #include "runtime/wireup/service.h"
 
-/* How long ranks wait before the missing ones are named. Later fences get longer, since healthy
- * jobs often wait in MPI_Finalize for a rank that still writes results. */
-#define FIRST_FENCE_PATIENCE_S 15.0
+/* Healthy jobs often wait in MPI_Finalize for a rank that still writes results. */
 #define LATER_FENCE_PATIENCE_S 600.0
 
 struct wireup_root {
@@ -19,6 +17,9 @@ struct wireup_root {
     struct fence_root *fences;
     struct names *names;
     ev_timer patience;
+    double first_patience_s;
+    bool clock_started;
+    bool stalled;
     bool wired;
     bool spawn_refused;
 };
@@ -53,11 +54,19 @@ static void on_stalled(void *context, bool stalled)
 {
     struct wireup_root *root = context;
     ev_timer_stop(root->settings.loop, &root->patience);
-    if (stalled) {
-        ev_timer_set(&root->patience, root->wired ? LATER_FENCE_PATIENCE_S : FIRST_FENCE_PATIENCE_S,
+    root->stalled = stalled;
+    if (stalled && root->clock_started) {
+        ev_timer_set(&root->patience, root->wired ? LATER_FENCE_PATIENCE_S : root->first_patience_s,
                      0);
         ev_timer_start(root->settings.loop, &root->patience);
     }
+}
+
+void wireup_root_start_clock(struct wireup_root *root, double patience_s)
+{
+    root->first_patience_s = patience_s;
+    root->clock_started = true;
+    on_stalled(root, root->stalled);
 }
 
 static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)

@@ -43,6 +43,9 @@ struct wireup_settings {
 
     /* Called at most once: a rank aborted, broke the protocol, or left while others need it. */
     wireup_failed *failed;
+
+    /* Adds whole lines to a rank's standard error. False if that cannot be done now. */
+    bool (*say)(void *context, uint32_t rank, const char *lines);
     void *context;
 };
 
@@ -94,6 +97,11 @@ struct wireup_root_settings {
 
 /* Call before sending the job. */
 struct wireup_root *wireup_root_new(const struct wireup_root_settings *settings);
+
+/* Call once all ranks have been started: until then, waiting is no rank's fault. Ranks that the
+ * first fence then lacks for `patience_s` are named in a `notice`. */
+#define WIREUP_PATIENCE_S 15.0
+void wireup_root_start_clock(struct wireup_root *root, double patience_s);
 
 /* For --timeout, just before the ranks are told to end: if a fence is stalled, asks who is missing
  * from it. The answer is a `notice`, which arrives ahead of the ranks' statuses. */

@@ -24,6 +24,11 @@ load mpi/suite
     prints "met 2 -1 0" -H a,b,c scenes connect
 }
 
+@test "Open MPI's own explanation of a failure is shown" {
+    run ! launch -H a,b --mca pml ob1 --mca btl self allreduce
+    contains "$output" "unable to reach each other"
+}
+
 @test "mpi4py sums across hosts" {
     prints "world 4 hosts 2 sum 6" -H a:2,b:2 /usr/bin/python3 "$TOP/tests/cli/mpi/allreduce.py"
 }

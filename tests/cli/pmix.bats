@@ -22,6 +22,11 @@ plays() {
 @test "each group gets a number of its own" { plays groups; }
 @test "a lookup can wait for its name, or time out" { plays names; }
 
+@test "what a rank logs before it aborts is shown as its standard error" {
+    run -9 --separate-stderr launch -l -H a:2,b:1,c:2 pmix-scenes explain
+    contains "${stderr-}" $'[4] why\n[4] and how\n'
+}
+
 @test "hosts keep their names and their order" {
     run -0 launch -H n2,login.example.org,n01,n1 pmix-scenes hosts
     contains "$output" "n2 login.example.org n01 n1 ok"

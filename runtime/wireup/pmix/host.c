@@ -37,6 +37,7 @@ static bool start_library(struct pmix_host *host)
 
     lifecycle_add_upcalls(&host->upcalls);
     collectives_add_upcalls(&host->upcalls);
+    log_add_upcalls(&host->upcalls);
     modex_add_upcalls(&host->upcalls);
     publish_add_upcalls(&host->upcalls);
     upcalls_open(host->service, &host->library);

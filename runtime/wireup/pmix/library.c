@@ -15,12 +15,11 @@
 #define LIBRARY_FILE "libpmix.so.2"
 
 /* The server has no use for this host's topology, and finding it would be most of its start. The
+ * next two, for versions before 6 and after, pass up what ranks log, which libpmix would drop. The
  * last two match what pmix_host_prepare_rank() tells the ranks. */
 static const char *const start_variables[] = {
-    "HWLOC_PLUGINS_PATH=",
-    "HWLOC_COMPONENTS=no_os,stop",
-    "PMIX_MCA_gds=hash",
-    "PMIX_MCA_psec=native",
+    "HWLOC_PLUGINS_PATH=",           "HWLOC_COMPONENTS=no_os,stop", "PMIX_MCA_plog=^stdfd",
+    "PMIX_MCA_pmix_log_host_only=1", "PMIX_MCA_gds=hash",           "PMIX_MCA_psec=native",
 };
 
 struct help_report *library_failure(const struct service *service, const char *step,

@@ -40,6 +40,7 @@ char *upcall_copy(const void *data, size_t size);
 /* Each fills in its upcalls. */
 void lifecycle_add_upcalls(pmix_server_module_t *upcalls);
 void collectives_add_upcalls(pmix_server_module_t *upcalls);
+void log_add_upcalls(pmix_server_module_t *upcalls);
 void modex_add_upcalls(pmix_server_module_t *upcalls);
 void publish_add_upcalls(pmix_server_module_t *upcalls);
 

@@ -152,6 +152,17 @@ static void use_names(void)
     EXPECT(found.value.data.integer == 42 && found.proc.rank == 1);
 }
 
+/* As Open MPI 5 does before it gives up. */
+static void explain(void)
+{
+    pmix_info_t text = {.key = PMIX_LOG_STDERR,
+                        .value = {.type = PMIX_STRING, .data.string = (char[]){"why\nand how"}}};
+    if (self.rank == size - 1) {
+        EXPECT(PMIx_Log(&text, 1, NULL, 0) == PMIX_SUCCESS);
+        PMIx_Abort(9, NULL, NULL, 0);
+    }
+}
+
 static void show_hosts(void)
 {
     for (uint32_t rank = 0; self.rank == 0 && rank < size; rank++)
@@ -165,7 +176,7 @@ int main(int argc, char **argv)
         void (*play)(void);
     } scenes[] = {
         {"collect", collect},    {"fetch", fetch},     {"large", fetch_large}, {"ends", fence_ends},
-        {"groups", make_groups}, {"names", use_names}, {"hosts", show_hosts},
+        {"groups", make_groups}, {"names", use_names}, {"hosts", show_hosts},  {"explain", explain},
     };
 
     EXPECT(argc == 2 && PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS);

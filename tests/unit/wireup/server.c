@@ -218,6 +218,22 @@ TEST(a_job_on_one_host_is_wired_once_all_ranks_have_come)
     end(0, NULL);
 }
 
+TEST(a_stalled_barrier_is_named_only_once_all_ranks_have_been_started)
+{
+    begin("ab");
+    asks(0, "cmd=barrier_in\n", "");
+    ev_run(world->loop, EVRUN_NOWAIT);
+    world_settle(world);
+    CU_ASSERT_EQUAL(world->notices, 0);
+
+    wireup_root_start_clock(world->root, -1);
+    ev_run(world->loop, EVRUN_NOWAIT);
+    world_settle(world);
+    REQUIRE(world->notices == 1);
+    CU_ASSERT(strstr(world->notice, "for rank 1 on b") != NULL);
+    end(0, NULL);
+}
+
 TEST(an_abort_behind_an_unanswered_barrier_counts_when_its_rank_ends)
 {
     begin("ab");
