@@ -148,6 +148,9 @@ libjansson-dev uthash-dev libev-dev libpmix-dev"
     rm -r clone tarball
     works_from "$WORK/from-clone"
     works_from "$WORK/some/other-1.0"
+
+    run -125 isolated "$WORK/some/other-1.0/bin/oobrun" --pmi pmix -n 1 true
+    contains "$output" "was built without PMIx"
 }
 
 @test "both libraries define the calls of oob.h and nothing else" {
