@@ -156,7 +156,7 @@ static const struct option {
      "bytes of unfreed messages past which senders wait their turn"},
     {"max_message", "OOB_MAX_MESSAGE", "1G", parse_max_message, A_SIZE ", at most 1G",
      "the largest message to send or accept"},
-    {"zero_copy_threshold", "OOB_ZERO_COPY_THRESHOLD", "64K", parse_zero_copy_threshold,
+    {"zero_copy_threshold", "OOB_ZERO_COPY_THRESHOLD", "256K", parse_zero_copy_threshold,
      A_SIZE ", above 0", "lent pieces of this size or more are registered, not copied"},
     {"pin_budget", "OOB_PIN_BUDGET", "64M", parse_pin_budget, A_SIZE,
      "the most lent memory to keep registered at one time"},
