@@ -62,6 +62,7 @@ static struct job_settings job_settings(const struct options *options)
                                  .input_rank = input_rank,
                                  .grace_s = options->grace_s,
                                  .virtual_hosts = options->launcher == OPTIONS_LAUNCHER_FORK,
+                                 .to_terminal = !options->output_dir && isatty(STDOUT_FILENO),
                                  .preloading = options->preload.count > 0,
                                  .programs_preloaded = options->preload_binary};
 }

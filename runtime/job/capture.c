@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pty.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -306,10 +307,21 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     check_room(lane);
 }
 
-int capture_open(struct capture *capture, int source)
+static int open_terminal(int ends[2])
+{
+    struct termios raw = {.c_cflag = CREAD | B38400};
+    cfmakeraw(&raw);
+    if (openpty(&ends[0], &ends[1], NULL, &raw, NULL) < 0)
+        return -1;
+
+    (void)fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    return 0;
+}
+
+int capture_open(struct capture *capture, int source, bool terminal)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if ((terminal ? open_terminal(ends) : pipe2(ends, O_CLOEXEC)) < 0)
         return -1;
     (void)fcntl(ends[0], F_SETFL, O_NONBLOCK);
 

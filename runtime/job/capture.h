@@ -12,8 +12,9 @@ struct capture;
 
 struct capture *capture_new(struct ev_loop *loop, struct tree *tree);
 
-/* Makes a pipe for a source, and gives the end that the rank writes to, or -1 with errno. */
-int capture_open(struct capture *capture, int source);
+/* Makes a pipe for a source, and gives the end that the rank writes to, or -1 with errno. With
+ * `terminal` it is a raw pseudo-terminal, to which a rank's libc writes each line at once. */
+int capture_open(struct capture *capture, int source, bool terminal);
 
 /* Sends a whole line in a source's name. */
 void capture_say(struct capture *capture, int source, const char *line);

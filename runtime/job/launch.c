@@ -85,15 +85,22 @@ static char *find_program(const struct launch *launch, const struct app *app,
                         request->folder);
 }
 
+static int open_standard(struct launch *launch, uint32_t rank, int descriptor)
+{
+    if (descriptor == STDIN_FILENO)
+        return feed_open(launch->feed, rank);
+    if (descriptor == STDOUT_FILENO)
+        return capture_open(launch->capture, (int)rank * STREAMS + STREAM_OUTPUT,
+                            launch->settings.to_terminal);
+    return capture_open(launch->capture, (int)rank * STREAMS + STREAM_ERRORS, false);
+}
+
 static pid_t start_with_streams(struct launch *launch, uint32_t rank,
                                 struct process_request *request, struct fault *fault)
 {
-    int source = (int)rank * STREAMS;
     int opened = 0;
     for (; opened <= STDERR_FILENO; opened++) {
-        request->standard[opened] = opened == STDIN_FILENO
-                                        ? feed_open(launch->feed, rank)
-                                        : capture_open(launch->capture, source + opened - 1);
+        request->standard[opened] = open_standard(launch, rank, opened);
         if (request->standard[opened] < 0)
             break;
     }

@@ -7,9 +7,10 @@
 
 json_t *job_settings_pack(const struct job_settings *settings)
 {
-    return memory_check(json_pack("{si si sf sb sb sb}", "protocols", settings->protocols, "input",
-                                  settings->input_rank, "grace", settings->grace_s, "virtual",
-                                  settings->virtual_hosts, "preloading", settings->preloading,
+    return memory_check(json_pack("{si si sf sb sb sb sb}", "protocols", settings->protocols,
+                                  "input", settings->input_rank, "grace", settings->grace_s,
+                                  "virtual", settings->virtual_hosts, "terminal",
+                                  settings->to_terminal, "preloading", settings->preloading,
                                   "programs", settings->programs_preloaded));
 }
 
@@ -17,6 +18,7 @@ bool job_settings_unpack(struct job_settings *settings, json_t *head)
 {
     *settings = (struct job_settings){
         .virtual_hosts = json_is_true(json_object_get(head, "virtual")),
+        .to_terminal = json_is_true(json_object_get(head, "terminal")),
         .preloading = json_is_true(json_object_get(head, "preloading")),
         .programs_preloaded = json_is_true(json_object_get(head, "programs"))};
 

@@ -58,6 +58,7 @@ struct job_settings {
     int input_rank; /* a rank, INPUT_TO_ALL or INPUT_TO_NONE */
     double grace_s; /* from the signal that ends the job to KILL */
     bool virtual_hosts;
+    bool to_terminal;        /* the ranks' standard output ends on one */
     bool preloading;         /* files follow */
     bool programs_preloaded; /* and the programs are among them */
 };

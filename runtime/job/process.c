@@ -16,6 +16,8 @@
 #include "runtime/job/status.h"
 #include "runtime/plan/memory.h"
 
+#define TEXT_SAMPLE_BYTES 80
+
 char *process_find(const char *name, const char *first, const char *path, const char *folder)
 {
     if (strchr(name, '/'))
@@ -79,6 +81,17 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* A program for another machine must not be taken for a script. Keeps errno at ENOEXEC. */
+static bool is_text(const char *path)
+{
+    char start[TEXT_SAMPLE_BYTES];
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = read(file, start, sizeof start);
+
+    errno = ENOEXEC;
+    return size >= 0 && !memchr(start, '\0', (size_t)size);
+}
+
 /* Returns only on failure, with errno. */
 static enum fault_kind become(const struct process_request *request)
 {
@@ -94,6 +107,8 @@ static enum fault_kind become(const struct process_request *request)
 
     reset_signals();
     execve(request->path, request->arguments, request->environment);
+    if (errno == ENOEXEC && is_text(request->path))
+        execvpe(request->path, request->arguments, request->environment); /* through /bin/sh */
     return FAULT_PROGRAM;
 }
 

@@ -98,6 +98,19 @@ load job/launch
     equal "$output" $'1\n2'
 }
 
+@test "on a terminal, ranks write to one too, so libc holds no line back, and no byte changes" {
+    local job
+
+    head -c 300001 /dev/urandom >bytes
+    echo '((OOB_RANK != 3)) || { [[ -t 1 ]] && cat bytes; }' >rank.sh
+    job="stty raw -echo; timeout --foreground $PATIENCE_SECONDS oobrun ${LAUNCH[*]} --stdin none bash rank.sh"
+
+    mkfifo keyboard
+    script -qec "$job" /dev/null <>keyboard >screen
+    cmp bytes screen
+    run -1 launch bash rank.sh
+}
+
 @test "a closed pipe ends the job with 141 and no report" {
     run -141 --separate-stderr eval 'launch yes | head -n 1; exit "${PIPESTATUS[0]}"'
     equal "$output" y

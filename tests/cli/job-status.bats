@@ -60,7 +60,7 @@ load job/launch
 
 @test "a program that is missing gives 127, and one that cannot be run 126" {
     printf '#!/bin/sh\r\ntrue\r\n' >crlf
-    printf '\177ELF nonsense' >foreign
+    printf '\177ELF\0nonsense' >foreign
     chmod +x crlf foreign
     touch plain
 
@@ -77,6 +77,14 @@ load job/launch
 
     run -127 --separate-stderr launch --preload-binary ./absent
     reports program-not-preloadable
+}
+
+@test "a script with no #! line runs under sh" {
+    echo 'echo "$OOB_RANK<$1>"' >bare
+    chmod +x bare
+
+    run -0 launch bare 'a b'
+    equal "$(sort <<<"$output" | xargs)" "0<a b> 1<a b> 2<a b> 3<a b>"
 }
 
 @test "a folder that cannot be entered gives 125, and a wrong command line 2" {
