@@ -37,8 +37,8 @@ check_fabric() {
 @test "a firewall, an unknown name and a killed server are each explained" {
     serve
     drop node2 'iifname eth0 udp dport 7470'
-    run -1 on node1 oob-ping -W 1 node2
-    contains "$output" "udp eth0, 10.77.1.1"
+    run -1 on node1 oob-ping -W 2 node2
+    contains "$output" "udp to 10.77.1.2:7470: silent"
     contains "$output" "and 0 came in"
     undrop node2
 
@@ -49,7 +49,7 @@ check_fabric() {
     wait_until grep -q seq=1 "$BATS_TEST_TMPDIR/client.out"
     signal server KILL
     run -1 finish client
-    contains "$output" "oob-info --explain"
+    contains "$output" "--explain peer-silent"
 }
 
 @test "loss shows as retransmits" {

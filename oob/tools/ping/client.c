@@ -162,7 +162,7 @@ static void report_silence(const struct client *client, double seconds)
 
     summary_write_routes(stream, routes);
     if (json_array_size(routes) == 0)
-        fprintf(stream, "a first greeting to %s", client->options->target);
+        fputs("nothing yet: the name is still being looked up", stream);
     fclose(stream);
     json_decref(routes);
 
