@@ -1,4 +1,8 @@
 # A server and a folder for each test that runs oob-ping on loopback.
+# shellcheck disable=SC2034,SC2154 # the tests read address, and run sets output
+
+# shellcheck source=../support/common.bash
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 # serve [OPTION]...: starts a server on a free port, and sets $server and $address.
 serve() {

@@ -1,7 +1,7 @@
 # oob-ping between two processes on loopback.
 
-load ../support/common
-load ping
+# shellcheck source=ping.bash
+source "$BATS_TEST_DIRNAME/ping.bash"
 
 @test "a line a reply, then a summary with the route, and nothing on standard error" {
     serve

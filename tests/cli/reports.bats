@@ -1,8 +1,8 @@
 # liboob's failures, each provoked for real and read as a user of oob-ping sees it.
 # tests/run: no sanitizers
 
-load ../support/common
-load ping
+# shellcheck source=ping.bash
+source "$BATS_TEST_DIRNAME/ping.bash"
 
 @test "a wrong option is named, with where it came from" {
     refuses setting-unknown -o colour=red localhost
