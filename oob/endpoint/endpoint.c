@@ -62,7 +62,7 @@ static bool start_protocol(oob_endpoint *endpoint, const struct seal_key *key)
         .job_key = *key,
         .peer_timeout_ms = settings->peer_timeout_ms,
         .hooks = &hooks,
-        .reader = {sizeof(oob_event), settings->max_message, event_deliver},
+        .reader = {.prefix = sizeof(oob_event), .message_max = settings->max_message, .deliver = event_deliver},
         .budget = {.size = settings->receive_budget},
         .closed = {.capacity = CLOSED_CAPACITY},
         .scratch = malloc(PROTOCOL_BURST_BYTES),

@@ -149,25 +149,31 @@ const oob_error *oob_event_error(const oob_event *event)
     return has_report(event) ? (const oob_error *)event->report : NULL;
 }
 
-static void return_credit(const oob_event *message)
+static void free_message(oob_event *message)
 {
     oob_endpoint *endpoint = message->account->endpoint;
+    struct peer *peer = endpoint ? peer_find(endpoint, message->peer) : NULL;
 
-    if (endpoint) {
-        struct peer *peer = peer_find(endpoint, message->peer);
-
+    if (endpoint)
         connection_release(&endpoint->protocol, peer ? &peer->connection : NULL, message->size);
-    }
     release(message->account);
+
+    /* The spares go when a busy peer comes to rest. */
+    if (peer && peer->connection.traffic)
+        spares_give(&endpoint->protocol.reader.spares, message, message->size);
+    else
+        free(message);
 }
 
 void oob_event_free(oob_event *event)
 {
     if (!event)
         return;
-    if (event->type == OOB_EVENT_MESSAGE)
-        return_credit(event);
-    else if (has_report(event))
+    if (event->type == OOB_EVENT_MESSAGE) {
+        free_message(event);
+        return;
+    }
+    if (has_report(event))
         help_report_free(event->report);
     free(event);
 }

@@ -17,6 +17,12 @@
 #define BATCHES_A_LINK 4
 #define TIMERS_A_TURN 256
 
+/* More messages than this would leave the processor's cache before the user reads them. Where
+ * datagrams hold many each, a batch is smaller. */
+#define MESSAGES_A_TURN 512
+#define DENSE_BATCH_DATAGRAMS 7
+#define DENSE_MESSAGES_A_DATAGRAM 16
+
 /* How long a caller that has no reason to sleep may go without asking the poller. */
 #define POLL_INTERVAL MILLISECOND
 
@@ -92,8 +98,14 @@ static void receive(oob_endpoint *endpoint, enum link_index index)
     struct link *link = endpoint->links[index];
     struct link_datagram datagrams[BATCH_DATAGRAMS];
 
+    const uint64_t *delivered = &endpoint->protocol.counters.messages_received;
+    uint64_t enough = *delivered + MESSAGES_A_TURN;
+
     endpoint->receivable[index] |= link && endpoint->settings.link.busy_poll;
-    for (int batch = 0; batch < BATCHES_A_LINK && endpoint->receivable[index]; batch++) {
+    for (int batch = 0; batch < BATCHES_A_LINK && endpoint->receivable[index] && *delivered < enough; batch++) {
+        size_t capacity = endpoint->is_dense ? DENSE_BATCH_DATAGRAMS : BATCH_DATAGRAMS;
+        uint64_t before = *delivered;
+
         /* Acknowledge what has come, so that the senders go on while we read the rest. */
         if (batch > 0) {
             output_run(endpoint);
@@ -101,9 +113,11 @@ static void receive(oob_endpoint *endpoint, enum link_index index)
         }
 
         endpoint->receivable[index] = false;
-        size_t count = link->operations->receive(link, datagrams, BATCH_DATAGRAMS);
-        endpoint->receivable[index] |= count == BATCH_DATAGRAMS;
+        size_t count = link->operations->receive(link, datagrams, capacity);
+        endpoint->receivable[index] |= count == capacity;
         input_batch(endpoint, datagrams, count);
+        if (count > 0)
+            endpoint->is_dense = *delivered - before >= count * DENSE_MESSAGES_A_DATAGRAM;
     }
 }
 

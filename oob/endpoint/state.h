@@ -83,6 +83,7 @@ struct oob_endpoint {
     struct seat seats[LINKS];
     struct link *links[LINKS]; /* NULL if not open */
     bool receivable[LINKS];
+    bool is_dense; /* the latest datagrams held many messages each */
     bool links_changed;
     uint64_t recheck_at; /* the earliest time to have the links look at the host again */
 

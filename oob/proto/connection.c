@@ -62,6 +62,7 @@ void connection_rest(struct connection *connection)
     connection->received = traffic->inbox.message_start;
     budget_cancel(&connection->protocol->budget, &traffic->request);
     inbox_free(&traffic->inbox);
+    spares_free(&connection->protocol->reader.spares);
     flight_free(&traffic->flight);
     free(traffic);
     connection->traffic = NULL;

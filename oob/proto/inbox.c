@@ -18,7 +18,7 @@ struct fragment {
 
 struct destination {
     uint64_t limit;
-    const struct inbox_reader *reader;
+    struct inbox_reader *reader;
     void *context;
 };
 
@@ -29,6 +29,9 @@ static bool reserve(struct inbox *inbox, size_t needed, size_t size, const struc
         return true;
 
     size_t capacity = MIN(size, to->limit - inbox->message_start - WIRE_MESSAGE_HEAD_SIZE);
+    if (!inbox->block)
+        inbox->block = spares_take(&to->reader->spares, capacity);
+
     uint8_t *block = realloc(inbox->block, to->reader->prefix + capacity);
     if (!block)
         return false;
@@ -122,7 +125,7 @@ static void drop_first_fragment(struct inbox *inbox)
 }
 
 enum inbox_result inbox_add(struct inbox *inbox, const struct wire_frame *stream, uint64_t limit,
-                            const struct inbox_reader *reader, void *context)
+                            struct inbox_reader *reader, void *context)
 {
     const struct destination to = {limit, reader, context};
     uint64_t end = stream->offset + stream->size;

@@ -2,6 +2,7 @@
 #ifndef OOB_PROTO_INBOX_H
 #define OOB_PROTO_INBOX_H
 
+#include "oob/proto/spares.h"
 #include "oob/proto/wire.h"
 
 struct fragment;
@@ -22,6 +23,7 @@ struct inbox_reader {
     size_t prefix;      /* bytes left free before a message's own, for the reader's use */
     size_t message_max; /* bytes */
     void (*deliver)(void *context, void *block, uint32_t tag, size_t size); /* takes the block */
+    struct spares spares;
 };
 
 enum inbox_result {
@@ -34,7 +36,7 @@ enum inbox_result {
 /* Takes stream bytes, in any order and any number of times. They end at or before `limit`, and
  * memory is reserved for no byte past it, whatever size a message claims. */
 enum inbox_result inbox_add(struct inbox *inbox, const struct wire_frame *stream, uint64_t limit,
-                            const struct inbox_reader *reader, void *context);
+                            struct inbox_reader *reader, void *context);
 
 /* Whether it holds no part of a message. */
 bool inbox_is_empty(const struct inbox *inbox);
