@@ -183,7 +183,7 @@ static void take_long(oob_endpoint *endpoint, struct packet *packet)
 
     if (verdict == OPENING_STALE || verdict == OPENING_UNPROVEN)
         refuse(endpoint, packet, verdict);
-    else if (verdict == OPENING_BELONGS || bind_peer(endpoint, packet))
+    else if ((verdict == OPENING_BELONGS && packet->peer) || bind_peer(endpoint, packet))
         deliver(endpoint, packet);
 }
 

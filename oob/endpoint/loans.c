@@ -33,6 +33,12 @@ void loan_advance(struct connection *connection, struct chunk *chunk, size_t pos
         link->operations->acknowledged(link, lent->loan, position);
 }
 
+static void give_back(oob_endpoint *endpoint, struct lent_send *lent)
+{
+    free(lent->chunk);
+    event_raise(endpoint, &lent->sent);
+}
+
 void loan_end(struct connection *connection, struct chunk *chunk, bool acknowledged)
 {
     oob_endpoint *endpoint = endpoint_of(peer_of(connection));
@@ -41,16 +47,16 @@ void loan_end(struct connection *connection, struct chunk *chunk, bool acknowled
 
     lent->sent.status = (int16_t)(acknowledged ? OOB_OK : endpoint->ending_status);
     lent->chunk = chunk;
-    DL_APPEND(endpoint->recalled, lent);
     if (!lent->loan || link->operations->recall(link, lent->loan))
-        loan_take_back(endpoint, lent);
+        give_back(endpoint, lent);
+    else
+        DL_APPEND(endpoint->recalled, lent);
 }
 
 void loan_take_back(oob_endpoint *endpoint, struct lent_send *lent)
 {
     DL_DELETE(endpoint->recalled, lent);
-    free(lent->chunk);
-    event_raise(endpoint, &lent->sent);
+    give_back(endpoint, lent);
 }
 
 int oob_register(oob_endpoint *endpoint, const void *data, size_t size, oob_region **region,

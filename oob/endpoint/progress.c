@@ -97,12 +97,14 @@ static void receive(oob_endpoint *endpoint, enum link_index index)
 {
     struct link *link = endpoint->links[index];
     struct link_datagram datagrams[BATCH_DATAGRAMS];
-
     const uint64_t *delivered = &endpoint->protocol.counters.messages_received;
     uint64_t enough = *delivered + MESSAGES_A_TURN;
 
-    endpoint->receivable[index] |= link && endpoint->settings.link.busy_poll;
-    for (int batch = 0; batch < BATCHES_A_LINK && endpoint->receivable[index] && *delivered < enough; batch++) {
+    if (!link)
+        return;
+    endpoint->receivable[index] |= endpoint->settings.link.busy_poll;
+    for (int batch = 0;
+         batch < BATCHES_A_LINK && endpoint->receivable[index] && *delivered < enough; batch++) {
         size_t capacity = endpoint->is_dense ? DENSE_BATCH_DATAGRAMS : BATCH_DATAGRAMS;
         uint64_t before = *delivered;
 

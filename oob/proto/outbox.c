@@ -72,8 +72,9 @@ static bool add_copy(struct outbox *outbox, const struct outgoing *message, size
     size_t size = WIRE_MESSAGE_HEAD_SIZE + message->size;
     struct chunk *chunk = outbox->chunks ? outbox->chunks->prev : NULL;
 
-    if (!chunk || chunk->spare < size || chunk->encrypt != message->encrypt || message->direct) {
-        size_t shared = chunk && !chunk->owner ? 2 * chunk->size : 0;
+    if (!outbox->chunks || chunk->spare < size || chunk->encrypt != message->encrypt ||
+        message->direct) {
+        size_t shared = outbox->chunks && !chunk->owner ? 2 * chunk->size : 0;
 
         shared = message->direct ? 0 : MIN(MAX(shared, SHARED_FIRST), OUTBOX_SHARED_MAX);
         chunk = add_chunk(outbox, message, 1, MAX(size, shared));

@@ -1,3 +1,7 @@
+check_PROGRAMS += crowd
+crowd_SOURCES = tests/bench/crowd.c
+crowd_LDADD = libcore.la
+
 # tests/bench/run builds these itself, so that the project's build needs none of the peers.
 EXTRA_DIST += \
 	tests/bench/cost.c \

@@ -1,4 +1,5 @@
-/* Any bytes as an address in text and as a packed list. What is accepted must survive both forms. */
+/* Any bytes as an address in text and as a packed list. What is accepted must survive both forms.
+ */
 #include <stdlib.h>
 #include <string.h>
 

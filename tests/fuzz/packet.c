@@ -21,8 +21,9 @@ static void check_frame(const struct wire_frame *frame, const uint8_t *start, co
     check(frame->bytes > start && frame->bytes + frame->size == end);
     check(size <= (size_t)(end - start));
     if (frame->type != WIRE_PADDING)
-        check(copy[0] == start[0] && memcmp(copy + WIRE_FRAME_HEAD_SIZE, start + WIRE_FRAME_HEAD_SIZE,
-                                            size - WIRE_FRAME_HEAD_SIZE) == 0);
+        check(copy[0] == start[0] &&
+              memcmp(copy + WIRE_FRAME_HEAD_SIZE, start + WIRE_FRAME_HEAD_SIZE,
+                     size - WIRE_FRAME_HEAD_SIZE) == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

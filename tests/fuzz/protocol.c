@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum action {
     SEND_SHORT,
-    SEND_LONG,  /* the first bytes choose its kind, serial, echo and epoch */
+    SEND_LONG, /* the first bytes choose its kind, serial, echo and epoch */
     PASS_TIME,
     USE_ENDPOINT
 };

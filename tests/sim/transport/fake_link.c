@@ -59,8 +59,8 @@ static const struct link_local *locals(struct link *link, size_t *count)
 {
     *count = 0;
     for (enum net net = 0; net < NETS; net++) {
-        struct link_local local = {network_address(fake(link)->host, net), local_id(fake(link), net),
-                                   net == NET_UD, ""};
+        struct link_local local = {network_address(fake(link)->host, net),
+                                   local_id(fake(link), net), net == NET_UD, ""};
 
         snprintf(local.device, sizeof local.device, "net%u", (unsigned)net);
         if (is_usable(fake(link), net))
@@ -206,7 +206,7 @@ static void ready(struct link *link, int fd)
         self->user->writable(self->user);
     }
 
-    DL_FOREACH_SAFE(self->loans, loan, next) {
+    DL_FOREACH_SAFE (self->loans, loan, next) {
         if (loan->is_recalled && loan->read_at <= world.now) {
             CHECK(loan->pieces[0].iov_len == WIRE_MESSAGE_HEAD_SIZE);
             self->user->returned(self->user, loan->owner);
@@ -290,9 +290,9 @@ static void close_link(struct link *link)
     free(self);
 }
 
-#define COMMON_OPERATIONS                                                                     \
-    .close = close_link, .locals = locals, .candidates = candidates, .recheck = do_nothing,   \
-    .room = room, .send = send_train, .flush = do_nothing, .hail = hail, .ready = ready,      \
+#define COMMON_OPERATIONS                                                                   \
+    .close = close_link, .locals = locals, .candidates = candidates, .recheck = do_nothing, \
+    .room = room, .send = send_train, .flush = do_nothing, .hail = hail, .ready = ready,    \
     .receive = receive
 
 static const struct link_operations operations[LINKS] = {
@@ -361,7 +361,7 @@ uint64_t fake_link_readable_at(const struct fake_link *link)
     uint64_t time = link->inbox || link->has_changed ? 0 : link->drained_at;
     const struct link_loan *loan;
 
-    DL_FOREACH(link->loans, loan)
+    DL_FOREACH (link->loans, loan)
         if (loan->is_recalled)
             time = MIN(time, loan->read_at);
     return time;

@@ -282,8 +282,9 @@ struct channel *ledger_connect(struct program *program, struct host *far_host, e
         address_name(&address, listener);
     }
 
-    int status = oob_connect(program->host->endpoint,
-                             net == NETS ? oob_address(far_host->endpoint) : listener, &handle, NULL);
+    int status =
+        oob_connect(program->host->endpoint,
+                    net == NETS ? oob_address(far_host->endpoint) : listener, &handle, NULL);
     if (status == OOB_NO_ROUTE || !went_well(status))
         return NULL;
 
@@ -409,7 +410,8 @@ void ledger_rest(void)
         CHECK(endpoint->protocol.queued == 0 && endpoint->protocol.budget.used == 0);
         CHECK(!endpoint->recalled && !endpoint->replies && !endpoint->blocked);
         for (uint32_t slot = 0; slot < endpoint->slot_count; slot++)
-            CHECK(!peer_in_slot(endpoint, slot) || !peer_in_slot(endpoint, slot)->connection.traffic);
+            CHECK(!peer_in_slot(endpoint, slot) ||
+                  !peer_in_slot(endpoint, slot)->connection.traffic);
     }
 }
 

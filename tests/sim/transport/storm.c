@@ -59,7 +59,8 @@ static void start(struct host *host)
         host->ports[net].is_down = false;
     while (!ledger_start(host, OPTIONS("send_budget", send_budget, "receive_budget", receive_budget,
                                        "zero_copy_threshold", threshold, "peer_timeout",
-                                       is_rough ? "1s" : "30s", "link", has_net[NET_UDP] ? "auto" : "ud")))
+                                       is_rough ? "1s" : "30s", "link",
+                                       has_net[NET_UDP] ? "auto" : "ud")))
         continue;
     if (world_percent(50))
         host->endpoint->protocol.closed.capacity = 1;
@@ -86,7 +87,8 @@ static void build(void)
 
     for (size_t i = 0; i < world.host_count; i++) {
         for (size_t net = 0; net < NETS; net++)
-            world.hosts[i].ports[net] = (struct port){.is_present = has_net[net], .mtu = PICK(mtus)};
+            world.hosts[i].ports[net] =
+                (struct port){.is_present = has_net[net], .mtu = PICK(mtus)};
         start(&world.hosts[i]);
     }
 }
@@ -209,8 +211,8 @@ static void act(void)
     } else if (choice < 39 && channel) {
         ledger_ping(channel, (int)world_between(1, 200));
     } else if (choice < 41 && channel && is_rough) {
-        CHECK(oob_watch(host->endpoint, channel->handle, (int)world_between(0, 4) * 200 - 1 +
-                                                             (int)world_between(0, 1)) == OOB_OK);
+        CHECK(oob_watch(host->endpoint, channel->handle,
+                        (int)world_between(0, 4) * 200 - 1 + (int)world_between(0, 1)) == OOB_OK);
     } else if (channel) {
         send_some(channel);
     }
@@ -233,7 +235,8 @@ static void calm(void)
         host->paused_until = 0;
         program->hoards = false;
         ledger_release(program, SIZE_MAX);
-        for (struct channel *channel = program->channels; is_rough && channel; channel = channel->next)
+        for (struct channel *channel = program->channels; is_rough && channel;
+             channel = channel->next)
             oob_watch(host->endpoint, channel->handle, OOB_WATCH_OFF);
     }
 }
@@ -244,8 +247,9 @@ static bool is_on_best_route(const struct channel *channel)
     enum net best = has_net[NET_UD] ? NET_UD : NET_UDP;
 
     CHECK(oob_list_routes(channel->owner->host->endpoint, channel->handle, &routes) == OOB_OK);
-    bool is_best = strcmp(oob_table_get(routes, 0, "active"), "yes") == 0 &&
-                   strcmp(oob_table_get(routes, 0, "device"), best == NET_UD ? "net0" : "net1") == 0;
+    bool is_best =
+        strcmp(oob_table_get(routes, 0, "active"), "yes") == 0 &&
+        strcmp(oob_table_get(routes, 0, "device"), best == NET_UD ? "net0" : "net1") == 0;
     oob_table_free(routes);
     return is_best;
 }

@@ -29,8 +29,9 @@ bool world_percent(unsigned percent)
 
 void world_fail(const char *condition, const char *file, unsigned line)
 {
-    fprintf(stderr, "# %s:%u: %s, at %.6f s\n# replay: TEST_SEED=%" PRIu64 " TEST_SEEDS=1 %s\n", file,
-            line, condition, (double)world.now / (double)SECOND, world.seed, program_invocation_name);
+    fprintf(stderr, "# %s:%u: %s, at %.6f s\n# replay: TEST_SEED=%" PRIu64 " TEST_SEEDS=1 %s\n",
+            file, line, condition, (double)world.now / (double)SECOND, world.seed,
+            program_invocation_name);
     abort();
 }
 
@@ -220,7 +221,8 @@ static void sleep_until_readable(struct host *host, int timeout_ms)
     CHECK(until != NEVER || readable_at(host) <= world.now);
 }
 
-int poller_wait(struct poller *poller, int timeout_ms, struct poller_event events[POLLER_EVENTS_MAX])
+int poller_wait(struct poller *poller, int timeout_ms,
+                struct poller_event events[POLLER_EVENTS_MAX])
 {
     struct host *host = poller->host;
     int count = 0;

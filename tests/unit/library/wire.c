@@ -130,7 +130,8 @@ TEST(golden_control_frames)
 
 TEST(golden_encrypted_packet)
 {
-    const struct wire_header header = {.kind = WIRE_SHORT, .encrypted = true, .slot = 6, .number = 3};
+    const struct wire_header header = {
+        .kind = WIRE_SHORT, .encrypted = true, .slot = 6, .number = 3};
 
     check_golden(secret, &header, &stream, 1);
 }
@@ -187,8 +188,8 @@ TEST(sealing_in_pieces_gives_the_tag_of_sealing_whole)
         for (size_t i = 0; i < sizeof packet; i++)
             packet[i] = (uint8_t)random_next(&state);
         for (size_t used = 0; used < length; used += pieces[count++].iov_len)
-            pieces[count] = (struct iovec){packet + head_size + used,
-                                           random_between(&state, 1, length - used)};
+            pieces[count] =
+                (struct iovec){packet + head_size + used, random_between(&state, 1, length - used)};
 
         seal_gathered(&key, &header, packet, head_size, &cursor, length);
         memcpy(tag, packet, sizeof tag);
