@@ -55,6 +55,7 @@ struct root {
     double started_at_s; /* when the roll call was answered, or 0 */
     ev_timer timeout;
     ev_timer settle;
+    ev_timer news; /* runs while lost hosts are still to be named */
     double failed_at_s;
 
     /* Once the ranks have been told to end. */
@@ -68,13 +69,18 @@ struct root {
 
 /* ---- Winding up ---- */
 
-static void report(struct root *root)
+static void show_reports(struct root *root, struct words reports)
 {
-    bool output_remains = !console_is_empty(root->console);
-    struct words reports = verdict_reports(root->verdict, root->settings->keep_going);
     for (size_t i = 0; i < reports.count; i++)
         console_report(root->console, reports.items[i]);
     words_clear(&reports);
+}
+
+static void report(struct root *root)
+{
+    bool output_remains = !console_is_empty(root->console);
+    ev_timer_stop(root->loop, &root->news);
+    show_reports(root, verdict_reports(root->verdict, root->settings->keep_going));
 
     if (output_remains) {
         struct help_report *dropped = help_report("output-dropped", NULL);
@@ -268,10 +274,19 @@ static bool on_fault(void *context, const struct tree_message *message)
     return true;
 }
 
+static void on_news(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    struct root *root = timer->data;
+    ev_timer_stop(loop, timer);
+    show_reports(root, verdict_news(root->verdict, root->settings->keep_going));
+}
+
 static void on_lost(void *context, const struct loss *loss)
 {
     struct root *root = context;
     bool like_the_first = verdict_add_loss(root->verdict, loss);
+    ev_timer_again(root->loop, &root->news);
     if (span_holds(loss->hosts, root->input_target))
         input_stop(root->input);
 
@@ -383,9 +398,11 @@ static void set_timers(struct root *root)
 {
     ev_timer_init(&root->timeout, on_timeout, root->settings->timeout_s, 0);
     ev_init(&root->settle, on_settled);
+    ev_timer_init(&root->news, on_news, 0, SETTLE_S);
     ev_timer_init(&root->patience, check_patience, PATIENCE_CHECK_S, PATIENCE_CHECK_S);
     root->timeout.data = root;
     root->settle.data = root;
+    root->news.data = root;
     root->patience.data = root;
     if (root->settings->timeout_s > 0)
         ev_timer_start(root->loop, &root->timeout);

@@ -26,6 +26,7 @@ struct group {
     char *likeness; /* equal for those that are alike */
     enum origin origin;
     int status;
+    bool told; /* and so closed to more */
     struct numbers hosts;
     char *text; /* a report, which may be NULL, or a loss's cause */
 
@@ -82,7 +83,7 @@ static struct group *find_group(struct verdict *verdict, char *likeness, const s
 {
     struct group *group;
     LL_FOREACH (verdict->groups, group) {
-        if (strcmp(group->likeness, likeness) == 0) {
+        if (!group->told && strcmp(group->likeness, likeness) == 0) {
             free(likeness);
             return group;
         }
@@ -207,19 +208,37 @@ static char *describe(const struct plan *plan, const struct group *group, const 
     return text;
 }
 
+static void add_report(struct words *reports, const struct verdict *verdict,
+                       const struct group *group, bool every)
+{
+    bool died = group->origin == ORIGIN_LOSS && group->reason == LOSS_DIED;
+    bool silent = group->origin == ORIGIN_REPORT && !group->text;
+    if (group->told || silent || !(every || died || group == verdict->groups))
+        return;
+
+    char *hosts = fold_hosts(verdict->plan, &group->hosts);
+    words_take(reports, describe(verdict->plan, group, hosts));
+    free(hosts);
+}
+
+struct words verdict_news(struct verdict *verdict, bool every)
+{
+    struct words reports = {0};
+    struct group *group;
+    LL_FOREACH (verdict->groups, group) {
+        if (group->origin == ORIGIN_LOSS && group->reason >= LOSS_DIED) {
+            add_report(&reports, verdict, group, every);
+            group->told = true;
+        }
+    }
+    return reports;
+}
+
 struct words verdict_reports(const struct verdict *verdict, bool every)
 {
     struct words reports = {0};
     const struct group *group;
-    LL_FOREACH (verdict->groups, group) {
-        bool died = group->origin == ORIGIN_LOSS && group->reason == LOSS_DIED;
-        bool silent = group->origin == ORIGIN_REPORT && !group->text;
-        if (silent || !(every || died || group == verdict->groups))
-            continue;
-
-        char *hosts = fold_hosts(verdict->plan, &group->hosts);
-        words_take(&reports, describe(verdict->plan, group, hosts));
-        free(hosts);
-    }
+    LL_FOREACH (verdict->groups, group)
+        add_report(&reports, verdict, group, every);
     return reports;
 }

@@ -28,6 +28,10 @@ int verdict_status(const struct verdict *verdict);
 
 bool verdict_all_lost(const struct verdict *verdict);
 
+/* The texts on hosts that were lost after they had joined, for words_clear(): those that
+ * verdict_reports() would give at the end, and now will not. */
+struct words verdict_news(struct verdict *verdict, bool every);
+
 /* The texts to show, for words_clear(): on the first failure, or with `every` on all of them. A
  * daemon that died is always named, as the ranks that miss its own can be heard from sooner. */
 struct words verdict_reports(const struct verdict *verdict, bool every);

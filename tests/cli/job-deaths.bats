@@ -59,16 +59,17 @@ EOF
     done
 }
 
-@test "with --keep-going, a lost daemon costs only its own subtree" {
+@test "with --keep-going, a lost daemon costs only its own subtree, and is named at once" {
     job_start --keep-going 'until [[ -e go ]]; do sleep 0.05; done; echo "finished $rank"; exit'
     hit KILL 2 worker
     wait_until is_gone 2
     wait_until is_gone 3
+    wait_until grep -q "lost the daemon on c" job.err
 
     touch go
     job_ends 125
     equal "$(sort <<<"$output" | xargs)" "finished 0 finished 1"
-    contains "$stderr" "lost the daemon on c"
+    equal "$(grep -c '^oobrun:' <<<"$stderr")" 1
     contains "$stderr" "below it in the tree: d"
     nothing_is_left
 }

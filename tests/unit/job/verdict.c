@@ -112,6 +112,22 @@ TEST(a_dead_daemon_is_named_even_if_a_rank_was_heard_first)
     trial_end(&trial);
 }
 
+TEST(a_loss_in_mid_job_is_told_once_and_a_later_one_apart)
+{
+    struct trial trial = trial_begin();
+
+    add_loss(&trial, LOSS_START_FAILED, 0, 1);
+    add_loss(&trial, LOSS_CUT_OFF, 1, 1);
+    struct words news = verdict_news(trial.verdict, true);
+
+    REQUIRE(news.count == 1);
+    CU_ASSERT_PTR_NOT_NULL(strstr(news.items[0], "n0002 stopped answering"));
+    add_loss(&trial, LOSS_CUT_OFF, 2, 1);
+    expect_reports(&trial, true, VARIABLES("n0001", "n0003 stopped answering"));
+    words_clear(&news);
+    trial_end(&trial);
+}
+
 TEST(a_host_that_is_lost_twice_counts_once)
 {
     struct trial trial = trial_begin();
