@@ -4,9 +4,10 @@ readonly JOB_SECONDS=1800
 readonly SHOWN_LINES=150
 
 declare -A running=() # process ids by name
+declare -A failed_jobs=()
 passed=0
 failed=0
-failed_jobs=()
+cpu_seconds=0
 
 # jobs_begin LOG-FOLDER
 jobs_begin() {
@@ -43,22 +44,22 @@ reap_job() {
 
     read -r status seconds user system name <&"$ends"
     log=$(log_of "$name")
-    unset "running[$name]"
+    unset 'running[$name]'
 
     read -r good bad < <(count_results "$log" "$status")
-    ((passed += good, failed += bad))
+    ((passed += good, failed += bad, cpu_seconds += user + system))
     printf '%-4s %-44s %4d of %-4d %4d s %4d s of CPU\n' \
         "$( ((bad)) && echo FAIL || echo ok)" "$name" "$good" $((good + bad)) "$seconds" \
         $((user + system))
 
     if ((bad)); then
-        failed_jobs+=("$name")
+        failed_jobs[$name]=1
         grep -avP '^ok (?!.*# (?i)skip)' "$log" | tail -n "$SHOWN_LINES" | sed 's/^/     /'
         echo "     status $status; all of it is in $log"
     fi
 }
 
-# job NAME COMMAND...: starts a program or an exported function once a core is free.
+# job NAME COMMAND...: starts a program or an exported function once fewer than JOBS run.
 job() {
     while ((${#running[@]} >= JOBS)); do
         reap_job
@@ -78,17 +79,21 @@ job() {
     running[$1]=$!
 }
 
-# Waits for all jobs. False if any has failed so far.
-jobs_wait() {
-    while ((${#running[@]} > 0)); do
+# job_wait NAME: waits for that job, and is false if it has failed.
+job_wait() {
+    while [[ ${running[$1]-} ]]; do
         reap_job
     done
-    ((failed == 0))
+    [[ ! ${failed_jobs[$1]-} ]]
 }
 
 # Waits for all jobs, prints the total and exits.
 jobs_end() {
-    jobs_wait || printf 'failed: %s\n' "${failed_jobs[@]}"
+    while ((${#running[@]} > 0)); do
+        reap_job
+    done
+    ((failed == 0)) || printf 'failed: %s\n' "${!failed_jobs[@]}" | sort
+    printf '%d min %d s in all, with %d s of CPU\n' $((SECONDS / 60)) $((SECONDS % 60)) "$cpu_seconds"
     echo "$passed passed, $failed failed"
     exit $((failed > 0))
 }
