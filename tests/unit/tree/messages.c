@@ -33,7 +33,8 @@ static bool on_numbered(void *context, const struct tree_message *message)
         json_array_get(json_object_get(message->head, "numbers"), (size_t)host->number + 1);
 
     CU_ASSERT_EQUAL(json_integer_value(number), ++*received);
-    CU_ASSERT_EQUAL(json_integer_value(json_object_get(message->head, "size")), message->size);
+    CU_ASSERT_EQUAL((size_t)json_integer_value(json_object_get(message->head, "size")),
+                    message->size);
     CU_ASSERT(message->size == 0 || memcmp(message->data, pattern, message->size) == 0);
     return true;
 }

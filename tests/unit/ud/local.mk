@@ -7,8 +7,9 @@ fake_verbs_sources = tests/support/fake-verbs/fake.h tests/support/fake-verbs/ob
 check_LTLIBRARIES += libfakeverbs.la
 libfakeverbs_la_SOURCES = $(fake_verbs_sources)
 
-# For LD_PRELOAD. Without an -rpath, libtool would build no shared object.
-check_LTLIBRARIES += fake-verbs.la
+# For LD_PRELOAD, on request. Without an -rpath, libtool would build no shared object.
+EXTRA_LTLIBRARIES = fake-verbs.la
+CLEANFILES += fake-verbs.la
 fake_verbs_la_SOURCES =
 fake_verbs_la_LIBADD = libfakeverbs.la
 fake_verbs_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere

@@ -50,7 +50,7 @@ static void on_released(void *context, const struct fence_result *result)
     REQUIRE(result && result->size == (size_t)__builtin_popcount(record->hosts));
 
     int round = record->passed[seat->host]++;
-    CU_ASSERT_EQUAL(record->arrivals[round], rankset_size(&record->ranks));
+    CU_ASSERT_EQUAL(record->arrivals[round], (int)rankset_size(&record->ranks));
     if (record->serials[round] == 0) {
         record->serials[round] = result->serial;
         memcpy(record->results[round], result->data, result->size);

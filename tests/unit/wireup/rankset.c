@@ -9,10 +9,10 @@ static void expect_same(const struct rankset *set, uint64_t bits)
 {
     for (uint32_t rank = 0; rank < RANKS; rank++)
         CU_ASSERT_EQUAL(rankset_holds(set, rank), bits >> rank & 1);
-    CU_ASSERT_EQUAL(rankset_size(set), __builtin_popcountll(bits));
+    CU_ASSERT_EQUAL(rankset_size(set), (uint32_t)__builtin_popcountll(bits));
 
     /* No two spans touch, so equal sets have one form. */
-    CU_ASSERT_EQUAL(set->count, __builtin_popcountll(bits & ~(bits << 1)));
+    CU_ASSERT_EQUAL(set->count, (size_t)__builtin_popcountll(bits & ~(bits << 1)));
 }
 
 TEST(a_set_holds_what_was_added_and_survives_json)
