@@ -12,4 +12,5 @@ oobrun_LDFLAGS = -static
 
 oobd_SOURCES = runtime/cmd/oobd.c
 oobd_LDADD = $(runtime_libraries)
-oobd_LDFLAGS = -static
+# Binding every symbol before the fork spares the worker the page faults of doing it later.
+oobd_LDFLAGS = -static -Wl,-z,now

@@ -88,14 +88,17 @@ EOF
     equal "$(grep -c 'Connection closed' sshd.log)" 1
 }
 
-@test "a daemon that starts behind a firewall says that no address answered" {
-    drop node1 'ip saddr 10.77.1.2 meta l4proto udp'
+@test "a daemon that starts behind a firewall says that no address answered, and --ports gets through" {
+    drop node1 'ip saddr 10.77.1.2 udp dport != 7000-7009'
     drop node2 'meta nfproto ipv6'
 
     run -125 on node1 oobrun --peer-timeout 1 -H node2 true
     contains "$output" "the daemon on node2 started, but none of the addresses of node1 answered"
     contains "$output" 10.77.1.1
     all_is_clean
+
+    run -0 on node1 oobrun --ports 7000-7009 -H node1,node2 hostname
+    equal "$(sort <<<"$output" | xargs)" "node1 node2"
 }
 
 @test "a host that is cut off is named with those below it, and both sides clean up" {
