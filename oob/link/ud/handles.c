@@ -37,8 +37,9 @@ static void free_handle(struct worker_task *task)
 
 static void make_stale(struct ud_handles *cache, struct ud_handle *handle)
 {
+    /* The analyzer cannot see that a table with this handle in it is not empty. */
     if (!handle->is_stale)
-        HASH_DELETE(hh, cache->table, handle);
+        HASH_DELETE(hh, cache->table, handle); // NOLINT(clang-analyzer-core.NullDereference)
     handle->is_stale = true;
     cache->latest = NULL;
 }
@@ -112,9 +113,7 @@ static void finish_creation(struct worker_task *task)
         cache->common->link.counters.address_handles++;
 
     /* Other processes draw on the same limit, so it can be reached early. */
-    if (handle->is_stale)
-        drop(cache, handle);
-    else if (handle->error == ENOMEM && evict_one(cache))
+    if (handle->is_stale || (handle->error == ENOMEM && evict_one(cache)))
         drop(cache, handle);
     host->writable(host);
 }

@@ -209,15 +209,17 @@ void fake_queue_event(struct ibv_context *context, struct ibv_async_event event)
 void fake_cancel_events(struct ibv_context *context, const void *object)
 {
     struct fake_context *fake = fake_context_of(context);
-    struct fake_event *event;
-    struct fake_event *next;
 
     FAKE_RULE(fake->unacknowledged == 0, "an unacknowledged event makes destruction hang");
-    LL_FOREACH_SAFE (fake->events, event, next) {
+    for (struct fake_event **place = &fake->events; *place;) {
+        struct fake_event *event = *place;
+
         if ((void *)event->verbs.element.qp == object) {
-            LL_DELETE(fake->events, event);
+            *place = event->next;
             free(event);
             fake_take_signal(context->async_fd);
+        } else {
+            place = &event->next;
         }
     }
 }
