@@ -11,8 +11,9 @@
 
 #define TICK_MS 50
 
-/* An endless stream sends this many messages a tick, so that it leaves the cores to others. */
-#define BURST 20
+/* An endless stream is paced, so that it leaves an emulated guest time for the test's commands. */
+#define MESSAGES_A_TICK 4
+#define IN_FLIGHT_MAX 20
 
 #define ENCRYPT_EVERY 5
 
@@ -62,10 +63,10 @@ static void report(const struct sender *sender)
     oob_table_free(routes);
 }
 
-/* Keeps up to a burst in flight, below `limit`. */
+/* Sends those below `limit` that may be in flight. */
 static void send_more(struct sender *sender, uint32_t limit)
 {
-    while (sender->sent < limit && sender->sent - sender->acknowledged < BURST) {
+    while (sender->sent < limit && sender->sent - sender->acknowledged < IN_FLIGHT_MAX) {
         struct iovec message = stream_message(sender->sent);
         unsigned flags = sender->sent % ENCRYPT_EVERY == 0 ? OOB_ENCRYPT : 0;
         int status =
@@ -98,7 +99,7 @@ static void send_until_stopped(struct sender *sender)
 {
     while (!stopping) {
         int64_t tick_end = now_ms() + TICK_MS;
-        uint32_t limit = sender->sent + BURST;
+        uint32_t limit = sender->sent + MESSAGES_A_TICK;
 
         for (int64_t left = TICK_MS; left > 0; left = tick_end - now_ms()) {
             send_more(sender, limit);
