@@ -32,5 +32,3 @@ libruntime_la_SOURCES += \
 else
 libruntime_la_SOURCES += runtime/wireup/pmix/absent.c
 endif
-
-EXTRA_DIST += examples/allreduce.c
