@@ -8,4 +8,4 @@ courier_LDFLAGS = -static
 check_LTLIBRARIES += spoil.la
 spoil_la_SOURCES = tests/verbs/spoil.c
 spoil_la_LIBADD = $(VERBS_LIBS)
-spoil_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
+spoil_la_LDFLAGS = -module -avoid-version -rpath /nowhere

@@ -118,7 +118,7 @@ TEST(golden_control_frames)
         {.type = WIRE_PING},
         {.type = WIRE_WANT, .want = {13, 14}},
         {.type = WIRE_CREDIT, .limit = 15},
-        {.type = WIRE_PROBE, .probe = {16}, .bytes = address, .size = sizeof address},
+        {.type = WIRE_PROBE, .probe.token = 16, .bytes = address, .size = sizeof address},
         {.type = WIRE_PROBE_ANSWER, .probe = {17, 256}},
         {.type = WIRE_DOUBT, .age_ns = 18},
         {.type = WIRE_CLOSE, .reason = WIRE_CLOSE_TOO_LARGE},
