@@ -8,9 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/job/fault.h"
+#include "runtime/job/messages.h"
+#include "runtime/tree/notices.h"
 #include "runtime/tree/recipe.h"
 #include "runtime/tree/state.h"
 #include "runtime/tree/ticket.h"
+#include "runtime/wireup/fence.h"
+#include "runtime/wireup/fence_root.h"
+#include "runtime/wireup/names.h"
 #include "tests/sim/tree/cluster.h"
 
 #define HOSTS 6
@@ -20,11 +26,17 @@
 static const int connections[][2] = {
     {TREE_ROOT, 0}, {0, TREE_ROOT}, {1, 0}, {0, 1}, {4, TREE_ROOT}};
 
+/* Tries the message on the readers of heads that have no handler here. */
 static bool on_message(void *context, const struct tree_message *message)
 {
+    const struct plan *plan = context;
     struct recipe recipe = {0};
+    struct fault fault;
 
-    (void)context;
+    job_settings_unpack(&(struct job_settings){0}, message->head);
+    message_signal(message);
+    if (fault_read(&fault, message, plan))
+        fault_status(&fault);
     recipe_decode(&recipe, &(struct tree_settings){message->head, message->data, message->size});
     recipe_clear(&recipe);
     if (message->source < TREE_ROOT || message->source >= HOSTS)
@@ -32,9 +44,27 @@ static bool on_message(void *context, const struct tree_message *message)
     return true;
 }
 
+static bool on_job(void *context, const struct tree_message *message)
+{
+    struct sim_host *host = context;
+    const struct plan *plan = host->cluster->user;
+
+    (void)message;
+    if (!host->user && tree_host_count(host->tree) == HOSTS)
+        host->user = fences_new(host->tree, &plan->map, &(struct fences_events){0});
+    return true;
+}
+
 static void prepare(struct sim_host *host)
 {
-    tree_handle(host->tree, "any", on_message, NULL);
+    tree_handle(host->tree, "any", on_message, host->cluster->user);
+    tree_handle(host->tree, "job", on_job, host);
+}
+
+static void ignore_notice(void *context, const char *text)
+{
+    (void)context;
+    (void)text;
 }
 
 static void append_number(struct parcel *parcel, uint32_t number)
@@ -94,13 +124,9 @@ static void parse_as_note(const uint8_t *data, size_t size)
     free(line);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+/* An input that opens with an empty line meets host 0 before its welcome. */
+static void play(struct cluster *cluster, const uint8_t *data, size_t size)
 {
-    struct cluster_settings settings = {.hosts = HOSTS, .fanout = 2, .model = &cluster_usual_model};
-    struct cluster *cluster = cluster_new(&settings, prepare, NULL);
-
-    /* An input that opens with an empty line meets host 0 before its welcome. */
-    prepare(cluster_host(cluster, TREE_ROOT));
     if (size > 0 && data[0] == '\n')
         cluster_step(cluster);
     else
@@ -115,7 +141,34 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         line += length + (newline != NULL);
     }
     cluster_run(cluster);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct cluster_settings settings = {.hosts = HOSTS, .fanout = 2, .model = &cluster_usual_model};
+    struct plan plan = {.hosts.count = HOSTS};
+
+    rankmap_add(&plan.map, 0, HOSTS, &(struct rank_run){0, HOSTS, 1}, 1);
+
+    struct cluster *cluster = cluster_new(&settings, prepare, &plan);
+    struct tree *root = cluster_root(cluster);
+    struct fence_root *fences = fence_root_new(root, &plan.map, &(struct fence_root_events){0});
+    struct names *names = names_new(root);
+    struct notices notices = {.show = ignore_notice};
+
+    notices_serve(&notices, root);
+    tree_handle(root, "any", on_message, &plan);
+    tree_send(root, TREE_BELOW, &(struct tree_message){.kind = "job"});
+    play(cluster, data, size);
+
+    for (int number = 0; number < HOSTS; number++)
+        if (cluster_host(cluster, number)->user)
+            fences_free(cluster_host(cluster, number)->user);
+    notices_clear(&notices);
+    names_free(names);
+    fence_root_free(fences);
     cluster_free(cluster);
+    rankmap_clear(&plan.map);
     parse_as_note(data, size);
     return 0;
 }
