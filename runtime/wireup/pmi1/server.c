@@ -205,11 +205,11 @@ static void free_barrier(struct barrier *barrier)
 
 static void on_released(void *context, const struct fence_result *result)
 {
+    if (!result)
+        return; /* the server, and the barrier with it, has been freed */
+
     struct barrier *barrier = context;
     struct pmi1_server *server = barrier->server;
-    if (!result)
-        return;
-
     store_merge(server->store, result->data, result->size);
     for (size_t i = 0; i < barrier->count; i++) {
         struct pmi1_client *client = &server->clients[barrier->locals[i]];
