@@ -9,7 +9,8 @@
 #include "oob/endpoint/peers.h"
 #include "oob/endpoint/routes.h"
 
-#define TROUBLE_AFTER (20 * MILLISECOND)
+/* A shorter silence is usually a peer that is busy, and probes would only add to its work. */
+#define TROUBLE_AFTER (100 * MILLISECOND)
 #define RECHECK_AFTER (200 * MILLISECOND)
 
 /* How long an answer waits for a better one, and the first pause between attempts to improve. */
