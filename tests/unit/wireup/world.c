@@ -136,6 +136,7 @@ static bool serve_sockets(struct world *world)
     ev_set_userdata(world->loop, &events);
     ev_set_invoke_pending_cb(world->loop, count_and_invoke);
     ev_run(world->loop, EVRUN_NOWAIT);
+    ev_set_invoke_pending_cb(world->loop, ev_invoke_pending);
     ev_set_userdata(world->loop, NULL);
     return events > 0;
 }
