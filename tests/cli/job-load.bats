@@ -1,5 +1,5 @@
 # Many ranks, many launchers, and what a rank inherits.
-# shellcheck disable=SC2016,SC2154 # scripts for the ranks; bats sets $stderr
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154 # scripts for the ranks; each test is a subshell
 
 load job/launch
 

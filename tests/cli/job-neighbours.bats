@@ -42,7 +42,7 @@ is_quiet() {
     ((before > 0 && $(wakings) - before < 5))
 }
 
-@test "an idle job's five processes sleep: between them they wake under 5 times in 2 s" {
+@test "nothing in an idle job polls: 2 s pass in which its processes wake under 5 times in all" {
     job_start ''
     wait_until is_quiet
 }

@@ -98,6 +98,7 @@ load job/launch
 }
 
 @test "the same fault on many hosts is one report with a folded list" {
+    # shellcheck disable=SC2034 # for launch
     LAUNCH=(--launcher fork --fanout 4 -H 'n[01-40]' -N 2 --pmi none)
 
     run -127 --separate-stderr launch no-such-program

@@ -3,7 +3,7 @@
 # Load it after hosts.bash or guests.bash, and work in the test's own folder. oobrun runs on node1,
 # with the options in LAUNCH, which must place rank N below the daemon of rank N-1 for each odd N.
 # RANK_HOSTS says on which of HOSTS each rank's processes are, and RANK_NAMES what oobrun calls it.
-# shellcheck disable=SC2016 # scripts for the ranks
+# shellcheck disable=SC2016,SC2154 # scripts for the ranks; bats sets $output and $stderr
 
 # job_start [OPTION]... SCRIPT: starts a job, and waits until its ranks are in place.
 job_start() {
