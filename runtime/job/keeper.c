@@ -36,6 +36,14 @@ static int open_signals(void)
     return signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+/* A needless SIGCONT would cancel the stop that an attaching debugger or leak checker waits for. */
+static void wake_if_stopped(pid_t worker)
+{
+    siginfo_t change = {0};
+    if (waitid(P_PID, (id_t)worker, &change, WSTOPPED | WNOHANG) == 0 && change.si_pid == worker)
+        (void)kill(worker, SIGCONT);
+}
+
 /* The worker reads the lifeline, and we see only its end. A worker that is stopped or stuck would
  * miss that, and its ranks would run on. */
 static int await_worker(pid_t worker, int signals)
@@ -53,10 +61,10 @@ static int await_worker(pid_t worker, int signals)
         bool told_to_end = read(signals, &heard, sizeof heard) > 0 && heard.ssi_signo != SIGCHLD;
         if (told_to_end)
             (void)kill(worker, SIGTERM);
-        if (told_to_end || lifeline->revents) {
-            (void)kill(worker, SIGCONT);
+        if (told_to_end || lifeline->revents)
             lifeline->fd = -1;
-        }
+        if (lifeline->fd < 0)
+            wake_if_stopped(worker);
     }
     return state;
 }
