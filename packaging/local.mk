@@ -15,14 +15,21 @@ install-exec-hook:
 completiondir = $(datadir)/bash-completion/completions
 completed_commands = oobrun oob-info oob-ping
 
+# The manual's pages and plots, which the man pages refer to.
+manual_files = `cd $(srcdir)/docs && ls | grep -E '\.(md|svg)$$'`
+
 install-data-local:
-	$(MKDIR_P) '$(DESTDIR)$(completiondir)'
+	$(MKDIR_P) '$(DESTDIR)$(completiondir)' '$(DESTDIR)$(docdir)'
+	for file in $(manual_files); do \
+		$(INSTALL_DATA) "$(srcdir)/docs/$$file" '$(DESTDIR)$(docdir)' || exit; \
+	done
 	for command in $(completed_commands); do \
 		$(INSTALL_DATA) $(srcdir)/packaging/completion.bash \
 			"$(DESTDIR)$(completiondir)/$$command" || exit; \
 	done
 
 uninstall-local:
+	for file in $(manual_files); do rm -f "$(DESTDIR)$(docdir)/$$file"; done
 	for command in $(completed_commands); do rm -f "$(DESTDIR)$(completiondir)/$$command"; done
 
 # The baseline holds the calls and the types in oob.h, and nothing of the machine that made it.

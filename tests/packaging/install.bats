@@ -72,6 +72,7 @@ works_from() {
     runs_an_mpi_job
     builds_c_and_cxx
     as_user oob-info --self-test
+    cmp "$TOP/docs/launching.md" "$prefix/share/doc/oob/launching.md"
 }
 
 exported_calls() {
