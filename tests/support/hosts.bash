@@ -104,8 +104,8 @@ hosts_sshd() {
     local host folder=$HOSTS_FOLDER/ssh
 
     "$SUPPORT/configure-ssh" "$folder"
-    echo "SetEnv \"ASAN_OPTIONS=${ASAN_OPTIONS-}\" \"UBSAN_OPTIONS=${UBSAN_OPTIONS-}\"" \
-        >>"$folder/sshd_config"
+    printf 'SetEnv "ASAN_OPTIONS=%s" "LSAN_OPTIONS=%s" "UBSAN_OPTIONS=%s"\n' \
+        "${ASAN_OPTIONS-}" "${LSAN_OPTIONS-}" "${UBSAN_OPTIONS-}" >>"$folder/sshd_config"
     mkdir "$HOSTS_FOLDER/home"
     sed "/^root:/c root:*:0:0:root:$HOSTS_FOLDER/home:/bin/bash" /etc/passwd >"$HOSTS_FOLDER/passwd"
 
