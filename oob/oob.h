@@ -99,7 +99,9 @@ const char *oob_address(const oob_endpoint *endpoint);
 /* Refuses further sends and connections, waits up to `timeout_ms` (-1: no limit) for the peers to
  * acknowledge all that was sent, then disconnects from each. The events that this raised, with one
  * for every lent send, can still be taken. Returns OOB_OK if all was acknowledged, else
- * OOB_TIMED_OUT, or OOB_CLOSED if a peer went away first. */
+ * OOB_TIMED_OUT, or OOB_CLOSED if a peer went away during the wait or this is a second call. What
+ * was lost with earlier peers was told by their events. A live peer that frees no messages, as when
+ * it too is in this call, can hold the wait up for ever: prefer a limit. */
 int oob_shutdown(oob_endpoint *endpoint, int timeout_ms, oob_error **error);
 
 /* Frees the endpoint and its regions at once, and tells the peers if it can. Unacknowledged
@@ -111,15 +113,16 @@ void oob_close(oob_endpoint *endpoint);
 
 /* Gives a handle to send to, without waiting. `address` is another endpoint's oob_address(), or
  * HOST:PORT ([IPV6]:PORT) of one whose `ports` option names that port. Nothing need be sent first:
- * a peer that is already known gives its handle again, and one that connects to us is announced by
- * OOB_EVENT_CONNECTED.
+ * the address of a peer that is already known gives its handle again, and a peer that connects to
+ * us is announced by OOB_EVENT_CONNECTED.
  *
- * A HOST:PORT can turn out to be a peer that was already known. Both handles then work and end
- * together; messages arrive under the one that was connected first. */
+ * A HOST:PORT gives a new handle each time, and can turn out to be a known peer. Both handles then
+ * work and end together; messages arrive under the one that was connected first. */
 int oob_connect(oob_endpoint *endpoint, const char *address, oob_peer *peer, oob_error **error);
 
 /* Ends a connection at once and tells the peer if it can. Messages not yet acknowledged may be
- * lost; each lent one raises OOB_EVENT_SENT with OOB_CLOSED. No OOB_EVENT_DISCONNECTED follows. */
+ * lost; each lent one raises OOB_EVENT_SENT with OOB_CLOSED. OOB_EVENT_DISCONNECTED follows only
+ * for other handles of the same connection. */
 int oob_disconnect(oob_endpoint *endpoint, oob_peer peer);
 
 /* Sets when silence ends a connection with OOB_TIMED_OUT. With a positive `timeout_ms` the peer
@@ -185,7 +188,8 @@ enum oob_event_type {
     OOB_EVENT_WRITABLE = 3,     /* after OOB_AGAIN: try all refused sends again */
     OOB_EVENT_CONNECTED = 4,    /* peer: heard for the first time, whichever side began */
     OOB_EVENT_DISCONNECTED = 5, /* peer, status, error: the handle is dead. OOB_CLOSED: the peer
-                                   itself ended the connection. */
+                                   itself ended the connection, which is no proof that it was
+                                   done: its reason can be lost. */
     OOB_EVENT_PINGED = 6,       /* peer, status: OOB_OK if any route answered oob_ping() */
     OOB_EVENT_NOTICE = 7        /* error: work goes on, but a person should know, as when the
                                    locked-memory limit forces copies */

@@ -87,7 +87,7 @@ int oob_disconnect(oob_endpoint *endpoint, oob_peer peer)
     if (!found)
         return peer_missing_status(endpoint, peer);
     progress_enter(endpoint);
-    ending_run(found, CONNECTION_CLOSED_HERE);
+    ending_close(found, peer);
     output_flush(endpoint);
     progress_leave(endpoint);
     return OOB_OK;

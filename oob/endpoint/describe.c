@@ -48,8 +48,8 @@ static void look_at(const struct peer *peer, const struct link_route *route, str
     const struct link_local *local = routes_local(endpoint, route);
 
     *view = (struct view){.link = link_of(endpoint, route)->operations->name,
-                          .local = local ? *local : (struct link_local){.device = "?"},
-                          .from = "?",
+                          .local = local ? *local : (struct link_local){.device = "a lost device"},
+                          .from = "a lost address",
                           .is_active = route_equal(route, &peer->route)};
     if (local)
         address_name(&view->local.address, view->from);
@@ -59,7 +59,7 @@ static void look_at(const struct peer *peer, const struct link_route *route, str
 
 void describe_peer(const struct peer *peer, char name[DESCRIPTION_MAX])
 {
-    if (peer->hello)
+    if (peer_is_hailed(peer))
         snprintf(name, DESCRIPTION_MAX, "%s", hello_name(peer));
     else if (peer->route.remote.kind)
         address_name(&peer->route.remote, name);
@@ -108,7 +108,7 @@ int oob_list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **tab
         return peer_missing_status(endpoint, peer);
 
     oob_table *list = table_new();
-    if (found->hello)
+    if (peer_is_hailed(found))
         list_hails(found, list);
 
     size_t count = routes_list(found, routes);

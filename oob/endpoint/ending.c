@@ -29,7 +29,7 @@ static const struct {
     [CONNECTION_TOO_LARGE] = {OOB_TOO_LARGE, WIRE_CLOSE_TOO_LARGE},
     [CONNECTION_TOO_LARGE_THERE] = {OOB_TOO_LARGE, UNTOLD},
     [CONNECTION_NO_MEMORY] = {OOB_NO_MEMORY, WIRE_CLOSE_NO_MEMORY},
-    [CONNECTION_NO_MEMORY_THERE] = {OOB_CLOSED, UNTOLD},
+    [CONNECTION_NO_MEMORY_THERE] = {OOB_NO_MEMORY, UNTOLD},
     [CONNECTION_FORGOTTEN] = {OOB_CLOSED, UNTOLD},
 };
 
@@ -40,7 +40,7 @@ static struct help_report *report_silence(const struct peer *peer, const char *n
     uint64_t milliseconds = connection_timeout(&peer->connection) / MILLISECOND;
 
     snprintf(seconds, sizeof seconds, "%.10g", (double)milliseconds / 1000);
-    if (peer->hello) {
+    if (peer_is_hailed(peer)) {
         hello_describe(peer, routes, sizeof routes);
         return help_report("listener-silent",
                            HELP_ARGS("peer", name, "seconds", seconds, "tried", routes));
@@ -77,6 +77,10 @@ static struct help_report *report(const struct peer *peer, enum connection_end e
         return help_report("out-of-memory", NULL);
     case CONNECTION_NO_MEMORY_THERE:
         return help_report("peer-out-of-memory", HELP_ARGS("peer", name));
+    case CONNECTION_FORGOTTEN:
+        return help_report("peer-forgot", HELP_ARGS("peer", name));
+    case CONNECTION_CLOSED_HERE:
+        return help_report("handle-shared", HELP_ARGS("peer", name));
     default:
         return help_report("peer-closed", HELP_ARGS("peer", name));
     }
@@ -109,10 +113,18 @@ static void bury(oob_endpoint *endpoint, struct peer *peer, int status, struct h
         free(peer);
 }
 
-static void finish(struct peer *peer, enum connection_end end, int status, struct help_report *why)
+/* Whether a handle raises an event. `spared` is the one that the user ended, if any. */
+static bool is_told(const struct peer *peer, enum connection_end end, oob_peer spared)
+{
+    return end != CONNECTION_CLOSED_HERE || (spared && spared != peer->handle);
+}
+
+/* `why` is the peer's own report, or NULL for no event. */
+static void finish(struct peer *peer, enum connection_end end, oob_peer spared, int status,
+                   struct help_report *why)
 {
     oob_endpoint *endpoint = endpoint_of(peer);
-    struct peer *aliases = peer->has_aliases ? endpoint->aliases : NULL;
+    struct peer *aliases = peer->connection.remote ? peer->aliases : NULL;
     struct peer *alias;
     struct peer *next;
     bool wanted_room = peer->wants_room;
@@ -121,25 +133,33 @@ static void finish(struct peer *peer, enum connection_end end, int status, struc
     endpoint->ending_status = status;
     connection_abandon(&peer->connection);
 
-    DL_FOREACH_SAFE (aliases, alias, next)
-        if (alias->principal == peer)
-            bury(endpoint, alias, status, why ? report(peer, end) : NULL);
+    LL_FOREACH_SAFE (aliases, alias, next)
+        bury(endpoint, alias, status, is_told(alias, end, spared) ? report(peer, end) : NULL);
     bury(endpoint, peer, status, why);
     if (wanted_room)
         event_writable(endpoint);
 }
 
+static void tell_and_finish(struct peer *peer, enum connection_end end, oob_peer spared)
+{
+    tell_peer(peer, endings[end].reason);
+    finish(peer, end, spared, endings[end].status,
+           is_told(peer, end, spared) ? report(peer, end) : NULL);
+}
+
 void ending_run(struct peer *peer, enum connection_end end)
 {
-    if (end == CONNECTION_CLOSED_HERE)
-        output_drain(peer);
-    tell_peer(peer, endings[end].reason);
-    finish(peer, end, endings[end].status,
-           end == CONNECTION_CLOSED_HERE ? NULL : report(peer, end));
+    tell_and_finish(peer, end, OOB_PEER_NONE);
+}
+
+void ending_close(struct peer *peer, oob_peer handle)
+{
+    output_drain(peer);
+    tell_and_finish(peer, CONNECTION_CLOSED_HERE, handle);
 }
 
 void ending_unknown_host(struct peer *peer, const char *cause)
 {
-    finish(peer, CONNECTION_CLOSED_HERE, OOB_NO_ROUTE,
+    finish(peer, CONNECTION_CLOSED_HERE, OOB_PEER_NONE, OOB_NO_ROUTE,
            help_report("host-unknown", HELP_ARGS("name", hello_host(peer), "cause", cause)));
 }

@@ -4,10 +4,13 @@
 
 #include "oob/endpoint/state.h"
 
-/* Frees the peer. Unless it was closed here, its handles raise OOB_EVENT_DISCONNECTED. */
+/* Frees the peer. Its handles raise OOB_EVENT_DISCONNECTED. */
 void ending_run(struct peer *peer, enum connection_end end);
 
-/* The same for a HOST:PORT whose host could not be looked up. */
+/* The same at the user's wish. `handle` raises no event; if it is OOB_PEER_NONE, none does. */
+void ending_close(struct peer *peer, oob_peer handle);
+
+/* As ending_run(), for a HOST:PORT whose host could not be looked up. */
 void ending_unknown_host(struct peer *peer, const char *cause);
 
 #endif

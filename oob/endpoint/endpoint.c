@@ -121,7 +121,7 @@ static void end_all(oob_endpoint *endpoint)
         struct peer *peer = peer_in_slot(endpoint, slot);
 
         if (peer)
-            ending_run(peer, CONNECTION_CLOSED_HERE);
+            ending_close(peer, OOB_PEER_NONE);
     }
     output_flush(endpoint);
 }
@@ -175,6 +175,9 @@ static int judge_shutdown(const oob_endpoint *endpoint, int timeout_ms, oob_erro
 
 int oob_shutdown(oob_endpoint *endpoint, int timeout_ms, oob_error **error)
 {
+    if (endpoint->shut_down)
+        return error_give(error, OOB_CLOSED, help_report("endpoint-shut-down", NULL));
+
     progress_enter(endpoint);
     endpoint->shut_down = true;
     endpoint->undelivered = 0;

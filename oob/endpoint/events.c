@@ -71,6 +71,7 @@ void event_deliver(void *connection, void *block, uint32_t tag, size_t size)
                          .size = size,
                          .account = endpoint->account};
     endpoint->account->references++;
+    budget_deliver(&endpoint->protocol.budget);
     endpoint->protocol.counters.messages_received++;
     endpoint->protocol.counters.bytes_received += size;
     event_raise(endpoint, event);

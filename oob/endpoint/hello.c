@@ -155,7 +155,7 @@ static struct peer *asker(const oob_endpoint *endpoint, uint32_t slot, uint64_t 
 {
     struct peer *peer = peer_in_slot(endpoint, slot);
 
-    return peer && peer->hello && peer->hello->challenge == challenge ? peer : NULL;
+    return peer && peer_is_hailed(peer) && peer->hello->challenge == challenge ? peer : NULL;
 }
 
 void hello_take_own(oob_endpoint *endpoint, const struct wire_header *header)

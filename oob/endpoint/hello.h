@@ -5,7 +5,7 @@
 
 #include "oob/endpoint/state.h"
 
-/* Returns 0 or an errno. After either, hello_free() is due. */
+/* Returns 0 or an errno. */
 int hello_start(struct peer *peer, const struct target *target);
 
 /* Does nothing to a peer that has no hello. */

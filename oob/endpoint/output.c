@@ -157,7 +157,7 @@ static size_t transmit(struct peer *peer, size_t bursts)
 static size_t serve(oob_endpoint *endpoint, struct peer *peer)
 {
     peer_enlist(endpoint, peer, PEER_IDLE);
-    if (peer->hello)
+    if (peer_is_hailed(peer))
         hello_serve(peer);
     search_steer(peer);
 

@@ -88,7 +88,8 @@ static void empty(oob_endpoint *endpoint, struct peer *peer)
 {
     if (peer->connection.remote)
         HASH_DEL(endpoint->by_incarnation, peer);
-    hello_free(peer);
+    else
+        hello_free(peer);
     search_free(peer);
     free(peer->addresses);
     connection_destroy(&peer->connection, endpoint->now);
@@ -105,13 +106,14 @@ bool peer_merge(struct peer *peer, struct peer *principal)
     if (peer->connection.watch_ms != CONNECTION_UNWATCHED)
         principal->connection.watch_ms = peer->connection.watch_ms;
     principal->wants_room |= peer->wants_room;
-    principal->has_aliases = true;
     search_hand_over(peer, principal);
     peer_touch(principal);
 
     empty(endpoint, peer);
     peer->principal = principal;
-    peer_enlist(endpoint, peer, PEER_ALIAS);
+    peer_enlist(endpoint, peer, PEER_IDLE);
+    peer->list = PEER_ALIAS;
+    LL_PREPEND(principal->aliases, peer);
     return true;
 }
 
@@ -119,9 +121,10 @@ void peer_remove(oob_endpoint *endpoint, struct peer *peer)
 {
     uint32_t slot = slot_of(peer->handle);
 
-    if (peer->list != PEER_ALIAS)
+    if (peer->list != PEER_ALIAS) {
         empty(endpoint, peer);
-    peer_enlist(endpoint, peer, PEER_IDLE);
+        peer_enlist(endpoint, peer, PEER_IDLE);
+    }
     endpoint->slots[slot].free = (uintptr_t)endpoint->first_free * 2 + 1;
     endpoint->first_free = slot + 1;
 }
@@ -166,9 +169,7 @@ struct peer *peer_by_incarnation(const oob_endpoint *endpoint, uint64_t incarnat
 
 static struct peer **head_of(oob_endpoint *endpoint, enum peer_list list)
 {
-    if (list == PEER_READY)
-        return &endpoint->ready;
-    return list == PEER_BLOCKED ? &endpoint->blocked : &endpoint->aliases;
+    return list == PEER_READY ? &endpoint->ready : &endpoint->blocked;
 }
 
 void peer_enlist(oob_endpoint *endpoint, struct peer *peer, enum peer_list list)

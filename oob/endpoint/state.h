@@ -38,6 +38,7 @@ struct peer {
     struct search *search;
     union {
         struct hello *hello;    /* until it is identified */
+        struct peer *aliases;   /* from then on; linked by `next` */
         struct peer *principal; /* of an alias */
     };
 
@@ -46,7 +47,6 @@ struct peer {
     uint8_t refusal;  /* the errno with which the link refuses the route, or 0 */
     uint8_t patience; /* the doublings of the pause between attempts to improve */
     bool wants_room;  /* a send to it gave OOB_AGAIN */
-    bool has_aliases;
 };
 
 /* A place in the table of peers: one of them, or the way to the next free place. */
@@ -96,7 +96,7 @@ struct oob_endpoint {
     uint32_t slot_count, slot_capacity;
     uint32_t first_free; /* its number plus 1, or 0 */
     struct peer *by_incarnation;
-    struct peer *ready, *blocked, *aliases;
+    struct peer *ready, *blocked;
     struct peer **deadlines; /* a heap, with room for every slot */
     uint32_t deadline_count;
     uint16_t last_search;
@@ -133,6 +133,12 @@ static inline struct peer *peer_of(struct connection *connection)
 static inline oob_endpoint *endpoint_of(const struct peer *peer)
 {
     return CONTAINER_OF(peer->connection.protocol, oob_endpoint, protocol);
+}
+
+/* Whether it is a HOST:PORT that has not answered yet. */
+static inline bool peer_is_hailed(const struct peer *peer)
+{
+    return !peer->connection.remote && peer->hello;
 }
 
 static inline enum link_index link_index_of(const struct link_address *address)

@@ -44,6 +44,7 @@ bool connection_wake(struct connection *connection)
         .inbox = {.received = connection->received, .message_start = connection->received},
         .request = {.credit = &connection->credit},
         .announced = connection->credit.limit,
+        .due = connection->owes_routes ? DUE_ROUTES : 0,
         .ack_at = NEVER,
     };
     if (!flight_init(&traffic->flight, connection->sent)) {
@@ -51,6 +52,7 @@ bool connection_wake(struct connection *connection)
         return false;
     }
     connection->traffic = traffic;
+    connection->owes_routes = false;
     return true;
 }
 
@@ -171,6 +173,7 @@ void connection_release(struct protocol *protocol, struct connection *connection
     /* A sender that runs out before it hears of a smaller step will ask. */
     if (traffic && traffic->request.prev && traffic->request.need <= connection->credit.limit) {
         budget_cancel(&protocol->budget, &traffic->request);
+        traffic->granted = MAX(traffic->granted, traffic->request.need);
         announce_credit(traffic);
     } else if (traffic && connection->credit.limit - traffic->announced >= WIRE_FREE_WINDOW / 2) {
         announce_credit(traffic);

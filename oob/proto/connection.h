@@ -71,7 +71,8 @@ struct connection {
     uint64_t answered_at; /* the start of the silence that is being timed, or 0 */
     int32_t watch_ms;
     bool initiator;
-    bool confirmed; /* the peer has heard us, so short headers will do */
+    bool confirmed;   /* the peer has heard us, so short headers will do */
+    bool owes_routes; /* it came to rest without knowing that the peer has our addresses */
 };
 
 /* Why a connection must end. */
@@ -127,7 +128,7 @@ bool connection_make_due(struct connection *connection, uint8_t frames);
 /* Takes over the messages of a connection that was never identified. */
 bool connection_adopt(struct connection *connection, struct connection *source);
 
-/* Frees the traffic of a connection that has nothing outstanding in either direction. */
+/* Frees the traffic of a connection that has no data outstanding in either direction. */
 void connection_rest(struct connection *connection);
 
 /* Returns the credit of a freed message. `connection` is NULL if it has ended. */

@@ -11,6 +11,10 @@
 /* How far a sender asks ahead, and the most that it is given beyond its need, in bytes. */
 #define CREDIT_AHEAD ((uint64_t)4 << 20)
 
+/* What a delivered message counts against the budget besides its stream bytes, until it is freed.
+ */
+#define CREDIT_MESSAGE_OVERHEAD 56
+
 /* One sender's account, in stream offsets. */
 struct credit {
     uint64_t limit;    /* it may send up to here */
@@ -38,11 +42,13 @@ void budget_cancel(struct budget *budget, struct credit_request *request);
 /* Grants the oldest request and returns it, or returns NULL if none can be granted now. */
 struct credit_request *budget_admit(struct budget *budget);
 
+void budget_deliver(struct budget *budget);
+
 /* Returns the stream bytes of a freed message. `credit` is NULL once its account is closed. */
 void budget_release(struct budget *budget, struct credit *credit, uint64_t size);
 
 /* Closes an account. Its messages up to `delivered` count against the budget until each is freed,
- * or senders that leave when they are done could fill the memory of a slow reader. */
+ * so that a sender gains no more than a new free window by leaving and coming back. */
 void budget_close(struct budget *budget, const struct credit *credit, uint64_t delivered);
 
 #endif

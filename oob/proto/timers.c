@@ -34,13 +34,18 @@ static bool awaits_ack(const struct connection *connection)
 }
 
 /* Whether memory or budget, here or there, is tied up until the peer acts. */
-static bool is_outstanding(const struct connection *connection)
+static bool has_data_outstanding(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
 
     return traffic &&
-           (traffic->outbox.chunks || awaits_ack(connection) || traffic->request.prev ||
-            !inbox_is_empty(&traffic->inbox) || traffic->inbox.received < traffic->granted);
+           (traffic->outbox.chunks || traffic->request.prev || !inbox_is_empty(&traffic->inbox) ||
+            traffic->inbox.received < traffic->granted);
+}
+
+static bool is_outstanding(const struct connection *connection)
+{
+    return awaits_ack(connection) || has_data_outstanding(connection);
 }
 
 static uint64_t probe_at(const struct connection *connection)
@@ -141,6 +146,16 @@ static void excuse_own_absence(struct connection *connection, uint64_t now)
         connection->answered_at = now - timeout / 2;
 }
 
+/* A peer that nobody waits for may be busy for as long as it likes: only our own frames miss it. */
+static enum connection_end time_out(struct connection *connection)
+{
+    if (connection->watch_ms > 0 || !connection->remote_serial || has_data_outstanding(connection))
+        return CONNECTION_TIMED_OUT;
+    connection_rest(connection);
+    connection->owes_routes = true;
+    return CONNECTION_GOES_ON;
+}
+
 enum connection_end connection_expire(struct connection *connection, uint64_t now)
 {
     struct traffic *traffic = connection->traffic;
@@ -148,7 +163,7 @@ enum connection_end connection_expire(struct connection *connection, uint64_t no
     connection_schedule(connection, now);
     excuse_own_absence(connection, now);
     if (now >= timeout_at(connection))
-        return CONNECTION_TIMED_OUT;
+        return time_out(connection);
     if (now >= keepalive_at(connection))
         return connection_make_due(connection, DUE_PING) ? CONNECTION_GOES_ON
                                                          : CONNECTION_NO_MEMORY;

@@ -299,13 +299,11 @@ struct channel *ledger_connect(struct program *program, struct host *far_host, e
 void ledger_disconnect(struct channel *channel)
 {
     oob_endpoint *endpoint = channel->owner->host->endpoint;
-    const struct peer *peer = peer_find(endpoint, channel->handle);
 
-    /* A handle's aliases end with it. */
-    for (struct channel *other = channel->owner->channels; other; other = other->next)
-        other->is_ended |= peer_find(endpoint, other->handle) == peer;
+    channel->is_ended = true;
     CHECK(oob_disconnect(endpoint, channel->handle) == OOB_OK);
     CHECK(oob_disconnect(endpoint, channel->handle) == OOB_CLOSED);
+    take_events(channel->owner->host);
 }
 
 void ledger_ping(struct channel *channel, int timeout_ms)

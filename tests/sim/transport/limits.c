@@ -52,6 +52,21 @@ TEST(many_senders_share_a_slow_reader_fairly)
     ledger_end();
 }
 
+TEST(empty_messages_count_against_the_budget)
+{
+    struct pair pair = pair_begin(2, OPTIONS("receive_budget", "1M", "send_budget", "1K"));
+    struct channel *channel = ledger_connect(pair.near, pair.far->host, NETS);
+
+    pair.far->hoards = true;
+    while (!pair.near->awaits_writable) {
+        while (ledger_send(channel, 0, 0) == OOB_OK)
+            continue;
+        world_run(10 * MILLISECOND);
+    }
+    CU_ASSERT(heap.bytes > 1 << 20 && heap.bytes < 3 << 19);
+    ledger_end();
+}
+
 TEST(a_message_larger_than_both_budgets_passes)
 {
     struct pair pair = pair_begin(2, OPTIONS("send_budget", "64K", "receive_budget", "64K"));

@@ -50,6 +50,25 @@ TEST(a_watched_peer_is_reported_while_idle_but_never_for_loss)
     ledger_end();
 }
 
+TEST(a_peer_that_nobody_waits_for_may_compute_for_ever)
+{
+    struct pair pair = pair_begin(2, NULL);
+    struct channel *channel = ledger_connect(pair.near, pair.far->host, NETS);
+
+    /* It leaves even the other side's first packet unanswered. */
+    ledger_send(channel, 1, 0);
+    pair.near->host->paused_until = world.now + 100 * SECOND;
+    world_run(99 * SECOND);
+    uint64_t sent = counter(pair.far, "packets_sent");
+    world_run(SECOND / 2);
+    CU_ASSERT_EQUAL(counter(pair.far, "packets_sent"), sent);
+
+    ledger_send(pair.far->channels, 1, 0);
+    ledger_settle(2 * SECOND);
+    CU_ASSERT_EQUAL(ledger.delivered, 2);
+    ledger_end();
+}
+
 TEST(a_suspended_watch_outlasts_any_silence)
 {
     struct pair pair = pair_begin(2, OPTIONS("peer_timeout", "1s"));

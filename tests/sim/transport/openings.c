@@ -74,6 +74,21 @@ TEST(a_host_and_port_that_is_a_known_peer_shares_its_connection)
     ledger_end();
 }
 
+TEST(ending_one_handle_of_a_connection_tells_the_others)
+{
+    struct pair pair = pair_begin(2, NULL);
+    struct channel *first = ledger_connect(pair.near, pair.far->host, NETS);
+    struct channel *second = ledger_connect(pair.near, pair.far->host, NET_UDP);
+    struct channel *third = ledger_connect(pair.near, pair.far->host, NET_UDP);
+
+    ledger_settle(SECOND);
+    ledger.allows_endings = true;
+    ledger_disconnect(second);
+    CU_ASSERT(first->status == OOB_CLOSED && second->status == OOB_OK);
+    CU_ASSERT_STRING_EQUAL(third->topic, "handle-shared");
+    ledger_end();
+}
+
 TEST(an_endpoint_never_takes_itself_for_its_peer)
 {
     struct pair pair = pair_begin(2, OPTIONS("peer_timeout", "1s"));
@@ -132,6 +147,7 @@ TEST(a_peer_that_has_dropped_us_says_so_without_a_time_out)
     ledger_send(channel, 100, SEND_LENT);
     ledger_settle(SECOND);
     CU_ASSERT(channel->status == OOB_CLOSED && ledger.delivered == 0);
+    CU_ASSERT_STRING_EQUAL(channel->topic, "peer-forgot");
 
     ledger_send(ledger_connect(pair.near, pair.far->host, NETS), 100, 0);
     ledger_settle(SECOND);

@@ -124,6 +124,7 @@ TEST(bad_arguments_are_refused)
     CU_ASSERT_EQUAL(oob_open(NULL, &endpoint, NULL), OOB_INVALID);
 
     CU_ASSERT_EQUAL(oob_shutdown(endpoint, 0, NULL), OOB_OK);
+    CU_ASSERT_EQUAL(oob_shutdown(endpoint, 0, NULL), OOB_CLOSED);
     CU_ASSERT_EQUAL(oob_send(endpoint, couple.peer, 0, "x", 1, 0), OOB_CLOSED);
     CU_ASSERT_EQUAL(oob_connect(endpoint, "127.0.0.1:1", &couple.peer, NULL), OOB_CLOSED);
     couple_close(&couple);
