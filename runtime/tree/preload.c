@@ -66,7 +66,9 @@ static const char *map(const char *path, struct source *source)
         cause = "It is not a regular file";
     } else if (source->status.st_size > 0) {
         size_t size = (size_t)source->status.st_size;
-        void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
+
+        /* Private, because Linux 6.1 refuses to register a shared mapping that is read-only. */
+        void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
 
         if (bytes == MAP_FAILED) {
             cause = strerror(errno);

@@ -98,6 +98,6 @@ def rows(scale: float) -> list[Row]:
             by_hosts(milliseconds_a_host), flat),
         Row("scale-memory", "data memory after a fence, by hosts", "KiB a host",
             by_hosts(kibibytes_a_host), flat, runs=3),
-        Row("scale-idle", f"the busiest process of {HOSTS[0]} idle hosts", "% of a core (goal: 0.1)",
+        Row("scale-idle", f"busiest process of {HOSTS[0]} idle hosts", "% of a core (goal: 0.1)",
             {"oob": partial(idle_percent, IDLE_SECONDS * scale)}, runs=1),
     ]  # fmt: skip

@@ -1,6 +1,6 @@
 # 1,024 real daemons on this machine.
 # tests/run: no sanitizers
-# shellcheck disable=SC2016 # the quoted script is for the ranks
+# shellcheck disable=SC2016,SC2089,SC2090 # the quoted script is for the ranks
 
 load ../support/common
 
