@@ -335,6 +335,7 @@ static void on_joined(void *context)
 {
     struct root *root = context;
     timing_reach(root->settings->timing, TIMING_DAEMONS);
+    wireup_root_start_clock(root->wireup, WIREUP_PATIENCE_S);
 }
 
 static bool on_started(void *context, const struct tree_message *message)
@@ -342,7 +343,6 @@ static bool on_started(void *context, const struct tree_message *message)
     (void)message;
     struct root *root = context;
     timing_reach(root->settings->timing, TIMING_SPAWN);
-    wireup_root_start_clock(root->wireup, WIREUP_PATIENCE_S);
     root->started_at_s = ev_now(root->loop);
     if (ev_is_active(&root->settle))
         settle(root, true);

@@ -98,7 +98,7 @@ struct wireup_root_settings {
 /* Call before sending the job. */
 struct wireup_root *wireup_root_new(const struct wireup_root_settings *settings);
 
-/* Call once all ranks have been started: until then, waiting is no rank's fault. Ranks that the
+/* Call once all daemons have joined: until then, waiting is no rank's fault. Ranks that the
  * first fence then lacks for `patience_s` are named in a `notice`. */
 #define WIREUP_PATIENCE_S 15.0
 void wireup_root_start_clock(struct wireup_root *root, double patience_s);

@@ -218,7 +218,7 @@ TEST(a_job_on_one_host_is_wired_once_all_ranks_have_come)
     end(0, NULL);
 }
 
-TEST(a_stalled_barrier_is_named_only_once_all_ranks_have_been_started)
+TEST(a_stalled_barrier_is_named_only_once_all_daemons_have_joined)
 {
     begin("ab");
     asks(0, "cmd=barrier_in\n", "");
