@@ -81,25 +81,33 @@ memory_is_flat() {
     nothing_is_left
 }
 
-@test "1 GiB of input reaches a slow reader exactly, in flat memory" {
-    local stream='head -c 1048573 /dev/urandom >block
-        for _ in {1..32}; do cat block; done >blocks
-        for round in {1..33}; do echo $round; cat blocks; done'
+# Rounds of a little over 32 MiB, each with its number. The sanitizers are slow, and get fewer.
+ROUNDS=$((${OOB_SANITIZED:-0} ? 2 : 32))
 
-    mkfifo input copy
-    cksum <copy >sent 3>&- &
-    bash -c "$stream" 3>&- | tee copy >input 3>&- &
+stream() {
+    local round
+
+    for ((round = 0; round < ROUNDS; round++)); do
+        echo "$round"
+        cat blocks
+    done
+}
+
+@test "1 GiB of input reaches a slow reader exactly, in flat memory" {
+    head -c $(((32 << 20) + 7)) /dev/urandom >blocks
+    mkfifo input
+    stream >input 3>&- &
     START_INPUT=input job_start --stdin 3 '((rank == 3)) || exit 0
         until [[ -e go ]]; do sleep 0.05; done
-        { for _ in {1..16}; do head -c 64M; sleep 0.1; done; cat; } | cksum >received
+        { for _ in {1..16}; do dd bs=64K count=1000 status=none; sleep 0.1; done; cat; } | cksum >received
         until [[ -e measured ]]; do sleep 0.05; done; exit'
     wait_until is_held_up oobrun rchar
     touch go
 
-    PATIENCE_SECONDS=240 wait_until test -s received -a -s sent
+    PATIENCE_SECONDS=240 wait_until test -s received
     memory_is_flat
     touch measured
     job_ends 0
-    equal "$(<received)" "$(<sent)"
-    (($(cut -d ' ' -f 2 received) > 1 << 30))
+    equal "$(<received)" "$(stream | cksum)"
+    (($(cut -d ' ' -f 2 received) > ROUNDS << 25))
 }

@@ -101,7 +101,8 @@ chaos_job() {
     "$certain" || touch go
     wait "$losing"
 
-    run --separate-stderr finish job
+    wait_until test -s job.status
+    status=$(<job.status) stderr=$(<job.err)
     if ((status == 0)) && not "$certain"; then
         sort -s -n -k 1,1 job.out | cmp - expected
         equal "$stderr" ""
