@@ -105,7 +105,8 @@ launch() {
 @test "the daemon of a dropped connection is turned away, so no rank runs twice" {
     # The second connection first runs the first one's daemon to its end, with the lifeline open.
     agent 'if [[ ! -e $log ]]; then head -n 1 >"$log"; exit 255; fi
-           "'"$SUPPORT"'/virtual-ssh" "$@" < <(cat "$log"; exec sleep 1000) 2>"$log.refused"
+           exec 5< <(cat "$log"; exec sleep 1000)
+           "'"$SUPPORT"'/virtual-ssh" "$@" <&5 2>"$log.refused"
            kill $!'
 
     launch -H a sh -c 'echo ran >>"$0"' "$PWD/runs"
