@@ -93,7 +93,7 @@ int oob_open(const oob_config *config, oob_endpoint **endpoint, oob_error **erro
 
 /* One printable word that lists the endpoint's routes and holds no secret. It names this endpoint
  * alone, never a later one on the same port. The text lives until oob_close(), but oob_process()
- * and oob_wait() rewrite it when the host's addresses change. */
+ * and oob_wait() rewrite it once they find that the host's addresses have changed. */
 const char *oob_address(const oob_endpoint *endpoint);
 
 /* Refuses further sends and connections, waits up to `timeout_ms` (-1: no limit) for the peers to
