@@ -192,6 +192,7 @@ bool ud_port_repair(struct ud_port *port, struct ud_failure *failure)
     struct ibv_qp_attr now;
     struct ibv_qp_init_attr unused;
 
+    port->is_suspect |= ud_sender_wants_check(&port->sender);
     if (!needs_reset && !port->sender.has_failed && !port->is_suspect)
         return true;
     port->needs_reset = port->is_suspect = false;

@@ -5,6 +5,7 @@
 /* Within a long chain, so that the ring frees up while the rest is still leaving. */
 #define SIGNAL_INTERVAL 32
 #define REAP_BATCH 16
+#define CHECK_AFTER_MS 250
 
 bool ud_sender_open(struct ud_sender *sender, struct ud_common *common, struct ibv_pd *pd,
                     struct ibv_comp_channel *channel, size_t depth, size_t staging_size,
@@ -178,6 +179,29 @@ void ud_sender_queue(struct ud_sender *sender, struct ud_destination destination
     sender->common->link.counters.zero_copy_bytes += planner->gathered;
 }
 
+static void plan_check(struct ud_sender *sender)
+{
+    sender->check_ms = ud_now_ms() + CHECK_AFTER_MS;
+    sender->check_issued = sender->issued;
+    ud_set_alarm(sender->common, sender->check_ms);
+}
+
+bool ud_sender_wants_check(struct ud_sender *sender)
+{
+    if (sender->check_ms == 0)
+        return false;
+    if (ud_now_ms() < sender->check_ms) {
+        ud_set_alarm(sender->common, sender->check_ms);
+        return false;
+    }
+
+    /* The latest sends may not have had their effect yet. */
+    sender->check_ms = 0;
+    if (sender->issued != sender->check_issued)
+        plan_check(sender);
+    return true;
+}
+
 void ud_sender_flush(struct ud_sender *sender)
 {
     if (sender->chain_length == 0)
@@ -195,6 +219,8 @@ void ud_sender_flush(struct ud_sender *sender)
 
     last->next = last + 1;
     sender->chain_length = 0;
+    if (sender->check_ms == 0)
+        plan_check(sender);
 }
 
 void ud_sender_forget(struct ud_sender *sender)

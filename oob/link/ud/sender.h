@@ -24,6 +24,9 @@ struct ud_sender {
     bool is_awaited;   /* the next completion raises an event */
     bool has_failed;   /* the queue pair needs a repair */
 
+    uint64_t check_ms;     /* when to see whether the queue pair has survived its sends, or 0 */
+    uint64_t check_issued; /* how many there were when that was set */
+
     /* A ring with one datagram's slack at its end, so that no datagram has to wrap. */
     struct ibv_mr *staging;
     size_t staging_size; /* a power of two, without the slack */
@@ -71,6 +74,10 @@ int ud_sender_room(struct ud_sender *sender);
 void ud_sender_queue(struct ud_sender *sender, struct ud_destination destination,
                      struct ud_planner *planner);
 void ud_sender_flush(struct ud_sender *sender);
+
+/* Whether it is time to ask for the queue pair's state. A failed send can stop it with no event,
+ * and a side that only acknowledges would then be deaf and never send again. */
+bool ud_sender_wants_check(struct ud_sender *sender);
 
 /* Takes in the completions that have come. */
 void ud_sender_reap(struct ud_sender *sender);

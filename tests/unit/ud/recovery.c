@@ -47,6 +47,17 @@ TEST(a_failed_send_is_found_by_the_next_and_repaired_from_sqe_or_err)
     }
 }
 
+TEST(a_failed_send_is_found_though_no_other_follows)
+{
+    open_pair("roce");
+    struct link_route route = route_between(one, other);
+
+    fake_spoil_next_send(one->device);
+    REQUIRE(queue_bytes(one, &route, "lost", sizeof("lost")) == 0);
+    one->call->flush(one->link);
+    expect_recovery_in_place();
+}
+
 TEST(leaving_sqe_loses_nothing_that_had_arrived)
 {
     open_pair("infiniband");
