@@ -13,7 +13,7 @@ teardown() {
 
 @test "MPICH's allreduce runs through sshd over UDP, which is chosen without a word" {
     cd "$BATS_TEST_TMPDIR"
-    mpicc.mpich -o allreduce "$TOP/examples/allreduce.c"
+    mpicc.mpich -o allreduce "$TOP/examples/allreduce.c" "$TOP/tests/support/mpich-finalize.c"
     hosts_sshd
 
     run -0 on node1 env UCX_TLS=tcp,self oobrun -H node1:2,node2:2 -n 4 ./allreduce

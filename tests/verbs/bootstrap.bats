@@ -4,7 +4,7 @@ load ../support/guests
 
 @test "MPICH's allreduce runs through sshd, with its control traffic on the device alone" {
     cd "$BATS_TEST_TMPDIR"
-    mpicc.mpich -o allreduce "$TOP/examples/allreduce.c"
+    mpicc.mpich -o allreduce "$TOP/examples/allreduce.c" "$TOP/tests/support/mpich-finalize.c"
     for host in $HOSTS; do
         drop "$host" 'udp dport != 4791'
         equal "$(device_counter "$host" rxe0 rcvd_pkts)" 0
