@@ -82,6 +82,7 @@ static bool hear_grown(struct tree *tree, struct child *child, json_t *head)
 static void close_child(struct tree *tree, struct child *child)
 {
     if (child->edge.peer != TREE_PEER_NONE) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a child with a peer is in the table
         HASH_DELETE(hh, tree->children_by_peer, child);
         tree->transport->disconnect(tree->context, child->edge.peer);
     }
