@@ -59,7 +59,8 @@ reap_job() {
     fi
 }
 
-# job NAME COMMAND...: starts a program or an exported function once fewer than JOBS run.
+# job NAME COMMAND...: starts a program or an exported function once fewer than JOBS run. The jobs
+# that the whole run waits for longest set NICENESS=0.
 job() {
     while ((${#running[@]} >= JOBS)); do
         reap_job
@@ -71,7 +72,7 @@ job() {
         local TIMEFORMAT='%0R %0U %0S' log
 
         log=$(log_of "$1")
-        { time timeout --verbose --kill-after 10 "$JOB_SECONDS" env --default-signal \
+        { time nice -n "${NICENESS:-6}" timeout --verbose --kill-after 10 "$JOB_SECONDS" env --default-signal \
             bash -o pipefail -c '"$@"' job "${@:2}" </dev/null &>"$log" {ends}>&-; } 2>"$log.time"
         echo "$? $(tail -n 1 "$log.time") $1" >&"$ends"
         rm "$log.time"
