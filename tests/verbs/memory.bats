@@ -36,7 +36,10 @@ notices() {
 @test "256 MiB pass a limit of 8 MiB without a copy or a word, and the receiver's pool grows" {
     errand 8192 heap 256
     json_holds "$output" ".registrations > 256 / 8 and .registration_failures == 0
-        and .zero_copy_bytes > 128 * $MIB and .pinned_bytes < $MIB and .receive_buffers == 64"
+        and .zero_copy_bytes > 128 * $MIB"
+
+    # Only the pools stay pinned. Acknowledgements that pile up may have grown the sender's too.
+    json_holds "$output" '.pinned_bytes - (.receive_buffers - 64) * 4224 < 560 * 1024'
     equal "$(notices)" ""
 
     json_holds "$(finish server | tail -n 1)" ".receive_buffers > 64 and .pinned_bytes < 4 * $MIB"
