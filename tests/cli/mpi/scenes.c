@@ -152,6 +152,11 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     bool last = rank == size - 1;
 
+#ifdef MPICH
+    /* Its MPI_Init connects to every rank, and aborts by itself if one has already gone. */
+    MPI_Barrier(MPI_COMM_WORLD);
+#endif
+
     MPI_Comm children;
     if (strcmp(scene, "appnum") == 0)
         show_appnum();
