@@ -1,6 +1,5 @@
 /* The public calls on one peer. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "oob/endpoint/ending.h"
 #include "oob/endpoint/error.h"
@@ -10,14 +9,6 @@
 #include "oob/endpoint/progress.h"
 #include "oob/endpoint/routes.h"
 #include "oob/endpoint/search.h"
-
-/* Frees a peer that nobody has heard of. */
-static void undo(oob_endpoint *endpoint, struct peer *peer)
-{
-    if (peer)
-        peer_remove(endpoint, peer);
-    free(peer);
-}
 
 static int connect_listener(oob_endpoint *endpoint, const struct target *target, oob_peer *handle,
                             oob_error **error)
@@ -29,7 +20,7 @@ static int connect_listener(oob_endpoint *endpoint, const struct target *target,
         *handle = peer->handle;
         return OOB_OK;
     }
-    undo(endpoint, peer);
+    peer_discard(endpoint, peer);
     if (failure == ENOMEM)
         return error_no_memory(error);
     return error_give(
@@ -48,11 +39,11 @@ static int connect_endpoint(oob_endpoint *endpoint, const struct target *target,
     if (!peer) {
         peer = peer_new_identified(endpoint, target->incarnation, true);
         if (!peer || !routes_store(peer, &target->addresses)) {
-            undo(endpoint, peer);
+            peer_discard(endpoint, peer);
             return error_no_memory(error);
         }
         if (!routes_adopt_best(peer)) {
-            undo(endpoint, peer);
+            peer_discard(endpoint, peer);
             return error_give(error, OOB_NO_ROUTE,
                               help_report("no-common-route", HELP_ARGS("theirs", address, "ours",
                                                                        endpoint->address_text)));

@@ -176,6 +176,17 @@ static void become_alias(oob_endpoint *endpoint, struct peer *peer, struct peer 
         free(connected);
 }
 
+/* UD is worth a try. Among UDP routes, the one that brought the answer is known to work. */
+static void choose_first_route(struct peer *peer, const struct link_route *source)
+{
+    struct link_route routes[ROUTES_MAX];
+
+    if (routes_list(peer, routes) > 0 && routes[0].remote.kind != LINK_UDP)
+        routes_adopt(peer, &routes[0], false);
+    else
+        routes_adopt_source(peer, source);
+}
+
 /* Without memory the answer is dropped, and the next one will do. */
 void hello_take_answer(oob_endpoint *endpoint, const struct wire_header *header,
                        const struct wire_frame *addresses, const struct link_route *source)
@@ -203,10 +214,8 @@ void hello_take_answer(oob_endpoint *endpoint, const struct wire_header *header,
 
     hello_free(peer);
     peer->connection.epoch = header->epoch;
-    if (source->remote.kind && (!routes_adopt_best(peer) || peer->route.remote.kind == LINK_UDP)) {
-        peer->route.remote.kind = 0;
-        routes_adopt_source(peer, source);
-    }
+    if (source->remote.kind)
+        choose_first_route(peer, source);
     peer_touch(peer);
 }
 

@@ -79,8 +79,7 @@ struct peer *peer_new_identified(oob_endpoint *endpoint, uint64_t incarnation, b
 
     if (!peer || peer_identify(peer, incarnation))
         return peer;
-    peer_remove(endpoint, peer);
-    free(peer);
+    peer_discard(endpoint, peer);
     return NULL;
 }
 
@@ -127,6 +126,13 @@ void peer_remove(oob_endpoint *endpoint, struct peer *peer)
     }
     endpoint->slots[slot].free = (uintptr_t)endpoint->first_free * 2 + 1;
     endpoint->first_free = slot + 1;
+}
+
+void peer_discard(oob_endpoint *endpoint, struct peer *peer)
+{
+    if (peer)
+        peer_remove(endpoint, peer);
+    free(peer);
 }
 
 static struct peer *occupant(const oob_endpoint *endpoint, uint32_t slot)

@@ -18,6 +18,9 @@ bool peer_merge(struct peer *peer, struct peer *principal);
  * caller. */
 void peer_remove(oob_endpoint *endpoint, struct peer *peer);
 
+/* Removes and frees a peer that nobody has heard of. Accepts NULL. */
+void peer_discard(oob_endpoint *endpoint, struct peer *peer);
+
 /* Each is NULL if there is none, and never gives an alias. */
 struct peer *peer_find(const oob_endpoint *endpoint, oob_peer handle);
 struct peer *peer_in_slot(const oob_endpoint *endpoint, uint32_t slot);
