@@ -184,7 +184,7 @@ static bool on_start(void *context, const struct tree_message *message)
     launch->plan = daemon->plan;
     launch->capture = capture_new(daemon->loop, tree);
     launch->feed = feed_new(daemon->loop, tree, launch->settings.input_rank);
-    daemon->ranks = ranks_new(daemon->loop, daemon->node, launch);
+    daemon->ranks = ranks_new(daemon->loop, launch);
     tree_handle(tree, MESSAGE_SIGNAL, on_signal, daemon);
     tree_handle(tree, MESSAGE_TERMINATE, on_terminate, daemon);
     tree_handle(tree, MESSAGE_ROLL_CALL, on_roll_call, daemon);
@@ -215,6 +215,7 @@ int daemon_run(void)
 
     for (size_t i = 0; i < ENDING_SIGNALS; i++)
         ev_signal_start(daemon.loop, &daemon.signals[i]);
+    daemon.launch.node = daemon.node;
     daemon.launch.tree = node_tree(daemon.node);
     tree_handle(daemon.launch.tree, MESSAGE_START, on_start, &daemon);
     ev_run(daemon.loop, 0);

@@ -66,9 +66,7 @@ static const char *choose_folder(struct launch *launch, const struct app *app)
         struct help_report *notice =
             help_report("folder-replaced", HELP_ARGS("host", tree_name(launch->tree), "folder",
                                                      app->folder, "cause", cause, "home", home));
-        tree_send(launch->tree, TREE_ROOT,
-                  &(struct tree_message){
-                      .kind = MESSAGE_NOTICE, .data = notice->text, .size = strlen(notice->text)});
+        node_notify(launch->node, notice);
         help_report_free(notice);
     }
     launch->folder_noticed = true;

@@ -11,11 +11,13 @@
 #include "runtime/job/feed.h"
 #include "runtime/job/messages.h"
 #include "runtime/plan/plan.h"
+#include "runtime/tree/node.h"
 #include "runtime/wireup/wireup.h"
 
 struct launch {
     /* Set by the caller, who keeps them. */
-    struct tree *tree;
+    struct node *node;
+    struct tree *tree; /* the node's */
     const struct plan *plan;
     struct job_settings settings;
     struct wireup *wireup;

@@ -18,7 +18,6 @@
 /* From the daemons. */
 #define MESSAGE_STARTED "job.started" /* gathered: no more ranks will be started */
 #define MESSAGE_OUTPUT "job.output"   /* {source, ending}; the data is what the source wrote */
-#define MESSAGE_NOTICE "job.notice"   /* the data is a report on something that is no failure */
 #define MESSAGE_FAULT "job.fault"     /* a fault; the data is its report, if it has one */
 
 /* Gathered on each stream's lane: the ranks have ended, and their output has gone ahead. */

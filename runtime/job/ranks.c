@@ -12,7 +12,6 @@
 
 struct ranks {
     struct ev_loop *loop;
-    const struct node *node;
     struct launch *launch;
 
     uint32_t count;
@@ -33,7 +32,7 @@ struct ranks {
 static bool is_launcher(void *context, pid_t child)
 {
     const struct ranks *ranks = context;
-    return node_owns_process(ranks->node, child);
+    return node_owns_process(ranks->launch->node, child);
 }
 
 static void check_finished(struct ranks *ranks)
@@ -136,10 +135,10 @@ static void on_grace_over(struct ev_loop *loop, ev_timer *timer, int events)
     ranks_terminate(timer->data, SIGKILL);
 }
 
-struct ranks *ranks_new(struct ev_loop *loop, const struct node *node, struct launch *launch)
+struct ranks *ranks_new(struct ev_loop *loop, struct launch *launch)
 {
     struct ranks *ranks = memory_new(1, sizeof *ranks);
-    *ranks = (struct ranks){.loop = loop, .node = node, .launch = launch};
+    *ranks = (struct ranks){.loop = loop, .launch = launch};
     ranks->numbers =
         rankmap_ranks(&launch->plan->map, (uint32_t)tree_self(launch->tree), &ranks->count);
     ranks->watchers = memory_new(ranks->count + 1, sizeof *ranks->watchers);

@@ -10,7 +10,7 @@
 struct ranks;
 
 /* The node and the launch must outlive the ranks. */
-struct ranks *ranks_new(struct ev_loop *loop, const struct node *node, struct launch *launch);
+struct ranks *ranks_new(struct ev_loop *loop, struct launch *launch);
 
 /* Starts them from the loop, one a turn, unless the job is already ending. */
 void ranks_start(struct ranks *ranks);

@@ -50,7 +50,6 @@ struct root {
 
     enum phase phase;
     int streams_done;
-    bool noticed;
     bool roll_called;
     double started_at_s; /* when the roll call was answered, or 0 */
     ev_timer timeout;
@@ -307,19 +306,6 @@ static bool on_done(void *context, const struct tree_message *message)
     return true;
 }
 
-/* One host speaks for all that have the same to say. */
-static bool on_notice(void *context, const struct tree_message *message)
-{
-    struct root *root = context;
-    if (!root->noticed && message->size > 0) {
-        char *text = memory_check(strndup(message->data, message->size));
-        console_report(root->console, text);
-        free(text);
-    }
-    root->noticed = true;
-    return true;
-}
-
 static void show_notice(void *context, const char *text)
 {
     struct root *root = context;
@@ -360,7 +346,6 @@ static void on_wired(void *context)
 static void listen_to(struct root *root, struct tree *tree)
 {
     tree_handle(tree, MESSAGE_STARTED, on_started, root);
-    tree_handle(tree, MESSAGE_NOTICE, on_notice, root);
     tree_handle(tree, MESSAGE_FAULT, on_fault, root);
     tree_handle(tree, MESSAGE_DONE, on_done, root);
     console_attach(root->console, tree);

@@ -386,6 +386,11 @@ struct tree *node_tree(const struct node *node)
     return node->tree;
 }
 
+void node_notify(struct node *node, const struct help_report *notice)
+{
+    notices_add(&node->notices, notice->topic, notice->text);
+}
+
 json_t *node_counters(const struct node *node)
 {
     return carrier_counters(&node->carrier);

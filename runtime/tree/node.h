@@ -77,6 +77,9 @@ struct node *node_start_daemon(struct ev_loop *loop, const struct node_events *e
 
 struct tree *node_tree(const struct node *node);
 
+/* Sends oobrun a warning, which it shows unless it has shown one on that topic. */
+void node_notify(struct node *node, const struct help_report *notice);
+
 /* liboob's counters for this node, by name, as a new object. */
 json_t *node_counters(const struct node *node);
 

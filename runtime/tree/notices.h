@@ -1,4 +1,4 @@
-/* Carries liboob's warnings from every node to oobrun, which shows each topic once. */
+/* Carries warnings from every node to oobrun, which shows each topic once. */
 #ifndef RUNTIME_TREE_NOTICES_H
 #define RUNTIME_TREE_NOTICES_H
 
