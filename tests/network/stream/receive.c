@@ -1,7 +1,6 @@
 /* The receiving side, which checks every message. */
 #include <err.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -116,16 +115,19 @@ static void summarize(const struct receiver *receiver)
            usage.ru_maxrss * 1024);
 }
 
-/* Takes no event before all senders have come, so that the first to start has no lead. */
-static void gather(oob_endpoint *endpoint, size_t sender_count)
+/* Starts the senders together. One that is alone is rightly given all the credit there is, and
+ * could be done before the others had begun. */
+static void start_all(oob_endpoint *endpoint, struct receiver *receiver)
 {
-    struct pollfd work = {.fd = oob_fd(endpoint), .events = POLLIN};
+    while (receiver->connected < receiver->sender_count) {
+        oob_event *event = stream_next_event(endpoint, -1);
 
-    for (uint64_t peers = 0; peers < sender_count;) {
-        poll(&work, 1, -1);
-        stream_check(oob_process(endpoint), NULL);
-        stream_check(oob_counter(endpoint, "peers", &peers), NULL);
+        if (event != NULL)
+            take_event(receiver, event);
+        oob_event_free(event);
     }
+    for (size_t i = 0; i < receiver->sender_count; i++)
+        stream_check(oob_send(endpoint, receiver->senders[i].peer, 0, NULL, 0, 0), NULL);
 }
 
 void stream_receive(oob_endpoint *endpoint, size_t sender_count, unsigned pause_us)
@@ -136,8 +138,7 @@ void stream_receive(oob_endpoint *endpoint, size_t sender_count, unsigned pause_
     if (receiver.senders == NULL)
         err(EXIT_FAILURE, "calloc");
     puts(oob_address(endpoint));
-    if (sender_count > 1)
-        gather(endpoint, sender_count);
+    start_all(endpoint, &receiver);
 
     while (receiver.gone < sender_count) {
         oob_event *event = stream_next_event(endpoint, LINGER_MS);

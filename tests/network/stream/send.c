@@ -22,6 +22,7 @@ struct sender {
     oob_peer peer;
     uint32_t sent;
     uint32_t acknowledged;
+    bool may_start; /* a counted stream waits for the receiver's word */
 };
 
 static volatile sig_atomic_t stopping;
@@ -90,6 +91,8 @@ static void take_event(struct sender *sender, int timeout_ms)
     /* A failed send is followed by the disconnection, which has the better report. */
     if (oob_event_type(event) == OOB_EVENT_SENT && oob_event_status(event) == OOB_OK)
         sender->acknowledged++;
+    else if (oob_event_type(event) == OOB_EVENT_MESSAGE)
+        sender->may_start = true;
     else if (oob_event_type(event) == OOB_EVENT_DISCONNECTED)
         stream_check(oob_event_status(event), oob_event_error(event));
     oob_event_free(event);
@@ -120,6 +123,9 @@ void stream_send(oob_endpoint *endpoint, const char *address, uint32_t count)
         signal(SIGUSR1, stop);
         send_until_stopped(&sender);
         count = sender.sent;
+    } else {
+        while (!sender.may_start)
+            take_event(&sender, -1);
     }
 
     while (sender.acknowledged < count) {
