@@ -53,7 +53,7 @@ static bool configure(oob_config *config, const struct ticket *ticket, oob_error
             return false;
 
     if (!json_object_get(ticket->options, "device") && !getenv("OOB_DEVICE") &&
-        !(link && strcmp(link, "udp") == 0)) {
+        !(link && strcasecmp(link, "udp") == 0)) {
         char *devices = devices_nearest_first();
         int status = devices ? oob_config_set(config, "device", devices, error) : OOB_OK;
 

@@ -6,9 +6,10 @@
 
 #include <oob.h>
 
+#include "help/help.h"
 #include "runtime/plan/memory.h"
 
-/* A value that is not UTF-8 is left for liboob to refuse by name. */
+/* Any bytes will do until is_text() has had its say. */
 static void set(json_t *options, const char *name, const char *value)
 {
     if (value && json_object_set_new(options, name, json_string_nocheck(value)) != 0)
@@ -46,6 +47,25 @@ static bool stays_here(const struct node_settings *settings)
     return true;
 }
 
+/* The options travel as JSON, which holds only UTF-8. */
+static bool is_text(json_t *options)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (options, name, value) {
+        json_t *checked = json_string(json_string_value(value));
+
+        if (!checked) {
+            help_show("setting-invalid", HELP_ARGS("option", name, "value",
+                                                   json_string_value(value), "form", "UTF-8 text"));
+            return false;
+        }
+        json_decref(checked);
+    }
+    return true;
+}
+
 json_t *links_choose(const struct node_settings *settings)
 {
     json_t *options = memory_check(json_object());
@@ -56,10 +76,17 @@ json_t *links_choose(const struct node_settings *settings)
     set(options, "iface", settings->iface);
     set(options, "ports", settings->ports);
 
+    /* A lower limit is meant for the ranks' own endpoints, and would break the tree. */
+    set(options, "max_message", HELP_NUMBER(OOB_MESSAGE_MAX));
+    if (!is_text(options)) {
+        json_decref(options);
+        return NULL;
+    }
+
     const char *link = json_string_value(json_object_get(options, "link"));
-    bool automatic = !link || strcmp(link, "auto") == 0;
+    bool automatic = !link || strcasecmp(link, "auto") == 0;
     bool wants_rdma =
-        automatic ? json_object_get(options, "device") != NULL : strcmp(link, "udp") != 0;
+        automatic ? json_object_get(options, "device") != NULL : strcasecmp(link, "udp") != 0;
 
     if (stays_here(settings) && !wants_rdma) {
         set(options, "link", "udp");

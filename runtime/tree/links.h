@@ -8,7 +8,7 @@
 
 /* An object of names and values: the command line's over oobrun's OOB_* variables, which a remote
  * shell would not pass on. A job that stays on this machine is held to loopback unless they say
- * otherwise. */
+ * otherwise. Prints a report and returns NULL if a value is not text. */
 json_t *links_choose(const struct node_settings *settings);
 
 #endif

@@ -1,13 +1,28 @@
 #include "runtime/tree/loss.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/plan/memory.h"
 
-static struct help_report *report(const struct loss *loss, const char *first, const char *host,
-                                  const char *also)
+#define LAST_LINE_OF_REPORT "\n  More: oob-info --explain "
+
+/* A cause may quote the reports of liboob or oobd, and only the outer one should name a topic. */
+static char *without_topics(const char *cause)
 {
-    const char *cause = loss->cause;
+    char *text = memory_copy(cause);
+
+    for (char *line = text; (line = strstr(line, LAST_LINE_OF_REPORT));) {
+        const char *rest = strchrnul(line + 1, '\n');
+
+        memmove(line, rest, strlen(rest) + 1);
+    }
+    return text;
+}
+
+static struct help_report *report(const struct loss *loss, const char *cause, const char *first,
+                                  const char *host, const char *also)
+{
     const char *parent = loss->witness;
 
     switch (loss->reason) {
@@ -50,8 +65,10 @@ struct help_report *loss_report(const struct loss *loss, const char *first, cons
 {
     char *also =
         below[0] ? memory_format("Lost with it, being below it in the tree: %s", below) : NULL;
-    struct help_report *result = report(loss, first, hosts, also);
+    char *cause = without_topics(loss->cause);
+    struct help_report *result = report(loss, cause, first, hosts, also);
 
+    free(cause);
     free(also);
     return result;
 }

@@ -323,7 +323,7 @@ struct node *node_start_root(struct ev_loop *loop, const struct node_settings *s
         milliseconds(MIN(settings->peer_timeout_s, settings->start_timeout_s / 2));
     randombytes_buf(node->ticket.key, sizeof node->ticket.key);
 
-    if (!recipe_make(&node->recipe, settings) ||
+    if (!node->ticket.options || !recipe_make(&node->recipe, settings) ||
         !carrier_open(&node->carrier, loop, &node->ticket, &error)) {
         if (error)
             help_print(oob_error_text(error));
@@ -414,8 +414,7 @@ void node_suspend(struct node *node, void (*ready)(void *context), void *context
 
 void node_resume(struct node *node)
 {
-    ev_now_update(node->loop);
-    starter_extend(node->starter);
+    starter_restart(node->starter);
     suspension_end(&node->suspension);
 }
 

@@ -58,6 +58,7 @@ static const char *map(const char *path, struct source *source)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     const char *cause = NULL;
+    char byte;
 
     if (file < 0)
         return strerror(errno);
@@ -76,6 +77,8 @@ static const char *map(const char *path, struct source *source)
             source->bytes = bytes;
             source->size = size;
         }
+    } else if (read(file, &byte, sizeof byte) != 0) {
+        cause = "Its size is unknown, as under /proc, so only a copy of it can be sent";
     }
     close(file);
     return cause;

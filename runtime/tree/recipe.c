@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <wordexp.h>
 
@@ -32,6 +33,13 @@ static char *absolute(const char *path)
     return result;
 }
 
+static bool is_program(const char *path)
+{
+    struct stat file;
+
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+}
+
 /* Daemons may have a bare PATH, so the root looks the remote shell up in its own. */
 static char *locate(const char *program)
 {
@@ -42,7 +50,7 @@ static char *locate(const char *program)
         const char *folder = strsep(&rest, ":");
         char *candidate = memory_format("%s/%s", folder[0] ? folder : ".", program);
 
-        if (access(candidate, X_OK) == 0)
+        if (is_program(candidate))
             found = absolute(candidate);
         free(candidate);
     }
@@ -75,7 +83,7 @@ static bool use_command(struct recipe *recipe, const char *command)
     wordexp_t split;
 
     /* A path with spaces needs no second layer of quotes. */
-    if (strchr(command, '/') && access(command, X_OK) == 0) {
+    if (strchr(command, '/') && is_program(command)) {
         words_take(&recipe->shell, absolute(command));
         return true;
     }
@@ -152,7 +160,7 @@ bool recipe_decode(struct recipe *recipe, const struct tree_settings *settings)
     /* This host may keep the remote shell in another folder than the root does. */
     char **program = recipe->shell.items;
 
-    if (program && strchr(*program, '/') && access(*program, X_OK) != 0) {
+    if (program && strchr(*program, '/') && !is_program(*program)) {
         const char *name = strrchr(*program, '/') + 1;
 
         memmove(*program, name, strlen(name) + 1);
@@ -171,8 +179,7 @@ static char *shell_command(const char *daemon)
     for (const char *letter = daemon; *letter; letter++)
         (void)fprintf(stream, strchr("'!\\", *letter) ? "'\\%c'" : "%c", *letter);
     (void)fputc('\'', stream);
-    if (fclose(stream) != 0)
-        memory_exhausted();
+    memory_close(stream);
     return command;
 }
 

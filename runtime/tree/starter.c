@@ -29,7 +29,7 @@
 enum stage {
     QUEUED,
     UNDER_WAY,
-    PAUSED, /* before the retry */
+    PAUSED, /* between two attempts */
     JOINED,
     OVER
 };
@@ -43,6 +43,7 @@ struct start {
     bool remote;
     enum stage stage;
     bool abandoned;
+    bool retried;
     int attempt;
     int spawn_error;
     struct launcher *launcher;
@@ -176,7 +177,7 @@ static bool deserves_retry(const struct start *start, int status)
 {
     const char *words = launcher_words(start->launcher);
 
-    return start->stage == UNDER_WAY && start->remote && start->attempt == 1 && WIFEXITED(status) &&
+    return start->stage == UNDER_WAY && start->remote && !start->retried && WIFEXITED(status) &&
            WEXITSTATUS(status) == SSH_FAILED && !strstr(words, "Permission denied") &&
            !strstr(words, "Host key verification failed");
 }
@@ -188,7 +189,7 @@ static void on_note(void *context, const struct note *note)
 
     if (start == &starter->srun)
         HASH_FIND_STR(starter->starts, note->host, start);
-    if (start)
+    if (start && start->stage != PAUSED)
         fail(start, note->reason, note->cause);
 }
 
@@ -203,7 +204,10 @@ static void on_launcher_exit(void *context, int status)
     start->launcher = NULL;
     starter->launchers--;
 
-    if (again) {
+    if (start->stage == PAUSED) {
+        set_timer(start, 0);
+    } else if (again) {
+        start->retried = true;
         move_on(start, PAUSED);
         set_timer(start, (RETRY_PAUSE_MIN_MS + randombytes_uniform(RETRY_PAUSE_SPREAD_MS)) / 1e3);
     } else if (start == &starter->srun) {
@@ -393,11 +397,18 @@ void starter_abandon(struct starter *starter, struct span hosts)
             abandon(start);
 }
 
-void starter_extend(struct starter *starter)
+void starter_restart(struct starter *starter)
 {
-    for (struct start *start = &starter->srun; start; start = after(start))
-        if (ev_is_active(&start->timer) && start->launcher)
-            set_timer(start, starter->recipe->start_timeout_s);
+    for (struct start *start = starter->starts; start; start = start->hh.next) {
+        if (start->stage != UNDER_WAY || !start->launcher)
+            continue;
+
+        move_on(start, PAUSED);
+        ev_timer_stop(starter->loop, &start->timer);
+        launcher_cut_lifeline(start->launcher);
+        launcher_terminate(start->launcher);
+        launcher_kill_after(start->launcher, ABANDONED_PATIENCE_S);
+    }
 }
 
 bool starter_owns(struct starter *starter, pid_t process)

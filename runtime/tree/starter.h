@@ -28,8 +28,9 @@ int starter_admit(struct starter *starter, const char *name, int attempt);
 /* Lets go of the launchers of lost hosts. */
 void starter_abandon(struct starter *starter, struct span hosts);
 
-/* Gives every start its whole time again, after this process was stopped. */
-void starter_extend(struct starter *starter);
+/* After this process was stopped: begins anew the starts under way, whose daemons may have given up
+ * waiting for an answer. Those of an srun cannot be, since it has others that have joined. */
+void starter_restart(struct starter *starter);
 
 bool starter_owns(struct starter *starter, pid_t process);
 

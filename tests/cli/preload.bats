@@ -42,7 +42,7 @@ launch() {
     touch {one,two}/same
     mkfifo pipe
 
-    for file in absent one pipe; do
+    for file in absent one pipe /proc/version; do
         run -2 launch --preload $file touch ran
         contains "$output" "cannot preload $file"
     done

@@ -20,6 +20,11 @@ launch() {
     oobrun --rsh ./agent "$@"
 }
 
+# one_report TOPIC: $output names that topic and no other.
+one_report() {
+    equal "$(sed -n 's/^ *More: oob-info --explain //p' <<<"$output" | xargs)" "$1"
+}
+
 @test "every fan-out runs each rank once, on its own host" {
     local fanout
 
@@ -173,8 +178,52 @@ launch() {
 @test "a daemon that has no usable link says why" {
     agent 'exec < <(sed -u "s/\"iface\":\"lo\"/\"iface\":\"absent0\"/")'
     run -125 launch -H a true
-    contains "$output" daemon-no-link
+    one_report daemon-no-link
     contains "$output" absent0
+}
+
+@test "a daemon that falls silent is one report, with the route that was in use" {
+    run -125 oobrun --launcher fork --peer-timeout 2 -H a sh -c 'kill -STOP $PPID; sleep 1000'
+    one_report host-cut-off
+    contains "$output" "udp on lo"
+}
+
+@test "a job that is suspended while it starts outlasts its daemons' patience" {
+    local job
+
+    agent '[[ -e $log ]] && exec virtual-ssh "$@"
+           touch "$log"; until [[ -e $log.stopped ]]; do sleep 0.05; done
+           virtual-ssh "$@"; status=$?; touch "$log.gave-up"; exit $status'
+    oobrun --rsh ./agent --peer-timeout 2 -H a hostname >out 2>&1 3>&- &
+    job=$!
+    wait_until test -e "$LOG"
+
+    kill -TSTP $job
+    wait_until grep -q '^State:.T' /proc/$job/status
+    touch "$LOG.stopped"
+    wait_until test -e "$LOG.gave-up"
+    kill -CONT $job
+
+    wait $job || fail "$(<out)"
+    equal "$(<out)" a
+}
+
+@test "a small OOB_MAX_MESSAGE is for the ranks, and leaves the tree alone" {
+    OOB_MAX_MESSAGE=1K oobrun --launcher fork -H a sh -c 'echo $OOB_MAX_MESSAGE; seq 100000' >out
+    cmp out <(echo 1K; seq 100000)
+}
+
+@test "an option of liboob's that is not text is refused by name" {
+    run -125 oobrun --iface $'lo,\xff' true
+    contains "$output" '"lo,\xff" is not a valid value for iface'
+    OOB_DEVICE=$'\xff' run -125 oobrun true
+    contains "$output" "not a valid value for device"
+}
+
+@test "a folder in PATH is not taken for the remote shell of the same name" {
+    mkdir virtual-ssh
+    PATH=$PWD:$PATH run -0 oobrun --rsh virtual-ssh -H a hostname
+    equal "$output" a
 }
 
 @test "a start that hangs is given up in time, and its remote shell is ended" {
@@ -192,6 +241,7 @@ launch() {
     agent 'exec </dev/null'
     run -125 launch -H a true
     contains "$output" "must pass its standard input on"
+    one_report daemon-start-failed
 }
 
 listening_addresses() {
@@ -203,11 +253,14 @@ listening_addresses() {
 }
 
 @test "a job that stays on this machine listens on loopback only" {
-    export -f listening_addresses
+    local link
 
-    run -0 isolated listening_addresses -n 1
-    contains "$output" 127.0.0.1
-    not grep -v -e '^127\.0\.0\.1' -e '^\[::1\]' <<<"$output"
+    export -f listening_addresses
+    for link in "" UDP Auto; do
+        OOB_LINK=$link run -0 isolated listening_addresses -n 1
+        contains "$output" 127.0.0.1
+        not grep -v -e '^127\.0\.0\.1' -e '^\[::1\]' <<<"$output"
+    done
 
     run -0 isolated listening_addresses --launcher fork -H a,b
     not grep -v -e '^127\.0\.0\.1' -e '^\[::1\]' <<<"$output"
