@@ -201,15 +201,19 @@ uint64_t console_progress(const struct console *console)
 
 /* ---- Setting up ---- */
 
-static void make_folders(const char *folder)
+/* NULL, or a report on the first folder that is missing and cannot be made. */
+static struct help_report *make_folders(const char *folder)
 {
     char *path = memory_format("%s/", folder);
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+    struct help_report *report = NULL;
+    for (char *slash = path; !report && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        (void)mkdir(path, 0777);
+        if (access(path, F_OK) < 0 && mkdir(path, 0777) < 0 && errno != EEXIST)
+            report = describe_failure(path, errno);
         *slash = '/';
     }
     free(path);
+    return report;
 }
 
 /* Every rank has a file for its output, but one for its errors only if it writes any. */
@@ -231,13 +235,10 @@ static struct help_report *clear_file(const struct console_settings *settings, u
 
 static bool prepare_files(const struct console_settings *settings, struct help_report **error)
 {
-    make_folders(settings->folder);
-    for (uint32_t source = 0; source < settings->ranks * STREAMS; source++) {
+    *error = make_folders(settings->folder);
+    for (uint32_t source = 0; !*error && source < settings->ranks * STREAMS; source++)
         *error = clear_file(settings, source / STREAMS, source % STREAMS);
-        if (*error)
-            return false;
-    }
-    return true;
+    return !*error;
 }
 
 static bool streams_share_a_file(void)

@@ -5,11 +5,10 @@
 #include <ev.h>
 
 #include "runtime/job/launch.h"
-#include "runtime/tree/node.h"
 
 struct ranks;
 
-/* The node and the launch must outlive the ranks. */
+/* The launch, and all that it points to, must outlive the ranks. */
 struct ranks *ranks_new(struct ev_loop *loop, struct launch *launch);
 
 /* Starts them from the loop, one a turn, unless the job is already ending. */

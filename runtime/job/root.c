@@ -124,7 +124,6 @@ static void stop(struct root *root, double patience_s)
     if (root->phase == PHASE_RUNNING) {
         root->phase = PHASE_STOPPING;
         root->signals.node = NULL;
-        ev_timer_stop(root->loop, &root->timeout);
         ev_timer_stop(root->loop, &root->settle);
         input_stop(root->input);
         console_detach(root->console);
@@ -225,32 +224,37 @@ static void on_own_failure(void *context, int status, const struct help_report *
         terminate(root, SIGTERM);
 }
 
-static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
+/* Takes the report. */
+static void interrupt(struct root *root, int status, struct help_report *failure, int number)
 {
-    (void)loop, (void)events;
-    struct root *root = timer->data;
-    char *seconds = memory_format("%g", root->settings->timeout_s);
-    struct help_report *failure = help_report("job-timed-out", HELP_ARGS("seconds", seconds));
-
-    wireup_root_name_missing(root->wireup);
-    root->interrupted = true;
-    on_own_failure(root, STATUS_TIMED_OUT, failure);
-    help_report_free(failure);
-    free(seconds);
-}
-
-static void on_interrupted(void *context, int number)
-{
-    struct root *root = context;
-    struct help_report *failure = help_report(
-        "job-interrupted", HELP_ARGS("signal", HELP_NUMBER(number), "cause", strsignal(number)));
-    verdict_add_own(root->verdict, STATUS_SIGNAL + number, failure);
+    verdict_add_own(root->verdict, status, failure);
     help_report_free(failure);
 
     if (root->phase == PHASE_RUNNING)
         wireup_root_name_missing(root->wireup);
     root->interrupted = true;
     terminate(root, number);
+}
+
+/* The limit holds until the output is written, however early the ranks have ended. */
+static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    struct root *root = timer->data;
+    if (root->phase != PHASE_RUNNING && console_is_empty(root->console))
+        return;
+
+    char *seconds = memory_format("%g", root->settings->timeout_s);
+    interrupt(root, STATUS_TIMED_OUT, help_report("job-timed-out", HELP_ARGS("seconds", seconds)),
+              SIGTERM);
+    free(seconds);
+}
+
+static void on_interrupted(void *context, int number)
+{
+    struct help_report *failure = help_report(
+        "job-interrupted", HELP_ARGS("signal", HELP_NUMBER(number), "cause", strsignal(number)));
+    interrupt(context, STATUS_SIGNAL + number, failure, number);
 }
 
 static void on_hurried(void *context)

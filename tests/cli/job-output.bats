@@ -135,6 +135,12 @@ load job/launch
     run -125 --separate-stderr launch --output-dir file/logs touch ran
     reports output-failed
     [[ ! -e ran ]]
+
+    mkdir locked
+    run -125 unshare --mount sh -c 'mount -t tmpfs -o ro tmpfs locked && "$@"' - \
+        oobrun --output-dir locked/new/logs true
+    contains "$output" "cannot write to locked/new on"
+    contains "$output" "Read-only file system"
 }
 
 @test "closed descriptors are not mistaken for oobrun's own" {

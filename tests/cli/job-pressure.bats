@@ -64,6 +64,16 @@ memory_is_flat() {
     nothing_is_left
 }
 
+@test "--timeout also ends the wait for a reader, once the ranks have ended" {
+    mkfifo blocked
+    exec {held}<>blocked
+    start job node1 sh -c 'exec "$@" >blocked' - \
+        oobrun --timeout 2 --grace 0.2 head -c 500K /dev/zero {held}>&-
+    job_ends 124
+    contains "$stderr" job-timed-out
+    contains "$stderr" output-dropped
+}
+
 @test "an abort gets past a blocked reader" {
     start_blocked 'yes & until [[ -e abort-$rank ]]; do sleep 0.05; done
         echo "cmd=abort exitcode=9" >&$PMI_FD'
