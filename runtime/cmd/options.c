@@ -233,6 +233,7 @@ static void clear_app(struct app_request *app)
     words_clear(&app->host_lists);
     words_clear(&app->host_files);
     words_clear(&app->environment);
+    words_clear(&app->listed);
 }
 
 void options_clear(struct options *options)

@@ -25,7 +25,9 @@ static const struct option_entry table[] = {
     {"-f --hostfile -machinefile", "FILE", take_host_file, 0, "hosts, one a line"},
     {"--map-by", "OBJECT", take_map_by, 0, "slot (default), node, core, numa or package"},
     {"--bynode", NULL, take_flag, FIELD(request.by_node), NULL},
-    {"--oversubscribe", NULL, take_oversubscribe, 0, "allow more ranks than slots (default)"},
+    {"--byslot", NULL, take_flag_off, FIELD(request.by_node), NULL},
+    {"--oversubscribe", NULL, take_flag_off, FIELD(request.no_oversubscribe),
+     "allow more ranks than slots (default)"},
     {"--nooversubscribe", NULL, take_flag, FIELD(request.no_oversubscribe),
      "refuse more ranks than slots"},
 
@@ -47,9 +49,11 @@ static const struct option_entry table[] = {
     {"-env", "NAME VALUE", take_own_variable, 0, "set a variable for this program"},
     {"-genv", "NAME VALUE", take_global_variable, 0, "set a variable for all programs"},
     {"-genvlist", "NAMES", take_global_list, 0, "forward only these variables"},
-    {"-genvnone", NULL, take_global_none, 0, "forward no variables"},
+    {"-genvnone", NULL, take_global_list, 0, "forward no variables"},
+    {"-genvall", NULL, take_global_all, 0, NULL},
     {"-envlist", "NAMES", take_own_list, 0, NULL},
-    {"-envnone", NULL, take_own_none, 0, NULL},
+    {"-envnone", NULL, take_own_list, 0, NULL},
+    {"-envall", NULL, take_own_all, 0, NULL},
     {"--mca --gmca", "NAME VALUE", take_mca, 0, "set an Open MPI parameter"},
     {"--rank-env", NULL, take_flag, FIELD(request.rank_variables),
      "also set RANK, WORLD_SIZE and LOCAL_RANK"},
@@ -95,8 +99,7 @@ static const struct option_entry table[] = {
     {"-V --version", NULL, take_flag, FIELD(version), "show the version"},
 
     /* These ask for what we do anyway. */
-    {"--allow-run-as-root --byslot -genvall -envall -q --quiet --noprefix -disable-x", NULL,
-     take_nothing, 0, NULL},
+    {"--allow-run-as-root -q --quiet --noprefix -disable-x", NULL, take_nothing, 0, NULL},
 };
 
 /* Options of Hydra and Open MPI that we lack, by what serves their purpose best. */

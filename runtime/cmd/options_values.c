@@ -72,6 +72,12 @@ const char *take_flag(const struct option_use *use)
     return NULL;
 }
 
+const char *take_flag_off(const struct option_use *use)
+{
+    *(bool *)use->field = false;
+    return NULL;
+}
+
 const char *take_text(const struct option_use *use)
 {
     return read_text(use->values[0], use->field);
@@ -177,28 +183,33 @@ const char *take_global_variable(const struct option_use *use)
     return add_variable(&use->options->request.all, use->values);
 }
 
-const char *take_own_none(const struct option_use *use)
+/* With a value, it is a list of names; without, the list is empty. */
+static const char *forward_listed(struct app_request *app, const char *list)
 {
-    use->app->no_forwarding = true;
-    return NULL;
-}
-
-const char *take_global_none(const struct option_use *use)
-{
-    use->options->request.all.no_forwarding = true;
-    return NULL;
+    app->forwarding = FORWARD_LISTED;
+    return list ? add_between_commas(&app->listed, list) : NULL;
 }
 
 const char *take_own_list(const struct option_use *use)
 {
-    take_own_none(use);
-    return add_between_commas(&use->app->environment, use->values[0]);
+    return forward_listed(use->app, use->values[0]);
 }
 
 const char *take_global_list(const struct option_use *use)
 {
-    take_global_none(use);
-    return add_between_commas(&use->options->request.all.environment, use->values[0]);
+    return forward_listed(&use->options->request.all, use->values[0]);
+}
+
+const char *take_own_all(const struct option_use *use)
+{
+    use->app->forwarding = FORWARD_ALL;
+    return NULL;
+}
+
+const char *take_global_all(const struct option_use *use)
+{
+    use->options->request.all.forwarding = FORWARD_ALL;
+    return NULL;
 }
 
 const char *take_mca(const struct option_use *use)
@@ -228,12 +239,6 @@ static bool read_level(const char *word, enum level *level)
     if (choice >= 0)
         *level = choice > LEVEL_PACKAGE ? LEVEL_PACKAGE : (enum level)choice;
     return choice >= 0;
-}
-
-const char *take_oversubscribe(const struct option_use *use)
-{
-    use->options->request.no_oversubscribe = false;
-    return NULL;
 }
 
 static const char *read_map_modifier(struct plan_request *request, const char *word)

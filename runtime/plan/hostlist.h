@@ -20,6 +20,7 @@ struct host {
     uint32_t slots;     /* ranks that it takes before the next host has its turn */
     uint32_t max_slots; /* ranks that it takes at most, or 0 for no limit */
     bool slots_given;   /* a number was written, as opposed to the bare name */
+    uint32_t placed;    /* ranks so far; kept only in a plan's hosts, while it is made */
 };
 
 /* All zeros is the empty list. */

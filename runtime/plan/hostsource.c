@@ -27,43 +27,65 @@ static bool read_lists(struct host_reader *reader, const struct words *lists)
 }
 
 /* Completes the reader's hosts with what the files say of them. */
-static bool look_up_in_files(struct host_reader *reader, const struct words *files)
+static bool look_up(struct host_reader *reader, struct hostlist *known)
 {
-    struct hostlist known = {0};
-    bool sound = read_files(&(struct host_reader){.list = &known, .error = reader->error}, files);
-
-    for (uint32_t i = 0; sound && i < reader->list->count; i++) {
+    for (uint32_t i = 0; i < reader->list->count; i++) {
         struct host *host = &reader->list->hosts[i];
-        uint32_t number = hostlist_find(&known, host->name);
+        uint32_t number = hostlist_find(known, host->name);
 
-        if (number == HOST_NONE) {
-            sound = hostline_refuse(reader, host->name,
-                                    "Beside a host file, --host picks among the file's hosts, "
-                                    "and this is not one of them.");
-            break;
-        }
+        if (number == HOST_NONE)
+            return hostline_refuse(reader, host->name,
+                                   "Beside a host file, --host picks among the file's hosts, "
+                                   "and this is not one of them.");
 
-        const struct host *details = &known.hosts[number];
+        const struct host *details = &known->hosts[number];
 
-        host->slots = host->slots_given ? host->slots : details->slots;
+        if (!host->slots_given && (host->max_slots == 0 || details->slots < host->max_slots))
+            host->slots = details->slots;
         host->max_slots = host->max_slots ? host->max_slots : details->max_slots;
         host->port = host->port ? host->port : details->port;
         host->user = host->user ? host->user : memory_copy(details->user);
     }
-
-    hostlist_clear(&known);
-    return sound;
+    return true;
 }
 
-static bool read_any(struct host_reader *reader, const struct app_request *request,
-                     char *const *environment)
+/* `known` keeps the files' hosts. They are read only if it is empty. */
+static bool read_with_files(struct host_reader *reader, const struct words *lists,
+                            const struct words *files, struct hostlist *known)
 {
-    if (request->host_lists.count > 0)
-        return read_lists(reader, &request->host_lists) &&
-               (request->host_files.count == 0 || look_up_in_files(reader, &request->host_files));
-    if (request->host_files.count > 0)
-        return read_files(reader, &request->host_files);
-    return batch_read(reader, environment);
+    if (known->count == 0 &&
+        !read_files(&(struct host_reader){.list = known, .error = reader->error}, files))
+        return false;
+    if (lists->count > 0)
+        return read_lists(reader, lists) && look_up(reader, known);
+
+    reader->source = files->items[files->count - 1];
+    for (uint32_t i = 0; i < known->count; i++)
+        hostlist_append(reader->list, &known->hosts[i]);
+    return true;
+}
+
+static bool names_hosts(const struct app_request *app)
+{
+    return app->host_lists.count > 0 || app->host_files.count > 0;
+}
+
+static bool read_any(struct hostsource *source, struct host_reader *reader,
+                     const struct app_request *app)
+{
+    const struct app_request *all = &source->request->all;
+    const struct words *lists = names_hosts(app) ? &app->host_lists : &all->host_lists;
+
+    if (app->host_files.count > 0) {
+        struct hostlist known = {0};
+        bool sound = read_with_files(reader, lists, &app->host_files, &known);
+
+        hostlist_clear(&known);
+        return sound;
+    }
+    if (all->host_files.count > 0)
+        return read_with_files(reader, lists, &all->host_files, &source->in_shared_files);
+    return lists->count > 0 ? read_lists(reader, lists) : batch_read(reader, source->environment);
 }
 
 static void add_this_host(struct hostlist *list)
@@ -75,28 +97,55 @@ static void add_this_host(struct hostlist *list)
                     &(struct host){.name = named ? system.nodename : "localhost", .slots = 1});
 }
 
-bool hostsource_read(struct hostlist *list, const struct app_request *request,
-                     bool slots_are_limits, char *const *environment, struct help_report **error)
+static bool has_slot(const struct hostlist *list)
 {
-    struct host_reader reader = {.list = list, .error = error};
-    bool any_slot = false;
-
-    if (!read_any(&reader, request, environment))
-        return false;
-    if (!reader.source) {
-        add_this_host(list);
-        return true;
+    for (uint32_t i = 0; i < list->count; i++) {
+        if (list->hosts[i].slots > 0)
+            return true;
     }
+    return false;
+}
 
+static void limit_to_slots(struct hostlist *list)
+{
     for (uint32_t i = 0; i < list->count; i++) {
         struct host *host = &list->hosts[i];
 
-        any_slot = any_slot || host->slots > 0;
-        if (slots_are_limits && (host->max_slots == 0 || host->slots < host->max_slots))
+        if (host->max_slots == 0 || host->slots < host->max_slots)
             host->max_slots = host->slots;
     }
+}
 
-    if (!any_slot)
+const struct hostlist *hostsource_read(struct hostsource *source, const struct app_request *app,
+                                       struct help_report **error)
+{
+    struct hostlist *list = names_hosts(app) ? &source->own : &source->shared;
+    struct host_reader reader = {.list = list, .error = error};
+
+    hostlist_clear(&source->own);
+    if (list->count > 0)
+        return list;
+    if (!read_any(source, &reader, app))
+        return NULL;
+
+    /* Nobody chose this host's one slot, so it is never a limit. */
+    if (!reader.source) {
+        add_this_host(list);
+        return list;
+    }
+
+    if (!has_slot(list)) {
         *error = help_report("host-list-empty", HELP_ARGS("where", reader.source));
-    return any_slot;
+        return NULL;
+    }
+    if (source->request->no_oversubscribe)
+        limit_to_slots(list);
+    return list;
+}
+
+void hostsource_clear(struct hostsource *source)
+{
+    hostlist_clear(&source->in_shared_files);
+    hostlist_clear(&source->shared);
+    hostlist_clear(&source->own);
 }

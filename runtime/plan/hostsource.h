@@ -2,16 +2,26 @@
 #ifndef RUNTIME_PLAN_HOSTSOURCE_H
 #define RUNTIME_PLAN_HOSTSOURCE_H
 
-#include <stdbool.h>
-
 #include "help/help.h"
 #include "runtime/plan/hostlist.h"
 #include "runtime/plan/request.h"
 
-/* Fills an empty list with at least one slot. Given both, -H picks among the hosts of -f. With
- * `slots_are_limits`, no host of a list takes more than its slots. The caller clears the list,
- * also after a failure. */
-bool hostsource_read(struct hostlist *list, const struct app_request *request,
-                     bool slots_are_limits, char *const *environment, struct help_report **error);
+/* Zero it, then set `request` and `environment`. */
+struct hostsource {
+    const struct plan_request *request;
+    char *const *environment;
+
+    /* Private. What all programs share is read once, as it may come from a pipe. */
+    struct hostlist in_shared_files;
+    struct hostlist shared;
+    struct hostlist own;
+};
+
+/* One program's hosts, with at least one slot. Given both, -H picks among the hosts of -f. The list
+ * lives until the next call. NULL with a report. */
+const struct hostlist *hostsource_read(struct hostsource *source, const struct app_request *app,
+                                       struct help_report **error);
+
+void hostsource_clear(struct hostsource *source);
 
 #endif

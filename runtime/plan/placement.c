@@ -1,5 +1,6 @@
 #include "runtime/plan/placement.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "runtime/plan/memory.h"
@@ -40,29 +41,48 @@ static void append_run(struct rank_run *runs, uint32_t *count, uint32_t host, ui
         runs[(*count)++] = (struct rank_run){host, 1, each};
 }
 
+/* Books a stage's ranks to the first `served` open seats. Its last round may be cut short. */
+static void count_placed(struct deal *deal, uint32_t served, uint32_t ranks, uint32_t round)
+{
+    uint32_t rest = ranks % round;
+
+    for (uint32_t i = 0; i < served; i++) {
+        struct seat *seat = deal->open[i];
+        uint32_t of_rest = least(seat->each, rest);
+
+        if (seat->each == 0)
+            continue;
+        rest -= of_rest;
+        seat->placed += ranks / round * seat->each + of_rest;
+        deal->plan->hosts.hosts[seat->number].placed = seat->placed;
+    }
+}
+
 /* Gives every open seat its `each`, `rounds` times over or until the ranks run out. */
 static void add_stage(struct deal *deal, uint32_t rounds)
 {
     struct rank_run *runs = memory_new(least(deal->open_count, deal->left), sizeof *runs);
     uint32_t run_count = 0;
     uint32_t round = 0;
+    uint32_t served = 0;
 
-    for (uint32_t i = 0; i < deal->open_count && round < deal->left; i++) {
-        struct seat *seat = deal->open[i];
-        uint32_t each = least(seat->each, deal->left - round);
+    while (served < deal->open_count && round < deal->left) {
+        struct seat *seat = deal->open[served++];
 
-        if (each == 0)
+        seat->each = least(seat->each, deal->left - round);
+        if (seat->each == 0)
             continue;
         if (seat->number == HOST_NONE)
             seat->number = hostlist_append(&deal->plan->hosts, seat->host);
 
-        append_run(runs, &run_count, seat->number, each);
-        round += each;
-        seat->placed += each * rounds; /* too many only in the last stage, when it cannot matter */
+        append_run(runs, &run_count, seat->number, seat->each);
+        round += seat->each;
     }
+    assert(round > 0);
 
     uint32_t ranks = least((uint64_t)round * rounds, deal->left);
 
+    count_placed(deal, served, ranks, round);
     rankmap_add(&deal->plan->map, deal->placement->app, ranks, runs, run_count);
     deal->left -= ranks;
     free(runs);
@@ -139,7 +159,7 @@ static uint64_t take_seats(struct deal *deal, const struct hostlist *hosts)
         deal->seats[deal->seat_count++] = (struct seat){
             .host = host,
             .number = number,
-            .placed = number == HOST_NONE ? 0 : rankmap_local_size(&deal->plan->map, number),
+            .placed = number == HOST_NONE ? 0 : deal->plan->hosts.hosts[number].placed,
             .slots = per_host ? per_host : host->slots,
         };
         slots += per_host ? per_host : host->slots;

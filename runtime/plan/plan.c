@@ -15,7 +15,7 @@ struct planner {
     const struct plan_request *request;
     char *const *environment;
     struct help_report **error;
-    struct hostlist shared_hosts; /* read once, as they may come from a pipe */
+    struct hostsource hosts;
 };
 
 static char *absolute_folder(const char *folder, struct help_report **error)
@@ -47,8 +47,14 @@ static bool describe_app(struct planner *planner, uint32_t number)
 
     for (size_t i = 0; i < own->arguments.count; i++)
         words_add(&app->arguments, own->arguments.items[i]);
+
+    /* What is merely forwarded must not win over what was set for all programs. */
+    environment_resolve(&app->environment, &own->listed, planner->environment);
+    if (app->environment.count > 0)
+        environment_resolve(&app->environment, &all->environment, planner->environment);
     environment_resolve(&app->environment, &own->environment, planner->environment);
-    app->forward_environment = !own->no_forwarding && !all->no_forwarding;
+
+    app->forward_environment = (own->forwarding ? own : all)->forwarding != FORWARD_LISTED;
     app->path = memory_copy(own->path);
     app->folder_given = own->folder != NULL;
     app->folder = absolute_folder(own->folder, planner->error);
@@ -65,21 +71,18 @@ static bool place_app(struct planner *planner, uint32_t number)
         .ranks_per_host = own->ranks_per_host ? own->ranks_per_host : request->all.ranks_per_host,
         .by_node = request->by_node,
     };
+    const struct hostlist *hosts = hostsource_read(&planner->hosts, own, planner->error);
 
-    bool shares = own->host_lists.count == 0 && own->host_files.count == 0;
-    struct app_request source = shares ? request->all : *own;
-    struct hostlist own_hosts = {0};
-    struct hostlist *hosts = shares ? &planner->shared_hosts : &own_hosts;
+    return hosts && placement_add(planner->plan, hosts, &placement, planner->error);
+}
 
-    if (source.host_files.count == 0)
-        source.host_files = request->all.host_files;
-
-    bool placed = (hosts->count > 0 || hostsource_read(hosts, &source, request->no_oversubscribe,
-                                                       planner->environment, planner->error)) &&
-                  placement_add(planner->plan, hosts, &placement, planner->error);
-
-    hostlist_clear(&own_hosts);
-    return placed;
+static bool any_app_forwards(const struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->app_count; i++) {
+        if (plan->apps[i].forward_environment)
+            return true;
+    }
+    return false;
 }
 
 struct plan *plan_make(const struct plan_request *request, char *const *environment,
@@ -87,22 +90,28 @@ struct plan *plan_make(const struct plan_request *request, char *const *environm
 {
     struct plan *plan = memory_new(1, sizeof *plan);
     struct planner planner = {
-        .plan = plan, .request = request, .environment = environment, .error = error};
+        .plan = plan,
+        .request = request,
+        .environment = environment,
+        .error = error,
+        .hosts = {.request = request, .environment = environment},
+    };
     bool sound = true;
 
     plan->app_count = request->app_count;
     plan->apps = memory_new(plan->app_count, sizeof *plan->apps);
     for (uint32_t i = 0; sound && i < plan->app_count; i++)
         sound = describe_app(&planner, i) && place_app(&planner, i);
-    hostlist_clear(&planner.shared_hosts);
+    hostsource_clear(&planner.hosts);
 
     if (!sound) {
         plan_free(plan);
         return NULL;
     }
 
-    if (!request->all.no_forwarding)
+    if (any_app_forwards(plan))
         environment_forward(&plan->forwarded, environment);
+    environment_resolve(&plan->environment, &request->all.listed, environment);
     environment_resolve(&plan->environment, &request->all.environment, environment);
     plan->rank_variables = request->rank_variables;
     plan->binding = request->binding;

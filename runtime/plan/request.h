@@ -8,6 +8,13 @@
 #include "runtime/plan/binding.h"
 #include "runtime/plan/words.h"
 
+/* Of oobrun's environment. */
+enum forwarding {
+    FORWARD_UNSAID,
+    FORWARD_ALL,
+    FORWARD_LISTED
+};
+
 /* What can be said of one program, or of all. Zero and NULL mean that nothing was said. */
 struct app_request {
     struct words arguments;
@@ -18,7 +25,8 @@ struct app_request {
     const char *folder;
     const char *path;
     struct words environment; /* NAME=VALUE; or NAME or PREFIX*, to pass on oobrun's own */
-    bool no_forwarding;
+    enum forwarding forwarding;
+    struct words listed; /* NAME or PREFIX*, forwarded in any case */
 };
 
 struct plan_request {

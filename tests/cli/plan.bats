@@ -79,6 +79,9 @@ placed() {
 @test "-H picks among the hosts of a file" {
     printf '%s\n' a:2 b:3 c:4 >hosts
     equal "$(placed -f hosts -H c:1,a x)" 'c=0 a=1,2'
+    equal "$(placed -f hosts -H 'c max_slots=2,a max_slots=9' x)" 'c=0,1 a=2,3'
+    equal "$(placed -f <(cat hosts) -n 1 x : -H c y : -H b:1 z)" 'a=0 c=1,2,3,4 b=5'
+    equal "$(placed -f hosts -H a x : -f <(echo d:2) y)" 'a=0,1 d=2,3'
 
     run -2 oobrun --dry-run -f hosts -H d x
     contains "$output" '"d"'

@@ -45,8 +45,18 @@ TEST(the_command_line_sets_and_passes_on)
     expect_rank("-x DISPLAY -x HOME -x UNSET -x KEPT= -x FORCED=0 x", 0,
                 VARIABLES("DISPLAY=:0", "HOME=/ours", "UNSET", "KEPT=", "FORCED=1"));
     expect_rank("-genvnone -x UCX_* x", 0, VARIABLES("PATH=/host", "UCX_A=1", "UCX_B=2"));
+    expect_rank("-genvnone -genvall x", 0, VARIABLES("PATH=/ours", "UCX_A=1"));
     expect_rank("-genvlist UCX_A,PATH x", 0, VARIABLES("PATH=/ours", "UCX_A=1", "UCX_B"));
     expect_rank("--mca btl self,tcp -genv A=1 x", 0, VARIABLES("OMPI_MCA_btl=self,tcp", "A=1"));
+}
+
+TEST(a_value_that_is_set_wins_over_a_list_of_names_to_forward)
+{
+    char *const *expected = VARIABLES("UCX_A=set", "UCX_B=2", "PATH=/host");
+
+    expect_rank("-x UCX_A=set -genvlist UCX_A,UCX_B x", 0, expected);
+    expect_rank("-genv UCX_A set -envlist UCX_A,UCX_B x", 0, expected);
+    expect_rank("-env UCX_A set -genv UCX_A all -envlist UCX_* x", 0, expected);
 }
 
 TEST(a_program_can_have_variables_of_its_own)
@@ -55,6 +65,8 @@ TEST(a_program_can_have_variables_of_its_own)
 
     expect_rank(line, 0, VARIABLES("A=own", "X=1", "Y", "UCX_A"));
     expect_rank(line, 1, VARIABLES("A=all", "X=1", "Y=1", "UCX_A=1"));
+    expect_rank("-genvnone x : -envall y", 0, VARIABLES("UCX_A"));
+    expect_rank("-genvnone x : -envall y", 1, VARIABLES("UCX_A=1"));
 }
 
 TEST(a_rank_is_told_its_place)

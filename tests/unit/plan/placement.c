@@ -30,6 +30,7 @@ TEST(by_node_deals_one_at_a_time)
 {
     expect_hosts("-H a:3,b,c:2 --map-by node x", NULL, "a b c a c a");
     expect_hosts("-H a,b --map-by node -N 2 -n 5 x", NULL, "a b a b a");
+    expect_hosts("-H a:2,b:2 --map-by node --byslot x", NULL, "a a b b");
 }
 
 TEST(programs_go_on_where_the_last_stopped)
@@ -75,6 +76,29 @@ TEST(wrapping_round_unequal_hosts_adds_no_runs)
     CU_ASSERT_EQUAL(launch.plan->map.stages[0].run_count, 3);
     CU_ASSERT_EQUAL(rankmap_local_size(&launch.plan->map, 1), 2 * (RANKS_MAX / 6) + 2);
     launch_clear(&launch);
+}
+
+TEST(thousands_of_programs_each_take_the_next_slot)
+{
+    enum {
+        PROGRAMS = 2000
+    };
+    char *line;
+    size_t size;
+    FILE *stream = memory_check(open_memstream(&line, &size));
+
+    fprintf(stream, "-H n[1-%d]", PROGRAMS);
+    for (int i = 0; i < PROGRAMS; i++)
+        fputs(i ? " : -n 1 x" : " -n 1 x", stream);
+    memory_close(stream);
+
+    struct launch launch = launch_make(line, NULL);
+
+    REQUIRE(launch.plan && launch.plan->map.size == PROGRAMS);
+    for (uint32_t rank = 0; rank < PROGRAMS; rank++)
+        REQUIRE(rankmap_host(&launch.plan->map, rank) == rank);
+    launch_clear(&launch);
+    free(line);
 }
 
 struct model {
@@ -140,6 +164,7 @@ static void expect_model(const struct plan *plan, const struct model *model)
         REQUIRE(host <= hosts_seen && plan->hosts.hosts[host].name[0] == model->ranks[rank].host);
         REQUIRE(count == model->placed[model->ranks[rank].host - 'a']);
         REQUIRE(count == rankmap_local_size(&plan->map, host));
+        REQUIRE(count == plan->hosts.hosts[host].placed);
         REQUIRE(ranks[model->ranks[rank].local_rank] == rank);
         REQUIRE(rankmap_local_rank(&plan->map, rank) == model->ranks[rank].local_rank);
         REQUIRE(rankmap_app(&plan->map, rank) == model->ranks[rank].app);
