@@ -62,20 +62,20 @@ void calls_free(struct calls *calls)
     free(calls);
 }
 
-void calls_ask(struct calls *calls, int target, const char *kind, int argument, const void *data,
-               size_t size, call_answered *answered, void *context)
+json_int_t calls_ask(struct calls *calls, int target, const char *kind, int argument,
+                     const void *data, size_t size, call_answered *answered, void *context)
 {
+    json_int_t ticket = ++calls->last_ticket;
     struct question *question = memory_new(1, sizeof *question);
-    *question =
-        (struct question){.ticket = ++calls->last_ticket, .answered = answered, .context = context};
+    *question = (struct question){.ticket = ticket, .answered = answered, .context = context};
     HASH_ADD(hh, calls->open, ticket, sizeof question->ticket, question);
     memory_check(question->hh.tbl);
 
-    json_t *head =
-        memory_check(json_pack("{sIsi}", "ticket", question->ticket, "argument", argument));
+    json_t *head = memory_check(json_pack("{sIsi}", "ticket", ticket, "argument", argument));
     tree_send(calls->tree, target,
               &(struct tree_message){
                   .kind = kind, .lane = TREE_WIREUP, .head = head, .data = data, .size = size});
+    return ticket;
 }
 
 bool call_read(struct call *call, const struct tree_message *message)

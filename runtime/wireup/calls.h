@@ -22,9 +22,10 @@ struct call_answer {
 /* Called once. `answer` is NULL if the calls are freed first. */
 typedef void call_answered(void *context, const struct call_answer *answer);
 
-/* Sends a message of `kind` with the data, and a head that call_read() understands. */
-void calls_ask(struct calls *calls, int target, const char *kind, int argument, const void *data,
-               size_t size, call_answered *answered, void *context);
+/* Sends a message of `kind` with the data, and a head that call_read() understands.
+ * Returns the call's ticket. */
+json_int_t calls_ask(struct calls *calls, int target, const char *kind, int argument,
+                     const void *data, size_t size, call_answered *answered, void *context);
 
 /* A question as the other node sees it. It may be kept and answered later. */
 struct call {

@@ -11,6 +11,9 @@
 /* Its argument is the action, and its data are the name, a zero byte and the value. */
 #define NAMES_CALL "wireup.names"
 
+/* Its head has the "ticket" of that daemon's call. */
+#define NAMES_GIVE_UP "wireup.names-give-up"
+
 struct entry {
     bool once;
     size_t size;
@@ -30,8 +33,10 @@ struct names {
     struct lookup *waiting;
 };
 
-void names_ask(struct calls *calls, enum names_action action, const char *name, const void *value,
-               size_t size, call_answered *answered, void *context)
+/* ---- On a daemon ---- */
+
+json_int_t names_ask(struct calls *calls, enum names_action action, const char *name,
+                     const void *value, size_t size, call_answered *answered, void *context)
 {
     size_t name_size = strlen(name) + 1;
     char *data = memory_new(name_size + size, 1);
@@ -39,9 +44,21 @@ void names_ask(struct calls *calls, enum names_action action, const char *name, 
     if (size > 0)
         memcpy(data + name_size, value, size);
 
-    calls_ask(calls, TREE_ROOT, NAMES_CALL, (int)action, data, name_size + size, answered, context);
+    json_int_t ticket = calls_ask(calls, TREE_ROOT, NAMES_CALL, (int)action, data, name_size + size,
+                                  answered, context);
     free(data);
+    return ticket;
 }
+
+/* On the lane of the call, which it therefore cannot overtake. */
+void names_give_up(struct tree *tree, json_int_t ticket)
+{
+    json_t *head = memory_check(json_pack("{sI}", "ticket", ticket));
+    tree_send(tree, TREE_ROOT,
+              &(struct tree_message){.kind = NAMES_GIVE_UP, .lane = TREE_WIREUP, .head = head});
+}
+
+/* ---- On oobrun ---- */
 
 static struct entry *find(const struct names *names, const char *name)
 {
@@ -146,11 +163,30 @@ static bool on_call(void *context, const struct tree_message *message)
     return true;
 }
 
+static bool on_give_up(void *context, const struct tree_message *message)
+{
+    struct names *names = context;
+    json_int_t ticket;
+    if (json_unpack(message->head, "{sI}", "ticket", &ticket) != 0)
+        return false;
+
+    struct lookup *lookup;
+    DL_FOREACH (names->waiting, lookup) {
+        if (lookup->call.source == message->source && lookup->call.ticket == ticket) {
+            call_answer(&lookup->call, names->tree, &(struct call_answer){.granted = false});
+            forget_lookup(names, lookup);
+            break;
+        }
+    }
+    return true;
+}
+
 struct names *names_new(struct tree *tree)
 {
     struct names *names = memory_new(1, sizeof *names);
     names->tree = tree;
     tree_handle(tree, NAMES_CALL, on_call, names);
+    tree_handle(tree, NAMES_GIVE_UP, on_give_up, names);
     return names;
 }
 

@@ -15,9 +15,13 @@ enum names_action {
     NAMES_AWAIT /* a lookup that waits for the name */
 };
 
-/* On a daemon. Only publishing takes a value, and only a granted lookup gives one. */
-void names_ask(struct calls *calls, enum names_action action, const char *name, const void *value,
-               size_t size, call_answered *answered, void *context);
+/* On a daemon. Only publishing takes a value, and only a granted lookup gives one.
+ * Returns the call's ticket. */
+json_int_t names_ask(struct calls *calls, enum names_action action, const char *name,
+                     const void *value, size_t size, call_answered *answered, void *context);
+
+/* Has oobrun refuse a lookup that still waits, so that it cannot use up a name later. */
+void names_give_up(struct tree *tree, json_int_t ticket);
 
 /* On oobrun. */
 struct names;

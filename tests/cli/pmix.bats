@@ -21,6 +21,7 @@ plays() {
 @test "a fence over some ranks needs only those" { plays ends; }
 @test "each group gets a number of its own" { plays groups; }
 @test "a lookup can wait for its name, or time out" { plays names; }
+@test "a lookup that has timed out does not use up a name" { plays late; }
 
 @test "what a rank logs before it aborts is shown as its standard error" {
     run -9 --separate-stderr launch -l -H a:2,b:1,c:2 pmix-scenes explain

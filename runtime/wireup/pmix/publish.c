@@ -13,6 +13,7 @@ struct item {
     char *name;
     char *value; /* a packed pmix_pdata_t, when publishing */
     size_t size;
+    json_int_t ticket;
 };
 
 struct request {
@@ -23,7 +24,7 @@ struct request {
     size_t unanswered;
     size_t refused;
 
-    /* One is set, until libpmix has had its answer. */
+    /* One of these two is set. */
     pmix_op_cbfunc_t done;
     pmix_lookup_cbfunc_t looked_up;
     void *token;
@@ -70,41 +71,40 @@ static void unpack_found(struct request *request, const struct call_answer *answ
 
 static void finish(struct request *request)
 {
-    if (request->looked_up)
-        request->looked_up(request->found_count > 0 ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND,
-                           request->found, request->found_count, request->token);
-    else if (request->done && request->refused == 0)
-        request->done(PMIX_SUCCESS, request->token);
-    else if (request->done)
-        request->done(request->action == NAMES_UNPUBLISH ? PMIX_ERR_NOT_FOUND
-                                                         : PMIX_ERR_DUPLICATE_KEY,
-                      request->token);
+    if (request->looked_up) {
+        /* Only the deadline makes oobrun refuse a lookup that waits. */
+        pmix_status_t none = request->action == NAMES_AWAIT ? PMIX_ERR_TIMEOUT : PMIX_ERR_NOT_FOUND;
+        request->looked_up(request->found_count > 0 ? PMIX_SUCCESS : none, request->found,
+                           request->found_count, request->token);
+    } else {
+        pmix_status_t refusal =
+            request->action == NAMES_UNPUBLISH ? PMIX_ERR_NOT_FOUND : PMIX_ERR_DUPLICATE_KEY;
+        request->done(request->refused > 0 ? refusal : PMIX_SUCCESS, request->token);
+    }
 }
 
 static void on_answered(void *context, const struct call_answer *answer)
 {
     struct request *request = context;
-    if (!answer) {
-        request->done = NULL;
-        request->looked_up = NULL;
-    } else if (!answer->granted) {
+    if (answer && !answer->granted)
         request->refused++;
-    } else if (request->looked_up) {
+    else if (answer && request->looked_up)
         unpack_found(request, answer);
-    }
 
-    if (--request->unanswered == 0) {
+    if (--request->unanswered > 0)
+        return;
+    if (answer)
         finish(request);
-        free_request(request);
-    }
+    free_request(request);
 }
 
+/* The answers are still awaited, as one that is under way may hold a name that was read once. */
 static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop, (void)events;
-    struct request *request = timer->data;
-    request->looked_up(PMIX_ERR_TIMEOUT, NULL, 0, request->token);
-    request->looked_up = NULL;
+    const struct request *request = timer->data;
+    for (size_t i = 0; i < request->count; i++)
+        names_give_up(upcall_service()->settings.tree, request->items[i].ticket);
 }
 
 static void run(struct upcall *upcall)
@@ -121,9 +121,9 @@ static void run(struct upcall *upcall)
     }
 
     for (size_t i = 0; i < request->count; i++) {
-        const struct item *item = &request->items[i];
-        names_ask(service->calls, request->action, item->name, item->value, item->size, on_answered,
-                  request);
+        struct item *item = &request->items[i];
+        item->ticket = names_ask(service->calls, request->action, item->name, item->value,
+                                 item->size, on_answered, request);
     }
 }
 

@@ -152,6 +152,28 @@ static void use_names(void)
     EXPECT(found.value.data.integer == 42 && found.proc.rank == 1);
 }
 
+/* As in MPI_Comm_connect, the name can be read once. */
+static void publish_late(void)
+{
+    pmix_info_t wait[] = {
+        flag(PMIX_WAIT),
+        {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 1}},
+    };
+    pmix_info_t once[] = {
+        {.key = "late", .value = {.type = PMIX_INT, .data.integer = 7}},
+        {.key = PMIX_PERSISTENCE,
+         .value = {.type = PMIX_PERSIST, .data.persist = PMIX_PERSIST_FIRST_READ}},
+    };
+    pmix_pdata_t late = {.key = "late"};
+    if (self.rank != size - 1)
+        return;
+
+    EXPECT(PMIx_Lookup(&late, 1, wait, 2) == PMIX_ERR_TIMEOUT);
+    EXPECT(PMIx_Publish(once, 2) == PMIX_SUCCESS);
+    EXPECT(PMIx_Lookup(&late, 1, NULL, 0) == PMIX_SUCCESS && late.value.data.integer == 7);
+    EXPECT(PMIx_Lookup(&late, 1, NULL, 0) == PMIX_ERR_NOT_FOUND);
+}
+
 /* As Open MPI 5 does before it gives up. */
 static void explain(void)
 {
@@ -175,8 +197,9 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {
-        {"collect", collect},    {"fetch", fetch},     {"large", fetch_large}, {"ends", fence_ends},
-        {"groups", make_groups}, {"names", use_names}, {"hosts", show_hosts},  {"explain", explain},
+        {"collect", collect},  {"fetch", fetch},        {"large", fetch_large},
+        {"ends", fence_ends},  {"groups", make_groups}, {"names", use_names},
+        {"hosts", show_hosts}, {"explain", explain},    {"late", publish_late},
     };
 
     EXPECT(argc == 2 && PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS);
