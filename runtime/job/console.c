@@ -17,7 +17,7 @@
 #define TERMINAL_PATIENCE_S 1.0
 
 /* Standard output or error; the first serves for both when they are one file. */
-struct outlet {
+struct destination {
     struct console *console;
     const char *name;
     int streams; /* bits: those of the ranks that come here */
@@ -33,82 +33,81 @@ struct console {
     struct ev_loop *loop;
     struct console_settings settings;
     struct tree *tree; /* while attached */
-    struct outlet outlets[STREAMS];
-    int outlet_count;
+    struct destination destinations[STREAMS];
+    int destination_count;
 };
 
-static struct outlet *errors_of(struct console *console)
+static struct destination *errors_of(struct console *console)
 {
-    return &console->outlets[console->outlet_count - 1];
+    return &console->destinations[console->destination_count - 1];
 }
 
 /* ---- Pushing back ---- */
 
-static void tell_tree(struct outlet *outlet, struct tree *tree)
+static void tell_tree(struct destination *destination, struct tree *tree)
 {
-    bool full = sink_is_full(outlet->sink);
-    if (full != outlet->full) {
-        outlet->full = full;
-        merge_excuse(outlet->merge, ev_now(outlet->console->loop));
+    bool full = sink_is_full(destination->sink);
+    if (full != destination->full) {
+        destination->full = full;
+        merge_excuse(destination->merge, ev_now(destination->console->loop));
         for (int stream = 0; stream < STREAMS; stream++) {
-            if (outlet->streams & (1 << stream))
-                tree_hold(tree, stream_lane(stream), outlet->full);
+            if (destination->streams & (1 << stream))
+                tree_hold(tree, stream_lane(stream), destination->full);
         }
     }
 
     /* Holding the lane would also hold the end of the line that all wait for. */
-    int floor = merge_floor(outlet->merge);
-    if (floor != outlet->floor) {
-        outlet->floor = floor;
-        json_t *head = json_pack("{si si}", "streams", outlet->streams, "source", floor);
+    int floor = merge_floor(destination->merge);
+    if (floor != destination->floor) {
+        destination->floor = floor;
+        json_t *head = json_pack("{si si}", "streams", destination->streams, "source", floor);
         tree_send(tree, TREE_BELOW,
                   &(struct tree_message){.kind = MESSAGE_FLOOR, .head = memory_check(head)});
     }
 }
 
-static void update(struct outlet *outlet)
+static void update(struct destination *destination)
 {
-    struct ev_loop *loop = outlet->console->loop;
-    if (outlet->console->tree)
-        tell_tree(outlet, outlet->console->tree);
+    struct ev_loop *loop = destination->console->loop;
+    if (destination->console->tree)
+        tell_tree(destination, destination->console->tree);
 
-    ev_timer_stop(loop, &outlet->patience);
-    double deadline_s = merge_deadline(outlet->merge);
-    if (deadline_s > 0 && !outlet->full) {
-        ev_timer_set(&outlet->patience, deadline_s - ev_now(loop), 0);
-        ev_timer_start(loop, &outlet->patience);
+    ev_timer_stop(loop, &destination->patience);
+    double deadline_s = merge_deadline(destination->merge);
+    if (deadline_s > 0 && !destination->full) {
+        ev_timer_set(&destination->patience, deadline_s - ev_now(loop), 0);
+        ev_timer_start(loop, &destination->patience);
     }
 }
 
 static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
-    struct outlet *outlet = timer->data;
-    merge_expire(outlet->merge, ev_now(loop));
-    update(outlet);
+    struct destination *destination = timer->data;
+    merge_expire(destination->merge, ev_now(loop));
+    update(destination);
 }
 
 /* ---- Writing ---- */
 
-static struct help_report *describe_failure(const char *destination, int error)
+static struct help_report *describe_failure(const char *name, int error)
 {
-    return help_report("output-failed",
-                       HELP_ARGS("destination", destination, "cause", strerror(error)));
+    return help_report("output-failed", HELP_ARGS("destination", name, "cause", strerror(error)));
 }
 
-static void check_failure(struct outlet *outlet)
+static void check_failure(struct destination *destination)
 {
     const char *path;
-    int error = sink_error(outlet->sink, &path);
-    if (!error || outlet->failed)
+    int error = sink_error(destination->sink, &path);
+    if (!error || destination->failed)
         return;
 
-    outlet->failed = true;
-    const struct console_settings *settings = &outlet->console->settings;
+    destination->failed = true;
+    const struct console_settings *settings = &destination->console->settings;
     if (error == EPIPE) {
         settings->failed(settings->context, STATUS_SIGNAL + SIGPIPE, NULL);
     } else {
-        struct help_report *report = describe_failure(path ? path : outlet->name, error);
+        struct help_report *report = describe_failure(path ? path : destination->name, error);
         settings->failed(settings->context, STATUS_LAUNCHER, report);
         help_report_free(report);
     }
@@ -116,16 +115,16 @@ static void check_failure(struct outlet *outlet)
 
 static void on_sink_changed(void *context)
 {
-    struct outlet *outlet = context;
-    check_failure(outlet);
-    update(outlet);
-    outlet->console->settings.changed(outlet->console->settings.context);
+    struct destination *destination = context;
+    check_failure(destination);
+    update(destination);
+    destination->console->settings.changed(destination->console->settings.context);
 }
 
 static void write_merged(void *context, const char *bytes, size_t size)
 {
-    struct outlet *outlet = context;
-    sink_write(outlet->sink, NULL, bytes, size);
+    struct destination *destination = context;
+    sink_write(destination->sink, NULL, bytes, size);
 }
 
 static char *file_of(const struct console_settings *settings, uint32_t rank, enum stream stream)
@@ -144,27 +143,29 @@ static bool on_output(void *context, const struct tree_message *message)
         return false;
 
     enum stream stream = source % STREAMS;
-    struct outlet *outlet =
-        console->outlets[0].streams & (1 << stream) ? &console->outlets[0] : errors_of(console);
+    struct destination *destination = console->destinations[0].streams & (1 << stream)
+                                          ? &console->destinations[0]
+                                          : errors_of(console);
     if (console->settings.folder) {
         char *path = file_of(&console->settings, (uint32_t)source / STREAMS, stream);
-        sink_write(outlet->sink, path, message->data, message->size);
+        sink_write(destination->sink, path, message->data, message->size);
         free(path);
     } else {
         struct piece piece = {source, ending, message->data, message->size};
-        merge_add(outlet->merge, &piece, ev_now(console->loop));
+        merge_add(destination->merge, &piece, ev_now(console->loop));
     }
 
-    update(outlet);
+    update(destination);
     return true;
 }
 
 void console_print(struct console *console, const char *lines)
 {
-    struct outlet *outlet = errors_of(console);
-    merge_add(outlet->merge, &(struct piece){SOURCE_LAUNCHER, PIECE_FREE, lines, strlen(lines)},
+    struct destination *destination = errors_of(console);
+    merge_add(destination->merge,
+              &(struct piece){SOURCE_LAUNCHER, PIECE_FREE, lines, strlen(lines)},
               ev_now(console->loop));
-    update(outlet);
+    update(destination);
 }
 
 void console_report(struct console *console, const char *text)
@@ -174,28 +175,28 @@ void console_report(struct console *console, const char *text)
     free(lines);
 }
 
-static bool outlet_is_empty(struct outlet *outlet)
+static bool destination_is_empty(struct destination *destination)
 {
-    bool empty = sink_is_empty(outlet->sink);
-    check_failure(outlet);
+    bool empty = sink_is_empty(destination->sink);
+    check_failure(destination);
     return empty;
 }
 
 bool console_errors_empty(struct console *console)
 {
-    return outlet_is_empty(errors_of(console));
+    return destination_is_empty(errors_of(console));
 }
 
 bool console_is_empty(struct console *console)
 {
-    return outlet_is_empty(&console->outlets[0]) && console_errors_empty(console);
+    return destination_is_empty(&console->destinations[0]) && console_errors_empty(console);
 }
 
 uint64_t console_progress(const struct console *console)
 {
     uint64_t written = 0;
-    for (int i = 0; i < console->outlet_count; i++)
-        written += sink_progress(console->outlets[i].sink);
+    for (int i = 0; i < console->destination_count; i++)
+        written += sink_progress(console->destinations[i].sink);
     return written;
 }
 
@@ -249,26 +250,26 @@ static bool streams_share_a_file(void)
            output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
 }
 
-static void add_outlet(struct console *console, int descriptor, int streams)
+static void add_destination(struct console *console, int descriptor, int streams)
 {
-    struct outlet *outlet = &console->outlets[console->outlet_count++];
+    struct destination *destination = &console->destinations[console->destination_count++];
     enum merge_label label = console->settings.label;
     bool terminal = isatty(descriptor);
     struct merge_settings merging = {.label = label,
                                      .tidy = terminal || label != MERGE_LABEL_NONE,
                                      .patience_s = terminal ? TERMINAL_PATIENCE_S : PATIENCE_S,
                                      .write = write_merged,
-                                     .context = outlet};
+                                     .context = destination};
 
-    *outlet =
-        (struct outlet){.console = console,
-                        .name = descriptor == STDOUT_FILENO ? "standard output" : "standard error",
-                        .streams = streams,
-                        .sink = sink_new(console->loop, descriptor, on_sink_changed, outlet),
-                        .merge = merge_new(&merging),
-                        .floor = SOURCE_NONE};
-    ev_init(&outlet->patience, on_patience_over);
-    outlet->patience.data = outlet;
+    *destination = (struct destination){
+        .console = console,
+        .name = descriptor == STDOUT_FILENO ? "standard output" : "standard error",
+        .streams = streams,
+        .sink = sink_new(console->loop, descriptor, on_sink_changed, destination),
+        .merge = merge_new(&merging),
+        .floor = SOURCE_NONE};
+    ev_init(&destination->patience, on_patience_over);
+    destination->patience.data = destination;
 }
 
 struct console *console_new(struct ev_loop *loop, const struct console_settings *settings,
@@ -284,13 +285,13 @@ struct console *console_new(struct ev_loop *loop, const struct console_settings 
     const int output = 1 << STREAM_OUTPUT;
     const int errors = 1 << STREAM_ERRORS;
     if (settings->folder) {
-        add_outlet(console, STDOUT_FILENO, output | errors);
-        add_outlet(console, STDERR_FILENO, 0);
+        add_destination(console, STDOUT_FILENO, output | errors);
+        add_destination(console, STDERR_FILENO, 0);
     } else if (streams_share_a_file()) {
-        add_outlet(console, STDOUT_FILENO, output | errors);
+        add_destination(console, STDOUT_FILENO, output | errors);
     } else {
-        add_outlet(console, STDOUT_FILENO, output);
-        add_outlet(console, STDERR_FILENO, errors);
+        add_destination(console, STDOUT_FILENO, output);
+        add_destination(console, STDERR_FILENO, errors);
     }
     return console;
 }
@@ -304,8 +305,8 @@ void console_attach(struct console *console, struct tree *tree)
 void console_detach(struct console *console)
 {
     console->tree = NULL;
-    for (int i = 0; i < console->outlet_count; i++) {
-        merge_flush(console->outlets[i].merge);
-        update(&console->outlets[i]);
+    for (int i = 0; i < console->destination_count; i++) {
+        merge_flush(console->destinations[i].merge);
+        update(&console->destinations[i]);
     }
 }

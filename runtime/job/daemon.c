@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 
 #include "runtime/job/loop.h"
+#include "runtime/job/preload_store.h"
 #include "runtime/job/ranks.h"
 #include "runtime/job/scratch.h"
 #include "runtime/job/status.h"
 #include "runtime/plan/memory.h"
 #include "runtime/tree/node.h"
-#include "runtime/tree/preload.h"
 
 /* For the daemons below to end. Our own ranks are dead by then. */
 #define STOP_PATIENCE_S 8.0
@@ -30,7 +30,7 @@ struct daemon {
     struct plan *plan;
     struct launch launch;
     struct ranks *ranks;
-    struct preload *preload;
+    struct preload_store *preload;
     char *preload_folder;
 };
 
@@ -165,7 +165,7 @@ static bool start_ranks(struct daemon *daemon, struct help_report **error)
     (void)mkdir(daemon->preload_folder, S_IRWXU);
     daemon->launch.preload_folder = daemon->preload_folder;
     daemon->preload =
-        preload_receive(daemon->launch.tree, daemon->preload_folder, on_preloaded, daemon);
+        preload_store_new(daemon->launch.tree, daemon->preload_folder, on_preloaded, daemon);
     return true;
 }
 
@@ -223,7 +223,7 @@ int daemon_run(void)
     wireup_free(daemon.launch.wireup);
     launch_clear(&daemon.launch);
     node_free(daemon.node);
-    preload_free(daemon.preload);
+    preload_store_free(daemon.preload);
     free(daemon.preload_folder);
     plan_free(daemon.plan);
     return daemon.status;

@@ -32,6 +32,11 @@ struct input {
     char buffer[READ_BYTES];
 };
 
+static bool has_hung_up(void)
+{
+    return tcgetpgrp(STDIN_FILENO) < 0 && errno == EIO;
+}
+
 /* With SIGTTIN blocked, a job in the background gets EIO from its terminal, and is not stopped. */
 static ssize_t read_some(char *buffer)
 {
@@ -45,7 +50,7 @@ static ssize_t read_some(char *buffer)
             thread_await(STDIN_FILENO, POLLIN);
         else if (error == EIO && tcgetpgrp(STDIN_FILENO) >= 0)
             (void)poll(NULL, 0, BACKGROUND_RETRY_MS);
-        else if (error == EBADF || (error == EIO && errno == EIO))
+        else if (error == EBADF || (error == EIO && has_hung_up()))
             return 0; /* nohup's unreadable input, or a terminal that has hung up */
         else if (error != EINTR)
             return -error;

@@ -15,6 +15,11 @@
 #define MESSAGE_FLOOR "job.floor"         /* {streams, source}: see capture_yield() */
 #define MESSAGE_INPUT "job.input"         /* the data is standard input; none is its end */
 
+/* From oobrun too, on the files lane: each preloaded file and its pieces, and then the end. */
+#define MESSAGE_FILE "preload.file" /* {executable}; the data is its base name */
+#define MESSAGE_FILE_PIECE "preload.piece"
+#define MESSAGE_FILES_END "preload.end"
+
 /* From the daemons. */
 #define MESSAGE_STARTED "job.started" /* gathered: no more ranks will be started */
 #define MESSAGE_OUTPUT "job.output"   /* {source, ending}; the data is what the source wrote */

@@ -20,9 +20,9 @@ struct ranks {
     uint32_t started;
     uint32_t running;
 
-    ev_idle starter;
+    ev_idle spawner;
     bool prepared;
-    bool start_over;
+    bool start_ended;
     bool roll_called;
     bool suspended;
     bool terminating;
@@ -37,7 +37,7 @@ static bool is_launcher(void *context, pid_t child)
 
 static void check_finished(struct ranks *ranks)
 {
-    if (!ranks->start_over || ranks->running > 0)
+    if (!ranks->start_ended || ranks->running > 0)
         return;
 
     /* A wrapper script dies of the signal at once, while the program below it uses the grace. */
@@ -48,7 +48,7 @@ static void check_finished(struct ranks *ranks)
 
 static void answer_roll_call(struct ranks *ranks)
 {
-    if (ranks->roll_called && ranks->start_over)
+    if (ranks->roll_called && ranks->start_ended)
         tree_gather(ranks->launch->tree, "", NULL, 0,
                     &(struct tree_message){.kind = MESSAGE_STARTED});
 }
@@ -61,11 +61,11 @@ void ranks_call_roll(struct ranks *ranks)
 
 static void end_start(struct ranks *ranks)
 {
-    if (ranks->start_over)
+    if (ranks->start_ended)
         return;
 
-    ranks->start_over = true;
-    ev_idle_stop(ranks->loop, &ranks->starter);
+    ranks->start_ended = true;
+    ev_idle_stop(ranks->loop, &ranks->spawner);
     feed_seal(ranks->launch->feed);
     answer_roll_call(ranks);
     check_finished(ranks);
@@ -102,10 +102,10 @@ static void on_ended(struct ev_loop *loop, ev_child *watcher, int events)
     check_finished(ranks);
 }
 
-static void start_next(struct ev_loop *loop, ev_idle *starter, int events)
+static void start_next(struct ev_loop *loop, ev_idle *spawner, int events)
 {
     (void)events;
-    struct ranks *ranks = starter->data;
+    struct ranks *ranks = spawner->data;
     uint32_t local_rank = ranks->started++;
     uint32_t rank = ranks->numbers[local_rank];
 
@@ -144,9 +144,9 @@ struct ranks *ranks_new(struct ev_loop *loop, struct launch *launch)
     ranks->watchers = memory_new(ranks->count + 1, sizeof *ranks->watchers);
 
     /* At this priority it runs each turn, however busy the ranks that have started keep us. */
-    ev_idle_init(&ranks->starter, start_next);
-    ev_set_priority(&ranks->starter, 1);
-    ranks->starter.data = ranks;
+    ev_idle_init(&ranks->spawner, start_next);
+    ev_set_priority(&ranks->spawner, 1);
+    ranks->spawner.data = ranks;
     ev_timer_init(&ranks->grace, on_grace_over, launch->settings.grace_s, 0);
     ranks->grace.data = ranks;
     return ranks;
@@ -154,7 +154,7 @@ struct ranks *ranks_new(struct ev_loop *loop, struct launch *launch)
 
 void ranks_start(struct ranks *ranks)
 {
-    if (ranks->start_over)
+    if (ranks->start_ended)
         return;
 
     struct help_report *error = NULL;
@@ -166,7 +166,7 @@ void ranks_start(struct ranks *ranks)
     } else {
         ranks->prepared = true;
         if (!ranks->suspended)
-            ev_idle_start(ranks->loop, &ranks->starter);
+            ev_idle_start(ranks->loop, &ranks->spawner);
     }
 }
 
@@ -192,9 +192,9 @@ void ranks_signal(struct ranks *ranks, int number)
     descendants_signal(number, is_launcher, ranks);
     ranks->suspended = number == SIGSTOP;
     if (ranks->suspended)
-        ev_idle_stop(ranks->loop, &ranks->starter);
-    else if (ranks->prepared && !ranks->start_over)
-        ev_idle_start(ranks->loop, &ranks->starter);
+        ev_idle_stop(ranks->loop, &ranks->spawner);
+    else if (ranks->prepared && !ranks->start_ended)
+        ev_idle_start(ranks->loop, &ranks->spawner);
 }
 
 void ranks_terminate(struct ranks *ranks, int number)
@@ -226,7 +226,7 @@ void ranks_free(struct ranks *ranks)
 
     for (uint32_t i = 0; i < ranks->started; i++)
         ev_child_stop(ranks->loop, &ranks->watchers[i]);
-    ev_idle_stop(ranks->loop, &ranks->starter);
+    ev_idle_stop(ranks->loop, &ranks->spawner);
     ev_timer_stop(ranks->loop, &ranks->grace);
     free(ranks->watchers);
     free(ranks->numbers);

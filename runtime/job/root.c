@@ -1,6 +1,5 @@
 #include "runtime/job/root.h"
 
-#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,27 +7,20 @@
 #include "runtime/job/console.h"
 #include "runtime/job/input.h"
 #include "runtime/job/loop.h"
+#include "runtime/job/patience.h"
+#include "runtime/job/settling.h"
 #include "runtime/job/signals.h"
 #include "runtime/job/status.h"
 #include "runtime/job/verdict.h"
 #include "runtime/plan/memory.h"
 #include "runtime/wireup/wireup.h"
 
-/* After a failure the ranks are left alone while more of its kind come, so that the report names
- * them all. Once every rank has been started, there is a limit to that. */
-#define STARTING_SETTLE_S 2.0
-#define SETTLE_S 0.4
-#define SETTLE_LIMIT_S 2.0
-
-/* How long after KILL a job that is ending waits for the last output. */
-#define INTERRUPTED_PATIENCE_S 2.0 /* in all, after a signal or --timeout */
-#define HOST_PATIENCE_S 4.0        /* otherwise, while no output comes */
-#define READER_PATIENCE_S 10.0     /* or while none is read */
-#define PATIENCE_CHECK_S 0.2
-
 /* For the daemons to exit. */
 #define STOP_PATIENCE_S 10.0
 #define HURRIED_STOP_PATIENCE_S 2.0
+
+/* For standard error to take the reports, when other output has been dropped. */
+#define LAST_WORDS_S 1.0
 
 enum phase {
     PHASE_RUNNING,
@@ -50,20 +42,12 @@ struct root {
 
     enum phase phase;
     int streams_done;
-    bool roll_called;
-    double started_at_s; /* when the roll call was answered, or 0 */
     ev_timer timeout;
-    ev_timer settle;
     ev_timer news; /* runs while lost hosts are still to be named */
-    double failed_at_s;
-
-    /* Once the ranks have been told to end. */
-    ev_timer patience;
-    double kill_at_s;
-    bool interrupted;
-    uint64_t progress;
-    double progress_at_s;
+    struct settling settling;
+    struct patience patience;
     bool gave_up;
+    ev_timer last_words; /* runs from the reports on, if it has given up */
 };
 
 /* ---- Winding up ---- */
@@ -93,7 +77,7 @@ static void report(struct root *root)
         FILE *stream = memory_check(open_memstream(&text, &size));
         timing_print(root->settings->timing, node_counters(root->node),
                      root->settings->timing_as_json, stream);
-        (void)fclose(stream);
+        memory_close(stream);
         console_print(root->console, text);
         free(text);
     }
@@ -105,7 +89,9 @@ static void check_written(void *context)
     if (root->phase == PHASE_FLUSHING && (console_is_empty(root->console) || root->gave_up)) {
         root->phase = PHASE_REPORTING;
         report(root);
-        root->progress_at_s = ev_now(root->loop);
+        patience_renew(&root->patience);
+        if (root->gave_up)
+            ev_timer_start(root->loop, &root->last_words);
     }
     if (root->phase == PHASE_REPORTING && console_errors_empty(root->console))
         ev_break(root->loop, EVBREAK_ALL);
@@ -124,7 +110,7 @@ static void stop(struct root *root, double patience_s)
     if (root->phase == PHASE_RUNNING) {
         root->phase = PHASE_STOPPING;
         root->signals.node = NULL;
-        ev_timer_stop(root->loop, &root->settle);
+        settling_cancel(&root->settling);
         input_stop(root->input);
         console_detach(root->console);
     }
@@ -134,93 +120,44 @@ static void stop(struct root *root, double patience_s)
 
 /* ---- Ending early ---- */
 
-static double give_up_at(struct root *root)
+static void on_patience_exhausted(void *context)
 {
-    if (root->gave_up)
-        return root->phase == PHASE_REPORTING ? root->progress_at_s + 1 : INFINITY;
-    if (root->interrupted)
-        return root->kill_at_s + INTERRUPTED_PATIENCE_S;
-    if (!console_is_empty(root->console))
-        return root->progress_at_s + READER_PATIENCE_S;
-    return fmax(root->kill_at_s, root->progress_at_s) + HOST_PATIENCE_S;
-}
-
-static void check_patience(struct ev_loop *loop, ev_timer *timer, int events)
-{
-    (void)events;
-    struct root *root = timer->data;
-    uint64_t progress = console_progress(root->console);
-    if (progress != root->progress && !root->gave_up)
-        root->progress_at_s = ev_now(loop);
-    root->progress = progress;
-    if (ev_now(loop) < fmax(root->kill_at_s, give_up_at(root)))
-        return;
-
+    struct root *root = context;
     if (root->phase == PHASE_REPORTING) {
-        ev_break(loop, EVBREAK_ALL);
+        ev_break(root->loop, EVBREAK_ALL);
         return;
     }
+
     root->gave_up = true;
     stop(root, HURRIED_STOP_PATIENCE_S);
     check_written(root);
 }
 
-static bool is_ending(const struct root *root)
+static void on_last_words_over(struct ev_loop *loop, ev_timer *timer, int events)
 {
-    return ev_is_active(&root->patience);
+    (void)timer, (void)events;
+    ev_break(loop, EVBREAK_ALL);
 }
 
 static void terminate(struct root *root, int number)
 {
-    double now_s = ev_now(root->loop);
-    if (!is_ending(root)) {
-        ev_timer_stop(root->loop, &root->timeout);
-        ev_timer_stop(root->loop, &root->settle);
-        ev_timer_start(root->loop, &root->patience);
-        root->kill_at_s = now_s + root->settings->job.grace_s;
-        root->progress_at_s = now_s;
-    }
-    if (number == SIGKILL)
-        root->kill_at_s = fmin(root->kill_at_s, now_s);
-
+    ev_timer_stop(root->loop, &root->timeout);
+    settling_cancel(&root->settling);
+    patience_begin(&root->patience, number == SIGKILL ? 0 : root->settings->job.grace_s);
     if (root->phase == PHASE_RUNNING)
         message_send_signal(node_tree(root->node), MESSAGE_TERMINATE, number);
 }
 
-static void on_settled(struct ev_loop *loop, ev_timer *timer, int events)
+static void on_settled(void *context)
 {
-    (void)loop, (void)events;
-    terminate(timer->data, SIGTERM);
-}
-
-static void call_roll(struct root *root)
-{
-    if (!root->roll_called)
-        tree_send(node_tree(root->node), TREE_BELOW,
-                  &(struct tree_message){.kind = MESSAGE_ROLL_CALL});
-    root->roll_called = true;
-}
-
-static void settle(struct root *root, bool like_the_first)
-{
-    double now_s = ev_now(root->loop);
-    if (root->failed_at_s == 0)
-        root->failed_at_s = now_s;
-    call_roll(root);
-
-    bool started = root->started_at_s > 0;
-    bool limit_reached =
-        started && now_s > fmax(root->started_at_s, root->failed_at_s) + SETTLE_LIMIT_S;
-    root->settle.repeat = started ? SETTLE_S : STARTING_SETTLE_S;
-    if (!is_ending(root) && (!ev_is_active(&root->settle) || (like_the_first && !limit_reached)))
-        ev_timer_again(root->loop, &root->settle);
+    terminate(context, SIGTERM);
 }
 
 static void on_own_failure(void *context, int status, const struct help_report *failure)
 {
     struct root *root = context;
     verdict_add_own(root->verdict, status, failure);
-    if (!is_ending(root))
+    if (!patience_has_begun(&root->patience))
         terminate(root, SIGTERM);
 }
 
@@ -232,7 +169,7 @@ static void interrupt(struct root *root, int status, struct help_report *failure
 
     if (root->phase == PHASE_RUNNING)
         wireup_root_name_missing(root->wireup);
-    root->interrupted = true;
+    root->patience.interrupted = true;
     terminate(root, number);
 }
 
@@ -273,7 +210,7 @@ static bool on_fault(void *context, const struct tree_message *message)
 
     bool like_the_first = verdict_add_fault(root->verdict, &fault);
     if (fault.kind == FAULT_HOST || !root->settings->keep_going)
-        settle(root, like_the_first);
+        settling_add_failure(&root->settling, like_the_first);
     return true;
 }
 
@@ -296,7 +233,7 @@ static void on_lost(void *context, const struct loss *loss)
     if (verdict_all_lost(root->verdict))
         stop(root, STOP_PATIENCE_S);
     else if (!root->settings->keep_going)
-        settle(root, like_the_first);
+        settling_add_failure(&root->settling, like_the_first);
 }
 
 static bool on_done(void *context, const struct tree_message *message)
@@ -333,9 +270,7 @@ static bool on_started(void *context, const struct tree_message *message)
     (void)message;
     struct root *root = context;
     timing_reach(root->settings->timing, TIMING_SPAWN);
-    root->started_at_s = ev_now(root->loop);
-    if (ev_is_active(&root->settle))
-        settle(root, true);
+    settling_hear_started(&root->settling);
     return true;
 }
 
@@ -372,7 +307,7 @@ static void send_job(struct root *root, struct tree *tree)
     free(plan);
 
     if (settings->show_timing)
-        call_roll(root);
+        settling_call_roll(&root->settling);
     if (settings->preload)
         preload_send(settings->preload, tree);
 
@@ -386,13 +321,10 @@ static void send_job(struct root *root, struct tree *tree)
 static void set_timers(struct root *root)
 {
     ev_timer_init(&root->timeout, on_timeout, root->settings->timeout_s, 0);
-    ev_init(&root->settle, on_settled);
-    ev_timer_init(&root->news, on_news, 0, SETTLE_S);
-    ev_timer_init(&root->patience, check_patience, PATIENCE_CHECK_S, PATIENCE_CHECK_S);
+    ev_timer_init(&root->news, on_news, 0, SETTLING_QUIET_S);
+    ev_timer_init(&root->last_words, on_last_words_over, LAST_WORDS_S, 0);
     root->timeout.data = root;
-    root->settle.data = root;
     root->news.data = root;
-    root->patience.data = root;
     if (root->settings->timeout_s > 0)
         ev_timer_start(root->loop, &root->timeout);
 }
@@ -433,6 +365,12 @@ int root_run(const struct root_settings *settings)
         return STATUS_LAUNCHER;
 
     root.signals.node = root.node;
+    root.settling = (struct settling){
+        .loop = root.loop, .tree = node_tree(root.node), .settled = on_settled, .context = &root};
+    root.patience = (struct patience){.loop = root.loop,
+                                      .console = root.console,
+                                      .exhausted = on_patience_exhausted,
+                                      .context = &root};
     root.verdict = verdict_new(settings->plan);
     listen_to(&root, node_tree(root.node));
     send_job(&root, node_tree(root.node));

@@ -7,10 +7,10 @@
 
 #include "runtime/job/merge.h"
 #include "runtime/job/messages.h"
+#include "runtime/job/preload.h"
+#include "runtime/job/timing.h"
 #include "runtime/plan/plan.h"
 #include "runtime/tree/node.h"
-#include "runtime/tree/preload.h"
-#include "runtime/tree/timing.h"
 
 struct root_settings {
     const struct plan *plan;

@@ -6,9 +6,13 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "runtime/plan/memory.h"
+
+#define DESCRIPTORS_A_LAUNCHER 2
 
 #define LINE_BYTES_MAX 2048
 #define KEPT_BYTES_MAX 2048
@@ -189,6 +193,18 @@ struct launcher *launcher_start(struct ev_loop *loop, char *const *command, cons
     ev_io_start(loop, &launcher->errors);
     ev_child_start(loop, &launcher->exit);
     return launcher;
+}
+
+/* Only when they would take half of the limit, because a local daemon's ranks inherit it. */
+void launcher_reserve(size_t launchers)
+{
+    rlim_t needed = DESCRIPTORS_A_LAUNCHER * launchers;
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || needed < limit.rlim_cur / 2)
+        return;
+    limit.rlim_cur = MIN(limit.rlim_cur + needed, limit.rlim_max);
+    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 pid_t launcher_process(const struct launcher *launcher)

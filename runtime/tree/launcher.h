@@ -18,6 +18,9 @@ struct launcher_events {
     void (*exited)(void *context, int wait_status); /* the last call: it may free the launcher */
 };
 
+/* Raises the limit on descriptors, if so many launchers need that. */
+void launcher_reserve(size_t launchers);
+
 /* NULL, with errno set, if the command cannot be run. */
 struct launcher *launcher_start(struct ev_loop *loop, char *const *command, const char *ticket,
                                 const struct launcher_events *events, void *context);

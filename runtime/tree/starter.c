@@ -3,19 +3,13 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 
 #include <sodium.h>
 #include <uthash.h>
 
 #include "runtime/plan/memory.h"
+#include "runtime/tree/diagnosis.h"
 #include "runtime/tree/launcher.h"
-
-#define SSH_FAILED 255
-#define SHELL_CANNOT_RUN 126
-#define SHELL_NOT_FOUND 127
 
 /* A busy sshd drops connections at random, so those that were dropped come back spread out. */
 #define RETRY_PAUSE_MIN_MS 100
@@ -23,8 +17,6 @@
 
 /* For a lost daemon to clean up before its launcher is killed. */
 #define ABANDONED_PATIENCE_S 2.0
-
-#define DESCRIPTORS_A_LAUNCHER 2
 
 enum stage {
     QUEUED,
@@ -40,12 +32,12 @@ struct start {
     int number;
     char *name;
     struct words command;
-    bool remote;
+    bool remote; /* by ssh or its like */
     enum stage stage;
     bool abandoned;
     bool retried;
     int attempt;
-    int spawn_error;
+    int spawn_error; /* why there is no launcher */
     struct launcher *launcher;
     ev_timer timer;
     UT_hash_handle hh; /* by name, in the order of adding */
@@ -143,43 +135,10 @@ static void fail_slurm(struct starter *starter, bool joined_too, const char *cau
             fail(start, LOSS_DIED, cause);
 }
 
-/* "ssh exited with status 255", and the launcher's own words. Frees `what`. */
-static char *describe(const struct start *start, char *what)
-{
-    const char *words = start->launcher ? launcher_words(start->launcher) : "";
-    char *cause = memory_format("%s %s%s%s", basename(start->command.items[0]), what,
-                                words[0] ? ": " : "", words);
-
-    free(what);
-    return cause;
-}
-
-static char *describe_exit(const struct start *start, int status)
-{
-    if (WIFEXITED(status))
-        return describe(start, memory_format("exited with status %d", WEXITSTATUS(status)));
-    return describe(start, memory_format("was killed by signal %d (%s)", WTERMSIG(status),
-                                         strsignal(WTERMSIG(status))));
-}
-
-static enum loss_reason reason_for_exit(const struct start *start, int status)
-{
-    if (start->stage == JOINED)
-        return LOSS_DIED;
-    if (WIFEXITED(status) &&
-        (WEXITSTATUS(status) == SHELL_CANNOT_RUN || WEXITSTATUS(status) == SHELL_NOT_FOUND))
-        return LOSS_NO_PROGRAM;
-    return LOSS_START_FAILED;
-}
-
-/* A refused login would be refused again, and might count towards locking the account. */
 static bool deserves_retry(const struct start *start, int status)
 {
-    const char *words = launcher_words(start->launcher);
-
-    return start->stage == UNDER_WAY && start->remote && !start->retried && WIFEXITED(status) &&
-           WEXITSTATUS(status) == SSH_FAILED && !strstr(words, "Permission denied") &&
-           !strstr(words, "Host key verification failed");
+    return start->stage == UNDER_WAY && start->remote && !start->retried &&
+           diagnosis_is_transient(status, launcher_words(start->launcher));
 }
 
 static void on_note(void *context, const struct note *note)
@@ -198,7 +157,8 @@ static void on_launcher_exit(void *context, int status)
     struct start *start = context;
     struct starter *starter = start->starter;
     bool again = deserves_retry(start, status);
-    char *cause = describe_exit(start, status);
+    struct diagnosis failure =
+        diagnosis_of_exit(start->command.items[0], status, launcher_words(start->launcher));
 
     launcher_free(start->launcher);
     start->launcher = NULL;
@@ -212,11 +172,11 @@ static void on_launcher_exit(void *context, int status)
         set_timer(start, (RETRY_PAUSE_MIN_MS + randombytes_uniform(RETRY_PAUSE_SPREAD_MS)) / 1e3);
     } else if (start == &starter->srun) {
         move_on(start, OVER);
-        fail_slurm(starter, true, cause);
+        fail_slurm(starter, true, failure.cause);
     } else {
-        fail(start, reason_for_exit(start, status), cause);
+        fail(start, start->stage == JOINED ? LOSS_DIED : failure.reason, failure.cause);
     }
-    free(cause);
+    free(failure.cause);
     review_soon(starter);
 }
 
@@ -234,22 +194,12 @@ static void launch(struct start *start)
     char *line = ticket_format(&ticket);
 
     start->launcher = launcher_start(starter->loop, start->command.items, line, &events, start);
-    start->spawn_error = start->launcher ? 0 : errno;
+    start->spawn_error = errno;
     starter->launchers += start->launcher != NULL;
     free(line);
 
     move_on(start, UNDER_WAY);
     set_timer(start, start->launcher ? starter->recipe->start_timeout_s : 0);
-}
-
-static enum loss_reason reason_for_timer(const struct start *start)
-{
-    if (!start->spawn_error)
-        return LOSS_START_STALLED;
-    if (start->spawn_error == EMFILE || start->spawn_error == ENFILE ||
-        start->spawn_error == EAGAIN || start->spawn_error == ENOMEM)
-        return LOSS_NO_RESOURCES;
-    return start->remote ? LOSS_START_FAILED : LOSS_NO_PROGRAM;
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
@@ -264,17 +214,17 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
         return;
     }
 
-    char *cause = start->spawn_error
-                      ? memory_format("cannot run %s: %s", start->command.items[0],
-                                      strerror(start->spawn_error))
-                      : describe(start, memory_format("had not brought it up after %g s",
-                                                      starter->recipe->start_timeout_s));
+    const char *program = start->command.items[0];
+    struct diagnosis failure = start->launcher
+                                   ? diagnosis_of_stall(program, starter->recipe->start_timeout_s,
+                                                        launcher_words(start->launcher))
+                                   : diagnosis_of_spawn(program, start->spawn_error, start->remote);
 
     if (start == &starter->srun)
-        fail_slurm(starter, false, cause);
+        fail_slurm(starter, false, failure.cause);
     else
-        fail(start, reason_for_timer(start), cause);
-    free(cause);
+        fail(start, failure.reason, failure.cause);
+    free(failure.cause);
 }
 
 static void fill_window(struct starter *starter)
@@ -316,19 +266,6 @@ static void launch_slurm(struct starter *starter)
     launch(&starter->srun);
 }
 
-/* Only when the launchers would take half of the limit, because a local daemon's ranks inherit it.
- */
-static void provide_descriptors(size_t launchers)
-{
-    rlim_t needed = DESCRIPTORS_A_LAUNCHER * launchers;
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || needed < limit.rlim_cur / 2)
-        return;
-    limit.rlim_cur = MIN(limit.rlim_cur + needed, limit.rlim_max);
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 void starter_go(struct starter *starter)
 {
     if (!starter->starts || starter->released)
@@ -338,7 +275,7 @@ void starter_go(struct starter *starter)
         launch_slurm(starter);
         return;
     }
-    provide_descriptors(HASH_COUNT(starter->starts));
+    launcher_reserve(HASH_COUNT(starter->starts));
     starter->next = starter->starts;
     fill_window(starter);
 }

@@ -1,5 +1,4 @@
-/* What the three parts of a tree share: routing in tree.c, joins and losses in members.c, and
- * gather.c. Nothing else includes this. */
+/* What the parts of a tree share. Only the files named below, and receive.c, include this. */
 #ifndef RUNTIME_TREE_STATE_H
 #define RUNTIME_TREE_STATE_H
 
@@ -9,7 +8,7 @@
 #include "runtime/tree/transport.h"
 
 /* Targets that go one hop only. */
-#define TARGET_NEIGHBOUR (-3) /* for members.c */
+#define TARGET_NEIGHBOUR (-3) /* for join.c and members.c */
 #define TARGET_GATHER (-4)    /* for gather.c */
 
 /* A tree serves one job today; the envelope leaves room for more. */
@@ -70,23 +69,49 @@ struct kind *tree_find_kind(const struct tree *tree, const char *name);
 /* The child whose subtree holds a host, or NULL if the host is not below. */
 struct child *tree_child_toward(const struct tree *tree, int host);
 
-/* Sends over one edge, and takes the head's reference. */
+/* The child that is this host, or is at the other end of this connection; else NULL. */
+struct child *tree_own_child(const struct tree *tree, int host);
+struct child *tree_child_at(const struct tree *tree, tree_peer peer);
+
+/* Queues a parcel on each edge that leads to `target`. */
+void tree_route(struct tree *tree, int target, enum tree_lane lane, struct parcel *parcel);
+
+/* These send over one edge, and take the head's reference. */
 void tree_send_over(struct tree *tree, struct edge *edge, int target,
                     const struct tree_message *message);
+void tree_tell_neighbour(struct tree *tree, struct edge *edge, const char *kind, json_t *head,
+                         const void *data, size_t size);
+
+/* Grants a neighbour the credit that it is owed, if there is room for what it will send. */
+void tree_offer_credit(struct tree *tree, struct edge *edge, enum tree_lane lane);
+
+/* Offers a lane's room to every neighbour, and then to this node's own source. */
+void tree_share_room(struct tree *tree, enum tree_lane lane);
 
 /* Calls the kind's handler, and returns its verdict. */
 bool tree_deliver(struct tree *tree, const struct tree_message *message);
 
+/* ---- join.c ---- */
+
+/* Sets up the handler for the root's order to adopt a child. */
+void join_begin(struct tree *tree);
+
+/* A message from a peer that is no neighbour yet. False if it is to be disconnected. */
+bool join_hear(struct tree *tree, tree_peer peer, const struct tree_message *message);
+
 /* ---- members.c ---- */
 
-/* Sets up the handlers of what the root tells a daemon about its children. */
+/* Sets up the handler for the order to give a child up. */
 void members_begin(struct tree *tree);
 
-/* A message for TARGET_NEIGHBOUR, which only children send. False if it is malformed. */
+/* A message for TARGET_NEIGHBOUR from a child. False if it is malformed. */
 bool members_hear(struct tree *tree, struct child *from, const struct tree_message *message);
 
-/* The same from a peer that is no neighbour yet. False if it is to be disconnected. */
-bool members_greet(struct tree *tree, tree_peer peer, const struct tree_message *message);
+/* Every host in the child's subtree has joined or is lost. */
+void members_complete(struct tree *tree, struct child *child);
+
+/* Fills in the loss's hosts, and this node as the witness if there is no other. */
+void members_lose(struct tree *tree, struct child *child, struct loss loss);
 
 /* ---- gather.c ---- */
 

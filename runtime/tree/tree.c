@@ -15,6 +15,7 @@ struct tree *tree_new(const struct tree_transport *transport, void *context)
     tree->transport = transport;
     tree->context = context;
     tree->parent = (struct edge){.transport = transport, .context = context};
+    join_begin(tree);
     members_begin(tree);
     return tree;
 }
@@ -92,6 +93,21 @@ struct child *tree_child_toward(const struct tree *tree, int host)
     return &tree->children[shape_child_toward(tree->below, tree->fanout, host)];
 }
 
+struct child *tree_own_child(const struct tree *tree, int host)
+{
+    struct child *child = tree_child_toward(tree, host);
+
+    return child && child->hosts.first == host ? child : NULL;
+}
+
+struct child *tree_child_at(const struct tree *tree, tree_peer peer)
+{
+    struct child *child;
+
+    HASH_FIND(hh, tree->children_by_peer, &peer, sizeof peer, child);
+    return child;
+}
+
 /* ---- Handlers ---- */
 
 struct kind *tree_find_kind(const struct tree *tree, const char *name)
@@ -142,7 +158,7 @@ bool tree_deliver(struct tree *tree, const struct tree_message *message)
 
 /* ---- Sending ---- */
 
-static void route(struct tree *tree, int target, enum tree_lane lane, struct parcel *parcel)
+void tree_route(struct tree *tree, int target, enum tree_lane lane, struct parcel *parcel)
 {
     if (target == TREE_BELOW) {
         for (int child = 0; child < tree->child_count; child++)
@@ -173,7 +189,7 @@ static void post(struct tree *tree, int target, const struct tree_message *messa
         struct envelope envelope = {ONLY_JOB, tree->self, target};
         struct parcel *parcel = parcel_pack(envelope, message, lend);
 
-        route(tree, target, message->lane, parcel);
+        tree_route(tree, target, message->lane, parcel);
         parcel_release(parcel);
     }
     json_decref(message->head);
@@ -200,6 +216,14 @@ void tree_send_over(struct tree *tree, struct edge *edge, int target,
     json_decref(message->head);
 }
 
+void tree_tell_neighbour(struct tree *tree, struct edge *edge, const char *kind, json_t *head,
+                         const void *data, size_t size)
+{
+    tree_send_over(tree, edge, TARGET_NEIGHBOUR,
+                   &(struct tree_message){
+                       .kind = kind, .head = memory_check(head), .data = data, .size = size});
+}
+
 /* ---- Pushing back ---- */
 
 bool tree_has_room(const struct tree *tree, int target, enum tree_lane lane)
@@ -224,7 +248,7 @@ void tree_on_room(struct tree *tree, enum tree_lane lane, void (*room)(void *), 
 
 /* Children wait for the queue upwards and the parent for those downwards, never the other way
  * round: each wait points one way along the tree, so waits cannot form a ring. */
-static void offer_credit(struct tree *tree, struct edge *edge, enum tree_lane lane)
+void tree_offer_credit(struct tree *tree, struct edge *edge, enum tree_lane lane)
 {
     int onward = edge == &tree->parent ? TREE_BELOW : TREE_ROOT;
 
@@ -234,9 +258,9 @@ static void offer_credit(struct tree *tree, struct edge *edge, enum tree_lane la
 
 static void offer_credit_to_all(struct tree *tree, enum tree_lane lane)
 {
-    offer_credit(tree, &tree->parent, lane);
+    tree_offer_credit(tree, &tree->parent, lane);
     for (int child = 0; child < tree->child_count; child++)
-        offer_credit(tree, &tree->children[child].edge, lane);
+        tree_offer_credit(tree, &tree->children[child].edge, lane);
 }
 
 void tree_hold(struct tree *tree, enum tree_lane lane, bool held)
@@ -249,7 +273,7 @@ void tree_hold(struct tree *tree, enum tree_lane lane, bool held)
 }
 
 /* Neighbours come before this node's own sources, which could otherwise take all the room. */
-static void share_room(struct tree *tree, enum tree_lane lane)
+void tree_share_room(struct tree *tree, enum tree_lane lane)
 {
     offer_credit_to_all(tree, lane);
     if (tree->lanes[lane].room && !tree->stopped)
@@ -262,159 +286,5 @@ void tree_writable(struct tree *tree)
     for (int child = 0; child < tree->child_count; child++)
         edge_flush(&tree->children[child].edge);
     for (enum tree_lane lane = TREE_CONTROL; lane < TREE_LANES; lane++)
-        share_room(tree, lane);
-}
-
-/* ---- Receiving ---- */
-
-/* A whole message that came from a neighbour. */
-struct arrival {
-    struct child *from; /* NULL for the parent */
-    enum tree_lane lane;
-    const void *bytes;
-    size_t size;
-    struct parcel *parcel; /* holds the same bytes, or is NULL */
-    struct letter letter;
-};
-
-bool tree_tag_is_output(uint32_t tag)
-{
-    return (tag & EDGE_TAG_LANE) == TREE_OUTPUT || (tag & EDGE_TAG_LANE) == TREE_ERRORS;
-}
-
-static bool open_letter(const struct letter *letter, enum tree_lane lane,
-                        struct tree_message *message)
-{
-    *message = (struct tree_message){
-        .kind = letter->kind,
-        .lane = lane,
-        .head = letter_head(letter),
-        .data = letter->data,
-        .size = letter->data_size,
-        .source = letter->envelope.source,
-    };
-    return message->head != NULL;
-}
-
-/* Whether a message could have come this way. Handlers rely on it for `source`. */
-static bool is_plausible(const struct tree *tree, const struct child *from, struct envelope sent)
-{
-    struct span nodes = {TREE_ROOT, tree->host_count + 1};
-
-    if (from) {
-        if (!span_holds(from->hosts, sent.source))
-            return false;
-        return sent.target == TARGET_NEIGHBOUR || sent.target == TARGET_GATHER ||
-               (span_holds(nodes, sent.target) && !span_holds(from->hosts, sent.target));
-    }
-
-    struct span subtree = {tree->self, tree->below.count + 1};
-
-    return span_holds(nodes, sent.source) && !span_holds(subtree, sent.source) &&
-           (sent.target == TREE_BELOW || span_holds(subtree, sent.target));
-}
-
-static void pass_on(struct tree *tree, struct arrival *arrival)
-{
-    if (!arrival->parcel) {
-        arrival->parcel = parcel_new();
-        parcel_append(arrival->parcel, arrival->bytes, arrival->size);
-    }
-    route(tree, arrival->letter.envelope.target, arrival->lane, arrival->parcel);
-}
-
-static bool dispatch(struct tree *tree, struct arrival *arrival)
-{
-    if (!letter_parse(&arrival->letter, arrival->bytes, arrival->size))
-        return false;
-
-    struct envelope envelope = arrival->letter.envelope;
-
-    if (envelope.job != ONLY_JOB || !is_plausible(tree, arrival->from, envelope))
-        return false;
-    if (envelope.target >= TREE_ROOT && envelope.target != tree->self) {
-        pass_on(tree, arrival);
-        return true;
-    }
-
-    struct tree_message message;
-    bool sound;
-
-    if (!open_letter(&arrival->letter, arrival->lane, &message))
-        return false;
-    if (envelope.target == TREE_BELOW && tree->child_count > 0)
-        pass_on(tree, arrival);
-
-    if (envelope.target == TARGET_NEIGHBOUR)
-        sound = members_hear(tree, arrival->from, &message);
-    else if (envelope.target == TARGET_GATHER)
-        sound = gather_hear(tree, arrival->from, &message);
-    else
-        sound = tree_deliver(tree, &message);
-    json_decref(message.head);
-    return sound;
-}
-
-static bool receive_from_neighbour(struct tree *tree, struct child *from, uint32_t tag,
-                                   const void *bytes, size_t size)
-{
-    struct edge *edge = from ? &from->edge : &tree->parent;
-    struct arrival arrival = {.from = from, .bytes = bytes, .size = size};
-    enum edge_arrival what = edge_receive(edge, tag, bytes, size, &arrival.parcel);
-
-    if (what == EDGE_MALFORMED)
-        return false;
-    arrival.lane = tag & EDGE_TAG_LANE;
-
-    if (what == EDGE_CREDIT) {
-        edge_flush(edge);
-        share_room(tree, arrival.lane);
-        return true;
-    }
-
-    if (arrival.parcel) {
-        arrival.bytes = arrival.parcel->bytes;
-        arrival.size = arrival.parcel->size;
-    }
-
-    bool sound = what == EDGE_PIECE || dispatch(tree, &arrival);
-
-    parcel_release(arrival.parcel);
-    offer_credit(tree, edge, arrival.lane);
-    return sound;
-}
-
-static bool receive_from_stranger(struct tree *tree, tree_peer peer, uint32_t tag,
-                                  const void *bytes, size_t size)
-{
-    struct letter letter;
-    struct tree_message message;
-
-    if (tag != (TREE_CONTROL | EDGE_TAG_LAST) || !letter_parse(&letter, bytes, size) ||
-        letter.envelope.job != ONLY_JOB || letter.envelope.target != TARGET_NEIGHBOUR ||
-        !open_letter(&letter, TREE_CONTROL, &message))
-        return false;
-
-    bool sound = members_greet(tree, peer, &message);
-
-    json_decref(message.head);
-    return sound;
-}
-
-void tree_receive(struct tree *tree, tree_peer peer, uint32_t tag, const void *bytes, size_t size)
-{
-    struct child *child;
-    bool sound;
-
-    if (tree->stopped)
-        return;
-
-    HASH_FIND(hh, tree->children_by_peer, &peer, sizeof peer, child);
-    if (child || (tree->placed && peer == tree->parent.peer))
-        sound = receive_from_neighbour(tree, child, tag, bytes, size);
-    else
-        sound = receive_from_stranger(tree, peer, tag, bytes, size);
-
-    if (!sound)
-        tree_hang_up(tree, peer, LOSS_GARBLED, "it sent a malformed message");
+        tree_share_room(tree, lane);
 }

@@ -1,6 +1,6 @@
 /* Where the time of a launch went, for --timing. */
-#ifndef RUNTIME_TREE_TIMING_H
-#define RUNTIME_TREE_TIMING_H
+#ifndef RUNTIME_JOB_TIMING_H
+#define RUNTIME_JOB_TIMING_H
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,7 +1,4 @@
-/* On the files lane, each file is an announcement with its name and mode, and then its bytes
- * in pieces; one more message ends the lot. Inner daemons pass each piece on before they write it,
- * so all levels of the tree work at once. */
-#include "runtime/tree/preload.h"
+#include "runtime/job/preload.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "help/help.h"
+#include "runtime/job/messages.h"
 #include "runtime/job/status.h"
 #include "runtime/plan/memory.h"
 
@@ -27,31 +26,12 @@ struct source {
 
 struct preload {
     struct tree *tree;
-
-    /* oobrun's. */
     struct source *sources;
     size_t count;
     size_t current; /* count + 1 once the end is sent */
     size_t offset;
     bool announced;
-
-    /* oobd's. */
-    char *folder;
-    char *path;
-    int file;           /* or -1 */
-    preload_done *done; /* NULL once it was called */
-    void *context;
 };
-
-static struct preload *preload_new(void)
-{
-    struct preload *preload = memory_new(1, sizeof *preload);
-
-    preload->file = -1;
-    return preload;
-}
-
-/* ---- Sending ---- */
 
 /* Returns NULL, or why not. O_NONBLOCK is there so that a FIFO is refused rather than waited on. */
 static const char *map(const char *path, struct source *source)
@@ -121,7 +101,7 @@ static bool add_source(struct preload *preload, const char *path)
 
 struct preload *preload_open(const char *const *paths, size_t count)
 {
-    struct preload *preload = preload_new();
+    struct preload *preload = memory_new(1, sizeof *preload);
 
     preload->sources = memory_new(count + 1, sizeof *preload->sources);
     for (size_t index = 0; index < count; index++)
@@ -138,10 +118,10 @@ static void send_next(struct preload *preload)
     struct tree_message message = {.lane = TREE_FILES};
 
     if (preload->current == preload->count) {
-        message.kind = "preload.end";
+        message.kind = MESSAGE_FILES_END;
         preload->current++;
     } else if (!preload->announced) {
-        message.kind = "preload.file";
+        message.kind = MESSAGE_FILE;
         message.head = memory_check(json_pack(
             "{sb}", "executable", source->status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)));
         message.data = source->name;
@@ -150,7 +130,7 @@ static void send_next(struct preload *preload)
     } else if (preload->offset < source->size) {
         size_t rest = source->size - preload->offset;
 
-        message.kind = "preload.piece";
+        message.kind = MESSAGE_FILE_PIECE;
         message.data = source->bytes + preload->offset;
         message.size = rest < PIECE_BYTES ? rest : PIECE_BYTES;
         preload->offset += message.size;
@@ -202,93 +182,6 @@ void preload_send(struct preload *preload, struct tree *tree)
     on_room(preload);
 }
 
-/* ---- Receiving ---- */
-
-static void finish(struct preload *preload, int error)
-{
-    preload_done *done = preload->done;
-    struct help_report *failure =
-        error
-            ? help_report("preload-unwritable", HELP_ARGS("host", tree_name(preload->tree), "file",
-                                                          preload->path, "cause", strerror(error)))
-            : NULL;
-
-    preload->done = NULL;
-    done(preload->context, failure);
-    if (failure)
-        help_report_free(failure);
-}
-
-/* False if the transfer is over. Network file systems report a full disk as late as this. */
-static bool close_file(struct preload *preload)
-{
-    int error = preload->file >= 0 && close(preload->file) != 0 ? errno : 0;
-
-    preload->file = -1;
-    if (error && preload->done)
-        finish(preload, error);
-    return preload->done != NULL;
-}
-
-static bool on_file(void *context, const struct tree_message *message)
-{
-    struct preload *preload = context;
-    bool executable = json_is_true(json_object_get(message->head, "executable"));
-
-    if (message->size == 0 || memchr(message->data, '/', message->size))
-        return false;
-    if (!close_file(preload))
-        return true;
-
-    free(preload->path);
-    preload->path =
-        memory_format("%s/%.*s", preload->folder, (int)message->size, (const char *)message->data);
-    preload->file = open(preload->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                         executable ? S_IRWXU : S_IRUSR | S_IWUSR);
-    if (preload->file < 0)
-        finish(preload, errno);
-    return true;
-}
-
-static bool on_piece(void *context, const struct tree_message *message)
-{
-    struct preload *preload = context;
-
-    for (size_t written = 0; preload->done && written < message->size;) {
-        ssize_t size =
-            write(preload->file, (const char *)message->data + written, message->size - written);
-
-        if (size >= 0)
-            written += (size_t)size;
-        else if (errno != EINTR)
-            finish(preload, errno);
-    }
-    return true;
-}
-
-static bool on_end(void *context, const struct tree_message *message)
-{
-    (void)message;
-    if (close_file(context))
-        finish(context, 0);
-    return true;
-}
-
-struct preload *preload_receive(struct tree *tree, const char *folder, preload_done *done,
-                                void *context)
-{
-    struct preload *preload = preload_new();
-
-    preload->tree = tree;
-    preload->folder = memory_copy(folder);
-    preload->done = done;
-    preload->context = context;
-    tree_handle(tree, "preload.file", on_file, preload);
-    tree_handle(tree, "preload.piece", on_piece, preload);
-    tree_handle(tree, "preload.end", on_end, preload);
-    return preload;
-}
-
 void preload_free(struct preload *preload)
 {
     if (!preload)
@@ -297,10 +190,6 @@ void preload_free(struct preload *preload)
     sending = NULL;
     for (size_t index = 0; index < preload->count; index++)
         unmap(&preload->sources[index]);
-    if (preload->file >= 0)
-        close(preload->file);
     free(preload->sources);
-    free(preload->folder);
-    free(preload->path);
     free(preload);
 }

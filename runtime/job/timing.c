@@ -1,4 +1,4 @@
-#include "runtime/tree/timing.h"
+#include "runtime/job/timing.h"
 
 #include <time.h>
 
