@@ -128,8 +128,9 @@ bool verdict_add_fault(struct verdict *verdict, const struct fault *fault)
 bool verdict_add_loss(struct verdict *verdict, const struct loss *loss)
 {
     struct group first = {.origin = ORIGIN_LOSS, .status = STATUS_LAUNCHER, .reason = loss->reason};
-    struct group *group =
-        find_group(verdict, memory_format("loss %d", loss->reason), &first, loss->cause);
+    const char *version = loss->reason == LOSS_OTHER_VERSION ? loss->cause : "";
+    struct group *group = find_group(verdict, memory_format("loss %d %s", loss->reason, version),
+                                     &first, loss->cause);
     if (!group->witness)
         group->witness = memory_copy(loss->witness);
 

@@ -133,3 +133,18 @@ load job/launch
     run -127 --separate-stderr launch $'\e[2Jgone'
     contains "$stderr" 'cannot find \x1b[2Jgone'
 }
+
+@test "a rank for which no pseudo-terminal is left is named" {
+    run -125 unshare --mount sh -c 'mount -t devpts -o newinstance,max=1 devpts /dev/pts &&
+        script -qec "oobrun true" /dev/null' </dev/null
+    contains "$output" "for rank 0 of true"
+    contains "$output" "--explain rank-not-started"
+}
+
+@test "a host with nowhere to keep temporary files says so" {
+    touch file
+    TMPDIR=/nowhere run -125 --separate-stderr unshare --mount sh -c \
+        'mount --bind /tmp /tmp && mount -o remount,bind,ro /tmp && oobrun --preload file true'
+    contains "$stderr" "/tmp: Read-only file system"
+    reports no-temporary-folder
+}

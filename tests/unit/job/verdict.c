@@ -128,6 +128,27 @@ TEST(a_loss_in_mid_job_is_told_once_and_a_later_one_apart)
     trial_end(&trial);
 }
 
+TEST(hosts_of_different_versions_are_told_apart)
+{
+    struct trial trial = trial_begin();
+
+    for (int host = 0; host < 3; host++)
+        verdict_add_loss(
+            trial.verdict,
+            &(struct loss){{host, 1}, LOSS_OTHER_VERSION, host == 1 ? "8.0" : "9.0", "a witness"});
+    expect_reports(&trial, true, VARIABLES("n[0001,0003] is version 9.0", "n0002 is version 8.0"));
+    trial_end(&trial);
+}
+
+TEST(a_garbled_message_is_reported_with_both_its_ends)
+{
+    struct trial trial = trial_begin();
+
+    add_loss(&trial, LOSS_GARBLED, 4, 1);
+    expect_reports(&trial, false, VARIABLES("n0005 sent a message that a witness cannot read"));
+    trial_end(&trial);
+}
+
 TEST(a_host_that_is_lost_twice_counts_once)
 {
     struct trial trial = trial_begin();
