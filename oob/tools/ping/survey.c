@@ -14,6 +14,10 @@
 #define LOSSY_PERCENT 1
 #define LOSSY_LEAST_RETRANSMITS 4
 
+/* A rank is at fault when more than this share of its pairs is bad. */
+#define BLAME_LEAST_PERCENT 50
+#define BLAME_STEP_PERCENT 10
+
 struct baseline {
     double rtt_us;
     double bytes_per_second;
@@ -83,27 +87,44 @@ static enum health judge_pair(const struct pair *pair, const struct baseline *ba
                                                                              : HEALTH_GOOD;
 }
 
-/* Gives `health` to the ranks with most of their pairs, one way or the other, at least that bad. */
-static void blame(const struct survey *survey, enum health health)
+struct share {
+    size_t bad;
+    size_t counted;
+};
+
+static bool exceeds(struct share share, size_t percent)
+{
+    return share.bad * 100 > share.counted * percent;
+}
+
+/* Gives `health` to the ranks with more than `percent` of their pairs, one way or the other, at
+ * least that bad. A pair with a rank that is already blamed says nothing of its other end. */
+static void blame(const struct survey *survey, enum health health, size_t percent)
 {
     struct {
-        size_t from;
-        size_t to;
-    } *bad = command_need(calloc(MAX(survey->ranks, 1), sizeof *bad));
+        struct share from;
+        struct share to;
+    } *shares = command_need(calloc(MAX(survey->ranks, 1), sizeof *shares));
 
     for (size_t rank = 0; rank < survey->ranks; rank++) {
         for (size_t round = 0; round < survey->rounds; round++) {
-            if (survey_pair(survey, rank, round)->health >= health) {
-                bad[rank].from++;
-                bad[survey_partner(survey, rank, round)].to++;
-            }
+            size_t partner = survey_partner(survey, rank, round);
+            bool is_bad = survey_pair(survey, rank, round)->health >= health;
+
+            if (survey->members[rank].health != HEALTH_GOOD ||
+                survey->members[partner].health != HEALTH_GOOD)
+                continue;
+            shares[rank].from.counted++;
+            shares[rank].from.bad += is_bad;
+            shares[partner].to.counted++;
+            shares[partner].to.bad += is_bad;
         }
     }
 
     for (size_t rank = 0; rank < survey->ranks; rank++)
-        if (2 * bad[rank].from > survey->rounds || 2 * bad[rank].to > survey->rounds)
+        if (exceeds(shares[rank].from, percent) || exceeds(shares[rank].to, percent))
             survey->members[rank].health = health;
-    free(bad);
+    free(shares);
 }
 
 void survey_judge(struct survey *survey)
@@ -115,9 +136,11 @@ void survey_judge(struct survey *survey)
     for (size_t index = 0; index < survey->ranks * survey->rounds; index++)
         survey->pairs[index].health = judge_pair(&survey->pairs[index], &baseline);
 
-    blame(survey, HEALTH_SLOW);
-    blame(survey, HEALTH_LOSSY);
-    blame(survey, HEALTH_UNREACHABLE);
+    /* The clearest cases come first, so that they clear their partners. */
+    for (enum health health = HEALTH_UNREACHABLE; health > HEALTH_GOOD; health--)
+        for (size_t percent = 100 - BLAME_STEP_PERCENT; percent >= BLAME_LEAST_PERCENT;
+             percent -= BLAME_STEP_PERCENT)
+            blame(survey, health, percent);
 }
 
 const char *health_name(enum health health)

@@ -44,7 +44,7 @@ size_t survey_partner(const struct survey *survey, size_t rank, size_t round);
 struct pair *survey_pair(const struct survey *survey, size_t rank, size_t round);
 
 /* Sets the health of every pair, and of every rank: a rank is at fault when most of what it sent,
- * or most of what was sent to it, went badly. */
+ * or most of what was sent to it, went badly, leaving out the pairs that a worse rank explains. */
 void survey_judge(struct survey *survey);
 
 const char *health_name(enum health health);

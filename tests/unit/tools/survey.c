@@ -64,6 +64,34 @@ TEST(one_bad_rank_is_named_and_no_other)
     }
 }
 
+static void spoil_rank(struct survey *survey, size_t spoiled, enum health health)
+{
+    for (size_t rank = 0; rank < survey->ranks; rank++)
+        for (size_t round = 0; round < survey->rounds; round++)
+            if (rank == spoiled || survey_partner(survey, rank, round) == spoiled)
+                *survey_pair(survey, rank, round) = examples[health];
+}
+
+TEST(sound_ranks_are_not_blamed_for_their_many_bad_partners)
+{
+    for (enum health health = HEALTH_LOSSY; health <= HEALTH_UNREACHABLE; health++) {
+        for (size_t dead = 1; dead <= 6; dead++) {
+            size_t ranks = dead + 3;
+            struct survey survey = make_survey(ranks, ranks - 1, health);
+
+            for (size_t rank = 3; rank < ranks; rank++)
+                spoil_rank(&survey, rank, HEALTH_UNREACHABLE);
+            survey_judge(&survey);
+
+            REQUIRE(survey.members[0].health == HEALTH_GOOD);
+            REQUIRE(survey.members[1].health == health);
+            REQUIRE(survey.members[2].health == HEALTH_GOOD);
+            for (size_t rank = 3; rank < ranks; rank++)
+                REQUIRE(survey.members[rank].health == HEALTH_UNREACHABLE);
+        }
+    }
+}
+
 TEST(one_bad_pair_names_no_rank)
 {
     struct survey survey = make_survey(4, 3, HEALTH_GOOD);
