@@ -22,12 +22,30 @@ void command_fail(const char *topic, const char *const *arguments)
     exit(COMMAND_FAILED);
 }
 
-void command_fail_with(oob_error *error)
+void command_show(oob_error *error)
 {
     fflush(stdout);
     help_print(oob_error_text(error));
     oob_error_free(error);
+}
+
+void command_fail_with(oob_error *error)
+{
+    command_show(error);
     exit(COMMAND_FAILED);
+}
+
+bool command_try_endpoint(const oob_config *config)
+{
+    oob_endpoint *endpoint;
+    oob_error *error;
+
+    if (oob_open(config, &endpoint, &error) != OOB_OK) {
+        command_show(error);
+        return false;
+    }
+    oob_close(endpoint);
+    return true;
 }
 
 void command_check(int status, const char *call)
@@ -72,15 +90,32 @@ static void set_assignment(oob_config *config, const char *assignment)
     free(name);
 }
 
+/* Whether a word such as --s=1 is the start of any long option. */
+static bool abbreviates(const struct command *command, const char *word)
+{
+    const char *name = word + strlen("--");
+
+    for (const struct option *option = command->long_options; option->name; option++)
+        if (strncmp(option->name, name, strcspn(name, "=")) == 0)
+            return true;
+    return false;
+}
+
 static _Noreturn void refuse_option(const struct command *command, const char *word)
 {
     /* Within a bundle such as -qz, getopt has not yet moved past the word. */
     const char letter[] = {'-', (char)optopt, '\0'};
     bool is_short = optopt != 0 && optopt < COMMAND_OPTION_SETTING &&
                     (optopt == ':' || !strchr(command->short_options, optopt));
+    const char *fault = "is unknown";
 
-    command_fail("tool-unknown-option",
-                 HELP_ARGS("option", is_short ? letter : word, "command", command->name));
+    if (!is_short && optopt != 0)
+        fault = "takes no value";
+    else if (!is_short && abbreviates(command, word))
+        fault = "is ambiguous";
+
+    command_fail("tool-unknown-option", HELP_ARGS("option", is_short ? letter : word, "fault",
+                                                  fault, "command", command->name));
 }
 
 int command_next_option(const struct command *command, int argc, char **argv, oob_config *config)

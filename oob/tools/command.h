@@ -3,6 +3,7 @@
 #define OOB_TOOLS_COMMAND_H
 
 #include <getopt.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include <oob.h>
@@ -43,6 +44,12 @@ struct command {
 int command_next_option(const struct command *command, int argc, char **argv, oob_config *config);
 
 void command_set(oob_config *config, const char *name, const char *value);
+
+/* Shows liboob's report, and frees it. */
+void command_show(oob_error *error);
+
+/* Whether an endpoint can be opened. Shows why not. */
+bool command_try_endpoint(const oob_config *config);
 
 /* Show a report and exit with COMMAND_FAILED. */
 _Noreturn void command_fail(const char *topic, const char *const *arguments);

@@ -21,7 +21,9 @@ load ../support/common
 @test "no usable link gives status 1 and a report" {
     run -1 isolated oob-info --link ud
     contains "$output" info-no-link
+    contains "$output" "--explain rdma-no-device"
     run -1 isolated oob-info --link ud --self-test
+    contains "$output" "--explain rdma-no-device"
 }
 
 @test "the self-test passes, and fails where local packets are dropped" {

@@ -4,9 +4,11 @@
 # shellcheck source=../support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-# serve [OPTION]...: starts a server on a free port, and sets $server and $address.
+# serve [OPTION]...: starts a server on a free port, and sets $server and $address. SERVER names
+# another program than oob-ping.
 serve() {
-    oob-ping --serve --port 0 -w 300 "$@" >server.out 2>server.err 3>&- &
+    rm -f server.out
+    "${SERVER:-oob-ping}" --serve --port 0 -w 300 "$@" >server.out 2>server.err 3>&- &
     server=$!
     wait_until test -s server.out
     address=$(<server.out)

@@ -102,10 +102,28 @@ source "$BATS_TEST_DIRNAME/ping.bash"
     json_holds "$output" '.received == 0 and .link == null and .rtt_us.p50 == null'
     contains "$stderr" "no answer from"
     contains "$stderr" "udp lo, "
-    contains "$stderr" "other/oob/key, which was made just now"
+    contains "$stderr" "other/oob/key must be a copy of its key, but was made just now"
 
     wait_until test -s server.err
     equal "$(grep -c 'with another key' server.err)" 1
+}
+
+@test "bytes that change inside either host are reported, with status 2" {
+    serve
+    run -2 oob-ping-spoiled -c 3 -i 0 "$address"
+    contains "$output" "3 messages between $HOSTNAME and $address arrived damaged"
+    teardown
+
+    SERVER=oob-ping-spoiled serve
+    refuses ping-damaged --stream -c 5 "$address"
+    contains "$output" "5 sent, 0 received"
+    contains "$output" "5 messages between"
+}
+
+@test "in a job, damage is reported with the partner, and is not taken for silence" {
+    run -2 oobrun --launcher fork -H a,b -n 1 oob-ping -c 3 : -n 1 oob-ping-spoiled -c 3
+    contains "$output" "and b arrived damaged"
+    contains "$output" "0 unreachable"
 }
 
 @test "the default key is private, and the same for all who start at once" {
@@ -152,8 +170,13 @@ source "$BATS_TEST_DIRNAME/ping.bash"
 
     refuses ping-no-target
     refuses tool-unknown-option --flood localhost
+    contains "$output" "--flood is unknown"
     refuses tool-unknown-option -qzq localhost
-    contains "$output" "option -z "
+    contains "$output" "option -z is unknown"
+    refuses tool-unknown-option --s localhost
+    contains "$output" "--s is ambiguous"
+    refuses tool-unknown-option --quiet=yes localhost
+    contains "$output" "--quiet=yes takes no value"
     refuses tool-missing-value localhost -c
     refuses tool-extra-argument localhost localhost
     refuses tool-extra-argument --serve localhost

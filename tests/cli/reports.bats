@@ -87,3 +87,9 @@ source "$BATS_TEST_DIRNAME/ping.bash"
     contains "$output" "--explain ping-not-served"
     contains "$output" "status 1"
 }
+
+@test "a system call that a sandbox refuses is named" {
+    run -2 strace -o /dev/null -e inject=getrandom:error=EPERM oob-info --self-test
+    contains "$output" "getentropy failed on $HOSTNAME: Operation not permitted"
+    contains "$output" "--explain tool-call-failed"
+}

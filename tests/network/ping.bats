@@ -44,6 +44,7 @@ check_fabric() {
 
     run -2 on node1 oob-ping no-such-host.invalid
     contains "$output" no-such-host.invalid
+    contains "$output" "--explain host-unknown"
 
     start client node1 oob-ping -i 0.1 -W 3 node2
     wait_until grep -q seq=1 "$BATS_TEST_TMPDIR/client.out"
@@ -85,6 +86,21 @@ check_fabric() {
     drop node3 'iifname eth0 meta l4proto udp'
     run -1 check_fabric -W 3
     equal "$(grep 'unreachable [a-z]*:' <<<"$output")" "unreachable host: node3 (rank 2)"
+}
+
+@test "under oobrun a host whose port is down says so, and the others are tested" {
+    local host
+
+    hosts_sshd
+    second_network
+    for host in node1 node3; do
+        on $host ip link set eth1 down
+    done
+
+    run -2 on node1 oobrun -H 'node[1-4]' "$OOB_BUILD/oob-ping" --iface eth1
+    contains "$output" 'picks no usable address on node3'
+    contains "$output" "10 unreachable"
+    equal "$(grep -oP 'unreachable host: \K\w+' <<<"$output" | xargs)" "node1 node3"
 }
 
 @test "under oobrun it names the lossy host" {

@@ -76,11 +76,14 @@ static size_t count_true(const json_t *rows, const char *key)
     return count;
 }
 
-static int require_link(size_t usable)
+static int require_link(const struct request *request, size_t usable)
 {
-    if (usable == 0)
-        help_show("info-no-link", NULL);
-    return usable ? COMMAND_SUCCEEDED : COMMAND_UNANSWERED;
+    if (usable > 0)
+        return COMMAND_SUCCEEDED;
+
+    selftest_show_refusal(request->config);
+    help_show("info-no-link", NULL);
+    return COMMAND_UNANSWERED;
 }
 
 static json_t *list_options(void)
@@ -116,7 +119,7 @@ static int describe_host(const struct request *request)
                    document_string(host), "locked_memory", host_locked_memory(), "devices",
                    host_devices(), "links", links, "options", list_options()),
          NULL, print_host);
-    return require_link(usable);
+    return require_link(request, usable);
 }
 
 static int test_links(const struct request *request)
@@ -128,7 +131,7 @@ static int test_links(const struct request *request)
 
     json_decref(links);
     show(request, json_pack("{s:o}", "self_test", results), "self_test", print_self_test);
-    return passed < tested ? COMMAND_UNANSWERED : require_link(tested);
+    return passed < tested ? COMMAND_UNANSWERED : require_link(request, tested);
 }
 
 static void print_lines(const json_t *lines)

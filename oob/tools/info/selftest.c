@@ -1,5 +1,6 @@
 #include "oob/tools/info/selftest.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,10 +30,8 @@ struct trial {
 
 static bool succeeded(int status, oob_error **error)
 {
-    if (status != OOB_OK) {
-        help_print(oob_error_text(*error));
-        oob_error_free(*error);
-    }
+    if (status != OOB_OK)
+        command_show(*error);
     return status == OOB_OK;
 }
 
@@ -117,17 +116,29 @@ static bool has_result(const json_t *results, const json_t *name)
     return false;
 }
 
+static void set_random_key(oob_config *config)
+{
+    unsigned char key[OOB_KEY_MIN];
+
+    if (getentropy(key, sizeof key) != 0)
+        command_fail("tool-call-failed", HELP_ARGS("call", "getentropy", "cause", strerror(errno)));
+    command_check(oob_config_set_key(config, key, sizeof key, NULL), "oob_config_set_key");
+}
+
+void selftest_show_refusal(oob_config *config)
+{
+    set_random_key(config);
+    command_try_endpoint(config);
+}
+
 json_t *selftest_run(oob_config *config, const json_t *links)
 {
     unsigned char *source = command_need(payload_source_new(LARGEST_BYTES));
     json_t *results = command_need(json_array());
-    unsigned char key[OOB_KEY_MIN];
     const json_t *link;
     size_t index;
 
-    command_check(getentropy(key, sizeof key) == 0 ? OOB_OK : OOB_SYSTEM, "getentropy");
-    command_check(oob_config_set_key(config, key, sizeof key, NULL), "oob_config_set_key");
-
+    set_random_key(config);
     json_array_foreach (links, index, link) {
         const char *kind = document_text(link, "link");
         json_t *name = name_of(link);

@@ -9,4 +9,7 @@
  * Failures are also reported on standard error. Changes `config`. */
 json_t *selftest_run(oob_config *config, const json_t *links);
 
+/* Shows the report that a program would get from oob_open(), if any. Sets a key in `config`. */
+void selftest_show_refusal(oob_config *config);
+
 #endif

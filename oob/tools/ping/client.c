@@ -167,13 +167,12 @@ static void report_silence(const struct client *client, double seconds)
     json_decref(routes);
 
     snprintf(waited, sizeof waited, "%.1f", seconds);
-    help_show("ping-no-answer",
-              HELP_ARGS("target", client->options->target, "seconds", waited, "routes", tried,
-                        "sent", HELP_NUMBER(session_counter(&client->session, "packets_sent")),
-                        "received",
-                        HELP_NUMBER(session_counter(&client->session, "packets_received")), "file",
-                        client->key.path, "age",
-                        client->key.is_new ? ", which was made just now and so cannot match" : ""));
+    help_show(
+        "ping-no-answer",
+        HELP_ARGS("target", client->options->target, "seconds", waited, "routes", tried, "sent",
+                  HELP_NUMBER(session_counter(&client->session, "packets_sent")), "received",
+                  HELP_NUMBER(session_counter(&client->session, "packets_received")), "file",
+                  client->key.path, "age", client->key.is_new ? ", but was made just now" : ""));
     free(tried);
 }
 

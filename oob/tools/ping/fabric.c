@@ -27,20 +27,20 @@
 struct fabric {
     const struct ping_options *options;
     struct pmi pmi;
-    struct session session;
-    struct survey survey; /* its members and pairs only on rank 0 */
+    struct session session; /* without an endpoint if this host has no link to test */
+    struct survey survey;   /* its members and pairs only on rank 0 */
 
     /* This rank's, by round. */
     struct probe *probes;
     struct pair *pairs;
 
-    uint64_t damaged;
+    bool has_failed; /* it has shown a report, so the job must end with COMMAND_FAILED */
 };
 
 static void barrier(struct fabric *fabric)
 {
     pmi_barrier_enter(&fabric->pmi);
-    if (!session_await_input(&fabric->session, fabric->pmi.descriptor))
+    if (fabric->session.endpoint && !session_await_input(&fabric->session, fabric->pmi.descriptor))
         exit(COMMAND_FAILED);
     pmi_barrier_leave(&fabric->pmi);
 }
@@ -51,8 +51,10 @@ static void set_key(struct fabric *fabric)
     char *key = options->key_file ? NULL : pmi_get(&fabric->pmi, "oob-key");
 
     if (key) {
-        command_check(oob_config_set_key(options->config, key, strlen(key), NULL),
-                      "oob_config_set_key");
+        oob_error *error;
+
+        if (oob_config_set_key(options->config, key, strlen(key), &error) != OOB_OK)
+            command_fail_with(error);
         free(key);
     } else {
         /* Other launchers supply no key. */
@@ -64,6 +66,7 @@ static void set_key(struct fabric *fabric)
 
 static void introduce(struct fabric *fabric)
 {
+    const oob_endpoint *endpoint = fabric->session.endpoint;
     char host[HOST_NAME_MAX + 1] = "";
     const char *given = getenv("OOB_HOST");
 
@@ -76,7 +79,7 @@ static void introduce(struct fabric *fabric)
             *letter = '?';
 
     pmi_publish(&fabric->pmi, "host", host);
-    pmi_publish(&fabric->pmi, "address", oob_address(fabric->session.endpoint));
+    pmi_publish(&fabric->pmi, "address", endpoint ? oob_address(endpoint) : "");
     barrier(fabric);
 }
 
@@ -97,10 +100,11 @@ static bool greet(struct fabric *fabric, size_t round)
 /* All at once, so that any number of dead partners costs one time-out. */
 static void find_reachable(struct fabric *fabric)
 {
+    oob_endpoint *endpoint = fabric->session.endpoint;
     size_t awaited = 0;
     oob_event *event;
 
-    for (size_t round = 0; round < fabric->survey.rounds; round++)
+    for (size_t round = 0; endpoint && round < fabric->survey.rounds; round++)
         awaited += greet(fabric, round);
 
     double deadline = session_now() + fabric->options->timeout_seconds;
@@ -117,9 +121,24 @@ static void find_reachable(struct fabric *fabric)
 
     /* Retries to the silent ones would count as losses towards the others. */
     barrier(fabric);
-    for (size_t round = 0; round < fabric->survey.rounds; round++)
+    for (size_t round = 0; endpoint && round < fabric->survey.rounds; round++)
         if (!fabric->pairs[round].reached)
-            oob_disconnect(fabric->session.endpoint, fabric->probes[round].peer);
+            oob_disconnect(endpoint, fabric->probes[round].peer);
+}
+
+static void note_damage(struct fabric *fabric, const struct probe *probe,
+                        const struct outcome *outcome)
+{
+    if (outcome->damaged == 0)
+        return;
+
+    size_t round = (size_t)(probe - fabric->probes);
+    char *partner =
+        pmi_fetch(&fabric->pmi, "host", survey_partner(&fabric->survey, fabric->pmi.rank, round));
+
+    help_show("ping-damaged", HELP_ARGS("count", HELP_NUMBER(outcome->damaged), "target", partner));
+    free(partner);
+    fabric->has_failed = true;
 }
 
 static void measure_latency(struct fabric *fabric, struct probe *probe, struct pair *pair)
@@ -130,8 +149,8 @@ static void measure_latency(struct fabric *fabric, struct probe *probe, struct p
 
     probe_echo(probe, &workload, &outcome);
     pair->rtt_us = latency_percentile(&outcome.latency, 50) * 1e6;
-    pair->reached = outcome.received == workload.count;
-    fabric->damaged += outcome.damaged;
+    pair->reached = outcome.received + outcome.damaged == workload.count;
+    note_damage(fabric, probe, &outcome);
 }
 
 static void measure_stream(struct fabric *fabric, struct probe *probe, struct pair *pair)
@@ -148,8 +167,8 @@ static void measure_stream(struct fabric *fabric, struct probe *probe, struct pa
     pair->bytes_per_second = outcome_rate(&outcome, outcome.bytes);
     pair->packets = session_counter(&fabric->session, "packets_sent") - packets;
     pair->retransmits = session_counter(&fabric->session, "retransmits") - retransmits;
-    pair->reached = outcome.received == workload.count;
-    fabric->damaged += outcome.damaged;
+    pair->reached = outcome.received + outcome.damaged == workload.count;
+    note_damage(fabric, probe, &outcome);
 
     json_t *route = summary_active_route(probe);
     pair->over_ud = pair->reached && strcmp(document_text(route, "link"), "ud") == 0;
@@ -187,6 +206,7 @@ static void publish_pairs(struct fabric *fabric)
 
     char *word = command_need(json_dumps(list, JSON_COMPACT | JSON_REAL_PRECISION(5)));
     pmi_publish(&fabric->pmi, "pairs", word);
+    pmi_publish(&fabric->pmi, "failed", fabric->has_failed ? "yes" : "no");
     free(word);
     json_decref(list);
     barrier(fabric);
@@ -217,6 +237,20 @@ static void fetch_pairs(struct fabric *fabric, size_t rank)
     free(word);
 }
 
+static bool has_any_failed(struct fabric *fabric)
+{
+    bool failed = false;
+
+    for (size_t rank = 0; rank < fabric->survey.ranks && !failed; rank++) {
+        char *word = pmi_fetch(&fabric->pmi, "failed", rank);
+
+        failed = strcmp(word, "yes") == 0;
+        free(word);
+    }
+    return failed;
+}
+
+/* Gives the status of the whole job. */
 static int show_survey(struct fabric *fabric)
 {
     struct survey *survey = &fabric->survey;
@@ -246,7 +280,7 @@ static int show_survey(struct fabric *fabric)
         free(survey->members[rank].host);
     free(survey->members);
     free(survey->pairs);
-    return status;
+    return has_any_failed(fabric) ? COMMAND_FAILED : status;
 }
 
 static int survey_job(struct fabric *fabric)
@@ -260,11 +294,7 @@ static int survey_job(struct fabric *fabric)
 
     /* A rank that failed early would end the job before rank 0 has printed. */
     barrier(fabric);
-    if (fabric->damaged == 0)
-        return status;
-    help_show("ping-damaged",
-              HELP_ARGS("count", HELP_NUMBER(fabric->damaged), "target", "other ranks"));
-    return COMMAND_FAILED;
+    return status;
 }
 
 int fabric_main(const struct ping_options *options)
@@ -277,7 +307,11 @@ int fabric_main(const struct ping_options *options)
         command_fail("ping-no-target", NULL);
     }
     set_key(&fabric);
-    session_open(&fabric.session, options);
+
+    /* A host whose port is down says so and stays in the job, so that the others are tested. */
+    fabric.has_failed = !command_try_endpoint(options->config);
+    if (!fabric.has_failed)
+        session_open(&fabric.session, options);
 
     size_t rounds = MIN(fabric.pmi.size - 1, options->sample);
     unsigned char *source =
@@ -292,7 +326,8 @@ int fabric_main(const struct ping_options *options)
 
     for (size_t round = 0; round < rounds; round++)
         probe_clear(&fabric.probes[round]);
-    session_close(&fabric.session);
+    if (fabric.session.endpoint)
+        session_close(&fabric.session);
     pmi_close(&fabric.pmi);
     free(fabric.pairs);
     free(fabric.probes);
