@@ -8,6 +8,7 @@ libtools_la_SOURCES = \
 	oob/tools/info/print.c oob/tools/info/print.h \
 	oob/tools/info/selftest.c oob/tools/info/selftest.h \
 	oob/tools/ping/client.c \
+	oob/tools/ping/diagnosis.c oob/tools/ping/diagnosis.h \
 	oob/tools/ping/fabric.c \
 	oob/tools/ping/key.c oob/tools/ping/key.h \
 	oob/tools/ping/latency.c oob/tools/ping/latency.h \
@@ -21,7 +22,8 @@ libtools_la_SOURCES = \
 	oob/tools/ping/server.c \
 	oob/tools/ping/session.c oob/tools/ping/session.h \
 	oob/tools/ping/summary.c oob/tools/ping/summary.h \
-	oob/tools/ping/survey.c oob/tools/ping/survey.h
+	oob/tools/ping/survey.c oob/tools/ping/survey.h \
+	oob/tools/ping/sweep.c oob/tools/ping/sweep.h
 tools_libraries = libtools.la liboob.la libhelp.la $(JANSSON_LIBS)
 
 bin_PROGRAMS += oob-ping oob-info

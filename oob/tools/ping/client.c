@@ -1,20 +1,17 @@
-/* oob-ping with a target: pings, a stream, a sweep or a look at the routes, and the diagnosis when
- * nothing answers. */
+/* oob-ping with a target: pings, a stream, a sweep or a look at the routes. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
-#include "help/help.h"
 #include "oob/tools/command.h"
 #include "oob/tools/document.h"
 #include "oob/tools/payload.h"
+#include "oob/tools/ping/diagnosis.h"
 #include "oob/tools/ping/key.h"
 #include "oob/tools/ping/modes.h"
 #include "oob/tools/ping/summary.h"
+#include "oob/tools/ping/sweep.h"
 
-#define SWEEP_FACTOR 4
-#define SWEEP_STEP_SECONDS 0.2
 #define LAST_TALLY_SECONDS 1.0
 
 struct client {
@@ -85,132 +82,6 @@ static void show_progress(void *context, double round_trip_seconds)
     client->shown.seconds = outcome->seconds;
 }
 
-/* ---- Sweeps ---- */
-
-static json_t *sweep_step(struct client *client, size_t size)
-{
-    struct workload workload = {
-        .size = size,
-        .count = client->options->count,
-        .seconds = client->options->count == UINT64_MAX ? SWEEP_STEP_SECONDS : INFINITY,
-    };
-    struct outcome echoes = {0};
-    struct outcome stream = {0};
-    uint64_t before = session_counter(&client->session, "retransmits");
-    json_t *row = command_need(json_object());
-
-    probe_echo(&client->probe, &workload, &echoes);
-    probe_stream(&client->probe, &workload, &stream);
-    outcome_add_counts(&client->outcome, &echoes);
-    outcome_add_counts(&client->outcome, &stream);
-    latency_merge(&client->outcome.latency, &echoes.latency);
-
-    uint64_t retransmits = session_counter(&client->session, "retransmits") - before;
-    document_set(row, "size", json_integer((json_int_t)size));
-    summary_add_times(row, &echoes.latency);
-    summary_add_rates(row, &stream);
-    document_set(row, "retransmits", json_integer((json_int_t)retransmits));
-    return row;
-}
-
-static void print_sweep_row(const json_t *row)
-{
-    const json_t *times = json_object_get(row, "rtt_us");
-
-    printf("%10lld %12.1f %12.1f %10.2f %12.0f %12lld\n", document_integer(row, "size"),
-           document_number(times, "p50"), document_number(times, "p99"),
-           document_number(row, "bytes_per_second") / 1e6,
-           document_number(row, "messages_per_second"), document_integer(row, "retransmits"));
-    command_flush();
-}
-
-static void sweep(struct client *client)
-{
-    const struct ping_options *options = client->options;
-    double end = session_now() + options->deadline_seconds;
-    json_t *rows = json_array();
-
-    document_set(client->document, "sweep", rows);
-    if (!options->json)
-        printf("%10s %12s %12s %10s %12s %12s\n", "bytes", "rtt p50 us", "rtt p99 us", "MB/s",
-               "messages/s", "retransmits");
-
-    for (size_t size = MIN(1, options->size);; size = MIN(size * SWEEP_FACTOR, options->size)) {
-        json_t *row = sweep_step(client, size);
-
-        if (client->probe.ended || client->session.interrupts) {
-            json_decref(row);
-            return;
-        }
-        document_append(rows, row);
-        if (!options->json)
-            print_sweep_row(row);
-        if (size == options->size || session_now() >= end)
-            return;
-    }
-}
-
-/* ---- Diagnosis ---- */
-
-static void report_silence(const struct client *client, double seconds)
-{
-    json_t *routes = document_routes(client->session.endpoint, client->probe.peer);
-    char waited[HELP_NUMBER_SIZE];
-    char *tried = NULL;
-    size_t size;
-    FILE *stream = command_need(open_memstream(&tried, &size));
-
-    summary_write_routes(stream, routes);
-    if (json_array_size(routes) == 0)
-        fputs("nothing yet: the name is still being looked up", stream);
-    fclose(stream);
-    json_decref(routes);
-
-    snprintf(waited, sizeof waited, "%.1f", seconds);
-    help_show(
-        "ping-no-answer",
-        HELP_ARGS("target", client->options->target, "seconds", waited, "routes", tried, "sent",
-                  HELP_NUMBER(session_counter(&client->session, "packets_sent")), "received",
-                  HELP_NUMBER(session_counter(&client->session, "packets_received")), "file",
-                  client->key.path, "age", client->key.is_new ? ", but was made just now" : ""));
-    free(tried);
-}
-
-static int report_end(const struct client *client)
-{
-    const oob_event *end = client->probe.end;
-    int status = end ? oob_event_status(end) : OOB_CLOSED;
-
-    if (status == OOB_CLOSED)
-        help_show("ping-server-left", HELP_ARGS("target", client->options->target));
-    else
-        help_print(oob_error_text(oob_event_error(end)));
-    return status == OOB_CLOSED || status == OOB_TIMED_OUT ? COMMAND_UNANSWERED : COMMAND_FAILED;
-}
-
-/* Says what went wrong, if anything, and gives the exit status. */
-static int diagnose(const struct client *client, bool answered, double seconds)
-{
-    const char *target = client->options->target;
-
-    command_flush();
-    if (client->outcome.damaged) {
-        help_show("ping-damaged",
-                  HELP_ARGS("count", HELP_NUMBER(client->outcome.damaged), "target", target));
-        return COMMAND_FAILED;
-    }
-    if (client->probe.ended)
-        return report_end(client);
-    if (answered)
-        return COMMAND_SUCCEEDED;
-
-    if (client->probe.heard && !client->session.interrupts)
-        help_show("ping-not-served", HELP_ARGS("target", target));
-    else
-        report_silence(client, seconds);
-    return COMMAND_UNANSWERED;
-}
-
 /* ---- The run ---- */
 
 static bool list_routes(struct client *client)
@@ -249,7 +120,7 @@ static bool measure(struct client *client)
     note_route(client, "OOB-PING over ");
 
     if (options->mode == PING_SWEEP)
-        sweep(client);
+        document_set(client->document, "sweep", sweep_run(probe, &client->outcome));
     else if (options->mode == PING_STREAM)
         probe_stream(probe, &workload, &client->outcome);
     else
@@ -315,7 +186,8 @@ int client_main(const struct ping_options *options)
     double start = session_now();
     bool answered = options->mode == PING_ROUTES ? list_routes(&client) : measure(&client);
     print_results(&client);
-    int status = diagnose(&client, answered, session_now() - start);
+    int status = diagnose(&client.probe, &client.key, client.outcome.damaged, answered,
+                          session_now() - start);
 
     json_decref(client.document);
     probe_clear(&client.probe);
