@@ -54,7 +54,7 @@ static void on_work(struct ev_loop *loop, ev_io *watcher, int events)
 
     (void)loop, (void)events;
     check(oob_process(endpoint));
-    while ((event = oob_next_event(endpoint))) {
+    while ((event = next_event(endpoint))) {
         if (oob_event_type(event) == OOB_EVENT_MESSAGE)
             queue_echo(event);
         else

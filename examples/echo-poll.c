@@ -8,8 +8,6 @@
 
 #include "example.h"
 
-#define SILENCE_MS 10000
-
 /* Returns the number of echoes. */
 static unsigned take_events(oob_endpoint *endpoint)
 {
@@ -17,7 +15,7 @@ static unsigned take_events(oob_endpoint *endpoint)
     oob_event *event;
 
     check(oob_process(endpoint));
-    while ((event = oob_next_event(endpoint))) {
+    while ((event = next_event(endpoint))) {
         if (oob_event_type(event) == OOB_EVENT_DISCONNECTED)
             fail(oob_event_error(event));
         if (oob_event_type(event) == OOB_EVENT_MESSAGE) {

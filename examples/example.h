@@ -1,4 +1,4 @@
-/* What the examples share: opening an endpoint, and stopping at the first failure.
+/* What the examples share: opening an endpoint, showing notices, and stopping at the first failure.
  *
  * Make a key for them with:  (umask 077; head -c 32 /dev/urandom >key) */
 #ifndef EXAMPLE_H
@@ -10,6 +10,9 @@
 
 #include <oob.h>
 
+/* How long a peer that we wait for may stay silent. */
+#define SILENCE_MS 30000
+
 /* For calls that return only a status. */
 static inline void check(int status)
 {
@@ -20,6 +23,16 @@ static inline void check(int status)
 static inline _Noreturn void fail(const oob_error *error)
 {
     errx(EXIT_FAILURE, "%s", oob_error_text(error));
+}
+
+/* As oob_next_event(), but shows a notice, such as one of a low locked-memory limit, on the way. */
+static inline oob_event *next_event(oob_endpoint *endpoint)
+{
+    oob_event *event = oob_next_event(endpoint);
+
+    if (event && oob_event_type(event) == OOB_EVENT_NOTICE)
+        warnx("%s", oob_error_text(oob_event_error(event)));
+    return event;
 }
 
 /* The endpoint takes its options from the OOB_* environment variables. */

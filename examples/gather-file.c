@@ -40,13 +40,15 @@ int main(int argc, char **argv)
     struct iovec file = map_file(argv[3]);
     const struct iovec pieces[] = {{"file ", 5}, {argv[3], strlen(argv[3])}, {"\n", 1}, file};
 
+    /* The server could die between its acknowledgement and its echo. */
+    check(oob_watch(endpoint, server, SILENCE_MS));
     check(oob_sendv(endpoint, server, 0, pieces, sizeof pieces / sizeof *pieces, 0, NULL));
 
     /* The loan's end and the echo can come in either order. */
     for (int awaited = 2; awaited > 0;) {
         check(oob_wait(endpoint, -1));
 
-        oob_event *event = oob_next_event(endpoint);
+        oob_event *event = next_event(endpoint);
         switch (oob_event_type(event)) {
         case OOB_EVENT_SENT: /* only now is the mapping ours again */
             if (file.iov_len > 0)
@@ -54,7 +56,8 @@ int main(int argc, char **argv)
             awaited--;
             break;
         case OOB_EVENT_MESSAGE:
-            if (fwrite(oob_event_data(event), oob_event_size(event), 1, stdout) != 1)
+            if (fwrite(oob_event_data(event), oob_event_size(event), 1, stdout) != 1 ||
+                fflush(stdout) != 0)
                 err(EXIT_FAILURE, "standard output");
             awaited--;
             break;

@@ -168,7 +168,7 @@ static oob_event *await_message(oob_endpoint *endpoint)
     for (;;) {
         check(oob_wait(endpoint, -1));
 
-        oob_event *event = oob_next_event(endpoint);
+        oob_event *event = next_event(endpoint);
         if (oob_event_type(event) == OOB_EVENT_MESSAGE)
             return event;
         if (oob_event_type(event) == OOB_EVENT_DISCONNECTED)
@@ -199,6 +199,7 @@ static void run_target(oob_endpoint *endpoint, const struct card *ours)
 
     /* Answering only once our queue pair is ready tells the initiator that it may start. */
     oob_peer peer = receive_card(endpoint, &theirs);
+    check(oob_watch(endpoint, peer, SILENCE_MS));
     connect_queue_pair(ours, &theirs);
     check(oob_send(endpoint, peer, 0, ours, sizeof *ours, OOB_ENCRYPT));
 
@@ -212,6 +213,7 @@ static void run_initiator(oob_endpoint *endpoint, const struct card *ours, const
     struct card theirs;
 
     snprintf(memory.outbox, sizeof memory.outbox, "greetings from the initiator");
+    check(oob_watch(endpoint, peer, SILENCE_MS));
     check(oob_send(endpoint, peer, 0, ours, sizeof *ours, OOB_ENCRYPT));
     receive_card(endpoint, &theirs);
     connect_queue_pair(ours, &theirs);

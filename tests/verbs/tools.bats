@@ -68,7 +68,7 @@ setup() {
 
     on node1 env OOB_LINK=ud ./gather-file key "$(first_line server)" data >echoed 2>counted
     cmp <(echo file data && cat data) echoed
-    (($(cut -d ' ' -f 1 counted) > 2000000))
+    (($(tail -n 1 counted | cut -d ' ' -f 1) > 2000000))
 }
 
 @test "the RDMA example connects RC queue pairs, writes and reads" {
