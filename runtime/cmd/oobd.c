@@ -18,7 +18,12 @@ static const char usage[] =
 
 static int print(const char *text)
 {
-    return fputs(text, stdout) < 0 || fflush(stdout) != 0 ? STATUS_LAUNCHER : EXIT_SUCCESS;
+    if (fputs(text, stdout) >= 0 && fflush(stdout) == 0)
+        return EXIT_SUCCESS;
+
+    help_show("output-failed",
+              HELP_ARGS("destination", "standard output", "cause", strerror(errno)));
+    return STATUS_LAUNCHER;
 }
 
 int main(int count, char **arguments)

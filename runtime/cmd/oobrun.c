@@ -34,11 +34,8 @@ static int check_printed(void)
 
 static struct node_settings node_settings(const struct options *options, const struct plan *plan)
 {
-    static const enum node_launcher launchers[] = {[OPTIONS_LAUNCHER_SSH] = NODE_SSH,
-                                                   [OPTIONS_LAUNCHER_SLURM] = NODE_SLURM,
-                                                   [OPTIONS_LAUNCHER_FORK] = NODE_FORK};
     return (struct node_settings){.hosts = &plan->hosts,
-                                  .launcher = launchers[options->launcher],
+                                  .launcher = options->launcher,
                                   .rsh = options->rsh,
                                   .daemon_path = options->daemon,
                                   .fanout = (int)options->fanout,
@@ -55,24 +52,13 @@ static struct node_settings node_settings(const struct options *options, const s
 
 static struct job_settings job_settings(const struct options *options)
 {
-    int input_rank = options->stdin_rank == OPTIONS_STDIN_ALL    ? INPUT_TO_ALL
-                     : options->stdin_rank == OPTIONS_STDIN_NONE ? INPUT_TO_NONE
-                                                                 : (int)options->stdin_rank;
     return (struct job_settings){.protocols = (int)options->pmi,
-                                 .input_rank = input_rank,
+                                 .input_rank = options->stdin_rank,
                                  .grace_s = options->grace_s,
-                                 .virtual_hosts = options->launcher == OPTIONS_LAUNCHER_FORK,
+                                 .virtual_hosts = options->launcher == NODE_FORK,
                                  .to_terminal = !options->output_dir && isatty(STDOUT_FILENO),
                                  .preloading = options->preload.count > 0,
                                  .programs_preloaded = options->preload_binary};
-}
-
-static enum merge_label label(const struct options *options)
-{
-    static const enum merge_label labels[] = {[OPTIONS_LABEL_NONE] = MERGE_LABEL_NONE,
-                                              [OPTIONS_LABEL_RANK] = MERGE_LABEL_RANK,
-                                              [OPTIONS_LABEL_TAG] = MERGE_LABEL_TAG};
-    return labels[options->label];
 }
 
 /* ---- Running ---- */
@@ -116,7 +102,7 @@ static int run(struct options *options, const struct plan *plan, struct timing *
                                      .job = job_settings(options),
                                      .timeout_s = options->timeout_s,
                                      .keep_going = options->keep_going,
-                                     .label = label(options),
+                                     .label = options->label,
                                      .output_folder = options->output_dir,
                                      .timing = timing,
                                      .show_timing = options->timing,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/cmd/options_nearest.h"
 #include "runtime/cmd/options_table.h"
 #include "runtime/cmd/options_values.h"
 #include "runtime/plan/batch.h"
@@ -19,7 +20,7 @@ static const struct options defaults = {
     .peer_timeout_s = 30,
     .timeout_s = TIMEOUT_UNSET,
     .grace_s = 3,
-    .pmi = OPTIONS_PMI_ALL,
+    .pmi = WIREUP_ALL,
 };
 
 struct parser {
@@ -33,7 +34,7 @@ struct parser {
 
 static bool refuse_unknown(struct parser *parser, const char *option, const char *name)
 {
-    char *nearest = options_nearest(name, strlen(name));
+    char *nearest = options_nearest(name);
     char *hint = nearest ? memory_format("The nearest that oobrun has is %s.", nearest)
                          : memory_copy("oobrun has nothing like it.");
 
@@ -183,7 +184,7 @@ static bool settle(struct parser *parser, char *const *environment)
     struct binding_request *binding = &options->request.binding;
 
     if (!parser->launcher_chosen && !options->rsh && batch_is_slurm(environment))
-        options->launcher = OPTIONS_LAUNCHER_SLURM;
+        options->launcher = NODE_SLURM;
     if (!parser->binding_chosen && binding->cpus_per_rank > 0)
         binding->bind_to = binding->map_by == LEVEL_HWTHREAD ? LEVEL_HWTHREAD : LEVEL_CORE;
 
@@ -217,7 +218,7 @@ bool options_parse(struct options *options, int count, char *const *arguments,
 
 bool options_check(const struct options *options, uint32_t size, struct help_report **error)
 {
-    if (options->stdin_rank < size || options->stdin_rank >= OPTIONS_STDIN_NONE)
+    if (options->stdin_rank < (int)size)
         return true;
 
     char *problem = memory_format("The job's last rank is %s.", HELP_NUMBER(size - 1));

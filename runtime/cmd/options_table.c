@@ -1,10 +1,8 @@
 #include "runtime/cmd/options_table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/cmd/options_values.h"
-#include "runtime/plan/memory.h"
 
 #define FIELD(member) offsetof(struct options, member)
 #define HEADING(text)           \
@@ -13,7 +11,6 @@
     }
 
 #define HELP_COLUMN 30
-#define SPELLING_LENGTH_MAX 32
 
 static const struct option_entry table[] = {
     HEADING("Ranks and hosts"),
@@ -102,44 +99,20 @@ static const struct option_entry table[] = {
     {"--allow-run-as-root -q --quiet --noprefix -disable-x", NULL, take_nothing, 0, NULL},
 };
 
-/* Options of Hydra and Open MPI that we lack, by what serves their purpose best. */
-static const struct {
-    const char *spellings;
-    const char *nearest;
-} substitutes[] = {
-    {"--display-map --display-allocation --display-devel-map --display", "--dry-run"},
-    {"-rf --rankfile --rank-by --ppr --npersocket --bycore", "--map-by"},
-    {"--cpu-set --cpu-list --use-hwthread-cpus --bind-to-core --bind-to-socket -binding -membind",
-     "--bind-to"},
-    {"--display-topo", "--report-bindings"},
-    {"--prefix --launch-agent", "--daemon"},
-    {"-outfile-pattern -errfile-pattern -outfile -errfile --output", "--output-dir"},
-    {"-prepend-pattern --timestamp-output --xml", "--tag-output"},
-    {"-v --verbose -profile --show-progress", "--timing"},
-    {"-print-all-exitcodes --enable-recovery --continuous", "--keep-going"},
-    {"--default-hostfile --nolocal -skip-launch-node", "--hostfile"},
-    {"-am -tune --prtemca --pmixmca", "--mca"},
-    {"-localhost", "--iface"},
-    {"-rmk", "--launcher"},
-    {"-pmi-port", "--pmi"},
-    {"-info", "--version"},
-    {"--report-state-on-timeout --get-stack-traces", "--timeout"},
-    {"--set-cwd-to-session-dir", "--preload"},
-    {"--merge-stderr-to-stdout", "the shell's 2>&1"},
-    {"-enable-x", "-x DISPLAY"},
-    {"-configfile --app", "a colon between programs"},
-};
+const struct option_entry *options_entry(size_t index)
+{
+    return index < sizeof table / sizeof *table ? &table[index] : NULL;
+}
 
-/* Moves *spellings to the next spelling, and returns its length with its dashes. */
-static size_t next_spelling(const char **spellings)
+size_t spellings_next(const char **spellings)
 {
     *spellings += strspn(*spellings, " ");
     return strcspn(*spellings, " ");
 }
 
-static bool is_spelled(const char *spellings, const char *name, size_t length)
+bool spellings_hold(const char *spellings, const char *name, size_t length)
 {
-    for (size_t size; (size = next_spelling(&spellings)) > 0; spellings += size) {
+    for (size_t size; (size = spellings_next(&spellings)) > 0; spellings += size) {
         size_t dashes = strspn(spellings, "-");
 
         if (size - dashes == length && strncmp(spellings + dashes, name, length) == 0)
@@ -151,72 +124,10 @@ static bool is_spelled(const char *spellings, const char *name, size_t length)
 const struct option_entry *options_find(const char *name, size_t length)
 {
     for (size_t i = 0; i < sizeof table / sizeof *table; i++) {
-        if (is_spelled(table[i].spellings, name, length))
+        if (spellings_hold(table[i].spellings, name, length))
             return &table[i];
     }
     return NULL;
-}
-
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-/* Levenshtein's distance, with the end of our spelling cheap to leave off, so that an abbreviation
- * finds its option. */
-static size_t distance(const char *typed, size_t typed_length, const char *ours, size_t length)
-{
-    size_t row[SPELLING_LENGTH_MAX + 1];
-    size_t best = SIZE_MAX;
-
-    length = least(length, SPELLING_LENGTH_MAX);
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-
-    for (size_t i = 0; i < typed_length; i++) {
-        size_t diagonal = row[0]++;
-
-        for (size_t j = 1; j <= length; j++) {
-            size_t changed = diagonal + (typed[i] != ours[j - 1]);
-
-            diagonal = row[j];
-            row[j] = least(changed, least(row[j], row[j - 1]) + 1);
-        }
-    }
-
-    for (size_t j = 0; j <= length; j++)
-        best = least(best, row[j] * SPELLING_LENGTH_MAX + length - j);
-    return best;
-}
-
-char *options_nearest(const char *name, size_t length)
-{
-    const char *best = "";
-    size_t best_distance = SIZE_MAX;
-
-    for (size_t i = 0; i < sizeof substitutes / sizeof *substitutes; i++) {
-        if (is_spelled(substitutes[i].spellings, name, length))
-            return memory_copy(substitutes[i].nearest);
-    }
-
-    for (size_t i = 0; i < sizeof table / sizeof *table; i++) {
-        const char *spelling = table[i].spellings;
-
-        for (size_t size; (size = next_spelling(&spelling)) > 0; spelling += size) {
-            size_t dashes = strspn(spelling, "-");
-            size_t apart = distance(name, length, spelling + dashes, size - dashes);
-
-            if (apart < best_distance) {
-                best = spelling;
-                best_distance = apart;
-            }
-        }
-    }
-
-    /* With more than a third of its letters wrong, it is another word and not a slip. */
-    if (best_distance / SPELLING_LENGTH_MAX > length / 3)
-        return NULL;
-    return memory_check(strndup(best, strcspn(best, " ")));
 }
 
 static void print_entry(FILE *stream, const struct option_entry *entry)
@@ -224,7 +135,7 @@ static void print_entry(FILE *stream, const struct option_entry *entry)
     const char *spelling = entry->spellings;
     int column = 0;
 
-    for (size_t size; (size = next_spelling(&spelling)) > 0; spelling += size)
+    for (size_t size; (size = spellings_next(&spelling)) > 0; spelling += size)
         column += fprintf(stream, "%s%.*s", column ? ", " : "  ", (int)size, spelling);
     if (entry->values)
         column += fprintf(stream, " %s", entry->values);

@@ -26,10 +26,14 @@ struct option_entry {
     const char *description; /* NULL for a spelling of another launcher's that --help leaves out */
 };
 
-/* These take the `length` bytes of a name without its dashes. */
-const struct option_entry *options_find(const char *name, size_t length);
+/* NULL past the last. */
+const struct option_entry *options_entry(size_t index);
 
-/* Our spelling that is nearest to an unknown option, for free(), or NULL if none is near. */
-char *options_nearest(const char *name, size_t length);
+/* These two take the `length` bytes of a name without its dashes. */
+const struct option_entry *options_find(const char *name, size_t length);
+bool spellings_hold(const char *spellings, const char *name, size_t length);
+
+/* Moves *spellings to the next spelling, and returns its length with its dashes; 0 at the end. */
+size_t spellings_next(const char **spellings);
 
 #endif

@@ -348,16 +348,17 @@ const char *take_ports(const struct option_use *use)
 const char *take_launcher(const struct option_use *use)
 {
     struct options *options = use->options;
-    int choice = CHOOSE(use->values[0], "ssh", "slurm", "fork");
+    int choice =
+        CHOOSE(use->values[0], [NODE_SSH] = "ssh", [NODE_SLURM] = "slurm", [NODE_FORK] = "fork");
 
     if (strcasecmp(use->values[0], "rsh") == 0) {
         options->rsh = options->rsh ? options->rsh : "rsh";
-        choice = OPTIONS_LAUNCHER_SSH;
+        choice = NODE_SSH;
     }
     if (choice < 0)
         return "It takes ssh, slurm or fork.";
 
-    options->launcher = (enum options_launcher)choice;
+    options->launcher = (enum node_launcher)choice;
     *use->launcher_chosen = true;
     return NULL;
 }
@@ -376,35 +377,38 @@ const char *take_link(const struct option_use *use)
 
 const char *take_pmi(const struct option_use *use)
 {
-    int choice = CHOOSE(use->values[0], "none", "pmi1", "pmix", "all");
+    int choice = CHOOSE(use->values[0], [WIREUP_NONE] = "none", [WIREUP_PMI1] = "pmi1",
+                        [WIREUP_PMIX] = "pmix", [WIREUP_ALL] = "all");
 
     if (choice < 0)
         return "It takes all, pmi1, pmix or none.";
 
-    use->options->pmi = (enum options_pmi)choice;
+    use->options->pmi = (enum wireup_protocols)choice;
     return NULL;
 }
 
 const char *take_stdin(const struct option_use *use)
 {
-    uint32_t *rank = &use->options->stdin_rank;
     int choice = CHOOSE(use->values[0], "all", "none");
+    uint32_t rank;
 
     if (choice >= 0)
-        *rank = choice == 0 ? OPTIONS_STDIN_ALL : OPTIONS_STDIN_NONE;
-    else if (!number_parse(use->values[0], rank) || *rank >= RANKS_MAX)
+        use->options->stdin_rank = choice == 0 ? INPUT_TO_ALL : INPUT_TO_NONE;
+    else if (number_parse(use->values[0], &rank) && rank < RANKS_MAX)
+        use->options->stdin_rank = (int)rank;
+    else
         return "It takes a rank, all or none.";
     return NULL;
 }
 
 const char *take_label(const struct option_use *use)
 {
-    use->options->label = OPTIONS_LABEL_RANK;
+    use->options->label = MERGE_LABEL_RANK;
     return NULL;
 }
 
 const char *take_tag(const struct option_use *use)
 {
-    use->options->label = OPTIONS_LABEL_TAG;
+    use->options->label = MERGE_LABEL_TAG;
     return NULL;
 }

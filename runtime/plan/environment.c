@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <uthash.h>
-
 #include "runtime/plan/memory.h"
+#include "runtime/plan/table.h"
 
 /* These would tell a rank that it is part of the job that oobrun itself runs in. */
 static const char *const of_enclosing_job[] = {
@@ -137,7 +136,6 @@ static void set(struct builder *builder, char *variable, bool replace)
         name->position = builder->variables.count;
         memcpy(name->text, variable, length);
         HASH_ADD_KEYPTR(hh, builder->names, name->text, length, name);
-        memory_check(name->hh.tbl);
         words_take(&builder->variables, variable);
     } else if (replace) {
         free(builder->variables.items[name->position]);
@@ -188,20 +186,6 @@ static void set_rank_variables(struct builder *builder, const struct plan *plan,
     set(builder, memory_format("OOB_HOST=%s", plan->hosts.hosts[host].name), true);
 }
 
-static struct words finish(struct builder *builder)
-{
-    struct name *name = builder->names;
-
-    HASH_CLEAR(hh, builder->names);
-    while (name) {
-        struct name *next = name->hh.next;
-
-        free(name);
-        name = next;
-    }
-    return builder->variables;
-}
-
 struct words environment_for_rank(const struct plan *plan, uint32_t rank, char *const *host,
                                   char *const *defaults, char *const *overrides)
 {
@@ -225,5 +209,7 @@ struct words environment_for_rank(const struct plan *plan, uint32_t rank, char *
     set(&builder, memory_format("PWD=%s", app->folder), true);
     set_rank_variables(&builder, plan, rank);
     set_all(&builder, overrides);
-    return finish(&builder);
+
+    TABLE_CLEAR(builder.names, free);
+    return builder.variables;
 }

@@ -6,9 +6,8 @@
 #include <strings.h>
 #include <sys/utsname.h>
 
-#include <uthash.h>
-
 #include "runtime/plan/memory.h"
+#include "runtime/plan/table.h"
 
 #define LOOPBACK_NETWORK 127
 
@@ -39,7 +38,6 @@ uint32_t hostlist_find(struct hostlist *list, const char *name)
         entry = memory_new(1, sizeof *entry);
         entry->number = number;
         HASH_ADD_KEYPTR(hh, list->index, key, strlen(key), entry);
-        memory_check(entry->hh.tbl);
     }
 
     HASH_FIND_STR(list->index, name, entry);
@@ -48,16 +46,7 @@ uint32_t hostlist_find(struct hostlist *list, const char *name)
 
 void hostlist_clear(struct hostlist *list)
 {
-    struct host_entry *entry = list->index;
-
-    HASH_CLEAR(hh, list->index);
-    while (entry) {
-        struct host_entry *next = entry->hh.next;
-
-        free(entry);
-        entry = next;
-    }
-
+    TABLE_CLEAR(list->index, free);
     for (uint32_t i = 0; i < list->count; i++) {
         free(list->hosts[i].name);
         free(list->hosts[i].user);

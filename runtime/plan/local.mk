@@ -18,5 +18,6 @@ libruntime_la_SOURCES += \
 	runtime/plan/ranges.c runtime/plan/ranges.h \
 	runtime/plan/rankmap.c runtime/plan/rankmap.h \
 	runtime/plan/request.h \
+	runtime/plan/table.h \
 	runtime/plan/topology.c runtime/plan/topology.h \
 	runtime/plan/words.c runtime/plan/words.h

@@ -7,13 +7,12 @@
 #include <unistd.h>
 
 #include "help/help.h"
-
-#define STATUS_LAUNCHER_FAILED 125
+#include "runtime/job/status.h"
 
 void memory_exhausted(void)
 {
     help_show("out-of-memory", NULL);
-    _exit(STATUS_LAUNCHER_FAILED);
+    _exit(STATUS_LAUNCHER);
 }
 
 void *memory_check(void *block)

@@ -2,9 +2,8 @@
 
 #include <stdlib.h>
 
-#include <uthash.h>
-
 #include "runtime/plan/memory.h"
+#include "runtime/plan/table.h"
 
 #define ANSWER "wireup.answer"
 
@@ -49,16 +48,15 @@ struct calls *calls_new(struct tree *tree)
     return calls;
 }
 
+static void abandon(struct question *question)
+{
+    question->answered(question->context, NULL);
+    free(question);
+}
+
 void calls_free(struct calls *calls)
 {
-    struct question *question = calls->open;
-    HASH_CLEAR(hh, calls->open);
-    while (question) {
-        struct question *next = question->hh.next;
-        question->answered(question->context, NULL);
-        free(question);
-        question = next;
-    }
+    TABLE_CLEAR(calls->open, abandon);
     free(calls);
 }
 
@@ -69,7 +67,6 @@ json_int_t calls_ask(struct calls *calls, int target, const char *kind, int argu
     struct question *question = memory_new(1, sizeof *question);
     *question = (struct question){.ticket = ticket, .answered = answered, .context = context};
     HASH_ADD(hh, calls->open, ticket, sizeof question->ticket, question);
-    memory_check(question->hh.tbl);
 
     json_t *head = memory_check(json_pack("{sIsi}", "ticket", ticket, "argument", argument));
     tree_send(calls->tree, target,

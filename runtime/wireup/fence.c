@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include <sodium.h>
-#include <uthash.h>
 #include <utlist.h>
 
 #include "help/help.h"
 #include "runtime/plan/memory.h"
+#include "runtime/plan/table.h"
 #include "runtime/wireup/fence_messages.h"
 
 enum attendance {
@@ -82,7 +82,6 @@ static struct fence *find_or_add(struct fences *fences, const char *id, const st
     }
 
     HASH_ADD_STR(fences->table, id, fence);
-    memory_check(fence->hh.tbl);
     return fence;
 }
 
@@ -121,7 +120,7 @@ static struct fence *read_head(struct fences *fences, json_t *json, struct fence
 
 /* ---- Ranks that never come ---- */
 
-static bool awaits(const struct fence *fence, uint32_t local, json_int_t round)
+static bool is_missing(const struct fence *fence, uint32_t local, json_int_t round)
 {
     if (round <= fence->contributed || fence->attendance[local] == OUTSIDE)
         return false;
@@ -131,7 +130,7 @@ static bool awaits(const struct fence *fence, uint32_t local, json_int_t round)
 static void check_abandoned(const struct fence *fence, uint32_t local)
 {
     const struct fences *fences = fence->fences;
-    if (fences->left[local] && awaits(fence, local, fence->wanted) && fences->events.abandoned)
+    if (fences->left[local] && is_missing(fence, local, fence->wanted) && fences->events.abandoned)
         fences->events.abandoned(fences->events.context, fences->ranks[local]);
 }
 
@@ -204,7 +203,7 @@ static bool on_census(void *context, const struct tree_message *message)
     uint32_t *missing = memory_new(fences->rank_count, sizeof *missing);
     size_t count = 0;
     for (uint32_t local = 0; local < fences->rank_count; local++)
-        if (awaits(fence, local, head.round))
+        if (is_missing(fence, local, head.round))
             missing[count++] = htonl(fences->ranks[local]);
 
     tree_gather(fences->tree, HELP_NUMBER(head.number), NULL, 0,
@@ -224,14 +223,22 @@ static void begin_waiting(struct fence *fence, json_int_t round)
         events->waiting(events->context);
 }
 
-/* False if the rank was not awaited. */
+static uint8_t *attendance_of(const struct fence *fence, uint32_t rank)
+{
+    return &fence->attendance[rankmap_local_rank(fence->fences->map, rank)];
+}
+
+bool fence_awaits(const struct fence *fence, uint32_t rank)
+{
+    return *attendance_of(fence, rank) == AWAITED;
+}
+
 static bool note_arrival(struct fence *fence, uint32_t rank)
 {
-    uint8_t *attendance = &fence->attendance[rankmap_local_rank(fence->fences->map, rank)];
-    if (*attendance != AWAITED)
+    if (!fence_awaits(fence, rank))
         return false;
 
-    *attendance = ARRIVED;
+    *attendance_of(fence, rank) = ARRIVED;
     fence->arrived++;
     return true;
 }
@@ -346,20 +353,18 @@ struct fences *fences_new(struct tree *tree, const struct rankmap *map,
     return fences;
 }
 
+static void free_fence(struct fence *fence)
+{
+    while (fence->waiters)
+        release_first(fence, NULL);
+    rankset_clear(&fence->ranks);
+    free(fence->attendance);
+    free(fence);
+}
+
 void fences_free(struct fences *fences)
 {
-    struct fence *fence = fences->table;
-    HASH_CLEAR(hh, fences->table);
-    while (fence) {
-        struct fence *next = fence->hh.next;
-        while (fence->waiters)
-            release_first(fence, NULL);
-        rankset_clear(&fence->ranks);
-        free(fence->attendance);
-        free(fence);
-        fence = next;
-    }
-
+    TABLE_CLEAR(fences->table, free_fence);
     free(fences->ranks);
     free(fences->left);
     free(fences);

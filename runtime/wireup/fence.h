@@ -47,6 +47,9 @@ void fences_await_roll_call(struct fences *fences);
  * and lives as long as `fences`. */
 struct fence *fences_find(struct fences *fences, const char *name, const struct rankset *ranks);
 
+/* Whether this host's `rank` is one of the fence's, and has yet to arrive. */
+bool fence_awaits(const struct fence *fence, uint32_t rank);
+
 /* Notes that one of the fence's ranks on this host has arrived. True when all of them have, and it
  * is time for fence_contribute(). */
 bool fence_arrive(struct fence *fence, uint32_t rank);

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <uthash.h>
 #include <utlist.h>
 
 #include "runtime/plan/memory.h"
+#include "runtime/plan/table.h"
 #include "runtime/wireup/fence_messages.h"
 
 struct tally {
@@ -51,7 +51,6 @@ static struct tally *read_head(struct fence_root *root, json_t *json, struct fen
     tally->ranks = ranks;
     tally->hosts = rankset_hosts(&ranks, root->map, tree_host_count(root->tree));
     HASH_ADD_STR(root->table, id, tally);
-    memory_check(tally->hh.tbl);
     return tally;
 }
 
@@ -185,16 +184,15 @@ struct fence_root *fence_root_new(struct tree *tree, const struct rankmap *map,
     return root;
 }
 
+static void free_tally(struct tally *tally)
+{
+    rankset_clear(&tally->ranks);
+    rankset_clear(&tally->hosts);
+    free(tally);
+}
+
 void fence_root_free(struct fence_root *root)
 {
-    struct tally *tally = root->table;
-    HASH_CLEAR(hh, root->table);
-    while (tally) {
-        struct tally *next = tally->hh.next;
-        rankset_clear(&tally->ranks);
-        rankset_clear(&tally->hosts);
-        free(tally);
-        tally = next;
-    }
+    TABLE_CLEAR(root->table, free_tally);
     free(root);
 }

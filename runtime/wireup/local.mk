@@ -8,6 +8,7 @@ libruntime_la_SOURCES += \
 	runtime/wireup/root.c \
 	runtime/wireup/service.c runtime/wireup/service.h \
 	runtime/wireup/wireup.c runtime/wireup/wireup.h \
+	runtime/wireup/pmi1/barriers.c runtime/wireup/pmi1/barriers.h \
 	runtime/wireup/pmi1/mapping.c runtime/wireup/pmi1/mapping.h \
 	runtime/wireup/pmi1/request.c runtime/wireup/pmi1/request.h \
 	runtime/wireup/pmi1/server.c runtime/wireup/pmi1/server.h \

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <uthash.h>
 #include <utlist.h>
 
 #include "runtime/plan/memory.h"
+#include "runtime/plan/table.h"
 
 /* Its argument is the action, and its data are the name, a zero byte and the value. */
 #define NAMES_CALL "wireup.names"
@@ -110,7 +110,6 @@ static bool publish(struct names *names, const char *data, size_t size, bool onc
     entry->size = size;
     memcpy(entry->data, data, size);
     HASH_ADD_KEYPTR(hh, names->entries, entry->data, strlen(entry->data), entry);
-    memory_check(entry->hh.tbl);
 
     struct lookup *lookup;
     struct lookup *next;
@@ -194,13 +193,6 @@ void names_free(struct names *names)
 {
     while (names->waiting)
         forget_lookup(names, names->waiting);
-
-    struct entry *entry = names->entries;
-    HASH_CLEAR(hh, names->entries);
-    while (entry) {
-        struct entry *next = entry->hh.next;
-        free(entry);
-        entry = next;
-    }
+    TABLE_CLEAR(names->entries, free);
     free(names);
 }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/job/status.h"
 #include "runtime/plan/fold.h"
 #include "runtime/plan/memory.h"
 #include "runtime/wireup/fence_root.h"
@@ -46,7 +47,7 @@ static void on_broken(void *context, uint32_t hosts)
     const struct wireup_root *root = context;
     struct help_report *report =
         help_report("fence-lost-hosts", HELP_ARGS("count", HELP_NUMBER(hosts)));
-    root->settings.failed(root->settings.context, SERVICE_HOST_FAILED, report);
+    root->settings.failed(root->settings.context, STATUS_LAUNCHER, report);
     help_report_free(report);
 }
 

@@ -5,6 +5,7 @@
 
 #include <sodium.h>
 
+#include "runtime/job/status.h"
 #include "runtime/plan/memory.h"
 
 #define NAME_DIGEST_SIZE 8
@@ -69,7 +70,7 @@ static struct help_report *describe_leaver(const struct service *service, uint32
 static void on_abandoned(void *context, uint32_t rank)
 {
     struct service *service = context;
-    service_fail(service, SERVICE_RANK_FAILED, describe_leaver(service, rank));
+    service_fail(service, STATUS_FAILED, describe_leaver(service, rank));
 }
 
 void service_rank_left(struct service *service, uint32_t rank)
@@ -83,7 +84,7 @@ void service_abort(struct service *service, uint32_t rank, long code)
 {
     int status = (int)((unsigned long)code & EXIT_CODE_MASK);
     service_fail(
-        service, status == 0 ? SERVICE_RANK_FAILED : status,
+        service, status == 0 ? STATUS_FAILED : status,
         help_report("rank-aborted",
                     HELP_ARGS("rank", HELP_NUMBER(rank), "host", service_host(service), "program",
                               service_program(service, rank), "code", HELP_NUMBER(code))));

@@ -15,11 +15,6 @@
 
 #define SERVICE_NAME_SIZE 32
 
-enum service_status {
-    SERVICE_RANK_FAILED = 1,
-    SERVICE_HOST_FAILED = 125
-};
-
 enum rank_progress {
     RANK_UNHEARD,
     RANK_INITIALIZED,

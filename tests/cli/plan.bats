@@ -31,8 +31,11 @@ placed() {
     json_holds "$output" '.programs[1] | .first_rank == 2 and .size == 1'
 }
 
-@test "--dry-run fails if it cannot write" {
-    run -125 bash -c 'oobrun --dry-run x >/dev/full'
+@test "--dry-run and --help say so if they cannot write" {
+    for command in 'oobrun --dry-run x' 'oobrun --help' 'oobd --help'; do
+        run -125 bash -c "$command >/dev/full"
+        contains "$output" 'No space left'
+    done
 }
 
 @test "host files come from a file, a pipe or PBS" {

@@ -6,10 +6,11 @@
 #include <string.h>
 
 #include <sodium.h>
-#include <utlist.h>
 
+#include "runtime/job/status.h"
 #include "runtime/plan/memory.h"
 #include "runtime/wireup/names.h"
+#include "runtime/wireup/pmi1/barriers.h"
 #include "runtime/wireup/pmi1/mapping.h"
 #include "runtime/wireup/pmi1/request.h"
 #include "runtime/wireup/pmi1/store.h"
@@ -22,18 +23,6 @@
 
 #define MAPPING_KEY "PMI_process_mapping"
 #define RANK_KEY "oob-key"
-
-/* One round of a barrier on this host. */
-struct barrier {
-    struct pmi1_server *server;
-    struct fence *fence;
-    bool contributed;
-    bool tagged; /* of version 1.2: a rank's threads can each be in one */
-    long tag;
-    uint32_t *locals; /* the local ranks that wait in it */
-    size_t count;
-    struct barrier *prev, *next;
-};
 
 struct pmi1_client {
     struct pmi1_server *server;
@@ -54,12 +43,18 @@ struct pmi1_server {
     const struct rankmap *map;
     struct store *store;
     struct pmi1_client *clients; /* by local rank */
-    struct barrier *barriers;
+    struct barriers *barriers;
     char rank_key[2 * WIREUP_KEY_SIZE + 1];
     char mapping[MAPPING_SIZE];
     bool mapping_made;
 };
 
+static struct pmi1_client *client_of(const struct pmi1_server *server, uint32_t rank)
+{
+    return &server->clients[rankmap_local_rank(server->map, rank)];
+}
+
+/* Returns true, for the request that it answers was sound. */
 __attribute__((format(printf, 2, 3))) static bool reply(struct pmi1_client *client,
                                                         const char *format, ...)
 {
@@ -126,7 +121,7 @@ static bool serve_finalize(struct pmi1_client *client, const struct pmi1_request
 /* MPI libraries have printed the message themselves. */
 static bool serve_abort(struct pmi1_client *client, const struct pmi1_request *request)
 {
-    long code = SERVICE_RANK_FAILED;
+    long code = STATUS_FAILED;
     pmi1_request_number(request, "exitcode", &code);
     service_abort(client->server->service, client->rank, code);
     return true;
@@ -196,74 +191,24 @@ static bool serve_get(struct pmi1_client *client, const struct pmi1_request *req
 
 /* ---- Barriers ---- */
 
-static void free_barrier(struct barrier *barrier)
+static void on_passed(void *context, uint32_t rank, const long *tag)
 {
-    DL_DELETE(barrier->server->barriers, barrier);
-    free(barrier->locals);
-    free(barrier);
-}
-
-static void on_released(void *context, const struct fence_result *result)
-{
-    if (!result)
-        return; /* the server, and the barrier with it, has been freed */
-
-    struct barrier *barrier = context;
-    struct pmi1_server *server = barrier->server;
-    store_merge(server->store, result->data, result->size);
-    for (size_t i = 0; i < barrier->count; i++) {
-        struct pmi1_client *client = &server->clients[barrier->locals[i]];
-        if (barrier->tagged) {
-            reply(client, "cmd=barrier_out tag=%ld rc=0", barrier->tag);
-        } else {
-            client->busy = false;
-            reply(client, "cmd=barrier_out rc=0");
-        }
+    struct pmi1_client *client = client_of(context, rank);
+    if (tag) {
+        reply(client, "cmd=barrier_out tag=%ld rc=0", *tag);
+    } else {
+        client->busy = false;
+        reply(client, "cmd=barrier_out rc=0");
     }
-    free_barrier(barrier);
 }
 
-static struct barrier *find_barrier(struct pmi1_server *server, struct fence *fence)
-{
-    struct barrier *barrier;
-    DL_FOREACH (server->barriers, barrier) {
-        if (barrier->fence == fence && !barrier->contributed)
-            return barrier;
-    }
-
-    barrier = memory_new(1, sizeof *barrier);
-    *barrier = (struct barrier){.server = server, .fence = fence};
-    DL_APPEND(server->barriers, barrier);
-    return barrier;
-}
-
-/* `tag` is NULL for a plain barrier. */
 static void enter_barrier(struct pmi1_client *client, const struct rankset *ranks, const long *tag)
 {
-    struct pmi1_server *server = client->server;
-    char *name = tag ? memory_format("pmi1 %ld", *tag) : memory_copy("pmi1");
-    struct barrier *barrier =
-        find_barrier(server, fences_find(server->service->fences, name, ranks));
-    free(name);
-
-    barrier->tagged = tag != NULL;
-    barrier->tag = tag ? *tag : 0;
-    barrier->locals = memory_grow(barrier->locals, barrier->count, sizeof *barrier->locals);
-    barrier->locals[barrier->count++] = (uint32_t)(client - server->clients);
     client->busy = !tag;
 
-    service_rank_reached(server->service, client->rank, RANK_CONNECTED);
-    if (!fence_arrive(barrier->fence, client->rank))
-        return;
-
-    size_t size;
-    const void *news = store_news(server->store, &size);
-    barrier->contributed = true;
-    fence_contribute(barrier->fence, news, size, on_released, barrier);
-
-    /* What went to some hosts only is still news to the rest. */
-    if (rankset_size(ranks) == server->map->size)
-        store_forget_news(server->store);
+    /* A plain barrier holds back the next request, so only a rank that has ended repeats one. */
+    if (!barriers_enter(client->server->barriers, client->rank, ranks, tag) && tag)
+        reply(client, "cmd=barrier_out tag=%ld rc=-1 msg=tag_is_in_use", *tag);
 }
 
 /* A group is "WORLD", "NODE" or a list of ranks, then a colon and a tag. */
@@ -427,7 +372,7 @@ void pmi1_client_reject(struct pmi1_client *client, const char *bytes, size_t si
 {
     struct service *service = client->server->service;
     char *excerpt = memory_check(help_escape(bytes, size < EXCERPT_MAX ? size : EXCERPT_MAX));
-    service_fail(service, SERVICE_RANK_FAILED,
+    service_fail(service, STATUS_FAILED,
                  help_report("pmi-garbled", HELP_ARGS("rank", HELP_NUMBER(client->rank), "host",
                                                       service_host(service), "program",
                                                       service_program(service, client->rank),
@@ -443,7 +388,7 @@ bool pmi1_client_is_busy(const struct pmi1_client *client)
 struct pmi1_client *pmi1_client_open(struct pmi1_server *server, uint32_t rank, pmi1_reply *send,
                                      void *context)
 {
-    struct pmi1_client *client = &server->clients[rankmap_local_rank(server->map, rank)];
+    struct pmi1_client *client = client_of(server, rank);
     *client =
         (struct pmi1_client){.server = server, .rank = rank, .reply = send, .context = context};
     return client;
@@ -455,6 +400,7 @@ struct pmi1_server *pmi1_server_new(struct service *service)
     server->service = service;
     server->map = &service->settings.plan->map;
     server->store = store_new();
+    server->barriers = barriers_new(service, server->store, on_passed, server);
     server->clients = memory_new(service->rank_count, sizeof *server->clients);
     sodium_bin2hex(server->rank_key, sizeof server->rank_key, service->settings.rank_key,
                    WIREUP_KEY_SIZE);
@@ -463,10 +409,7 @@ struct pmi1_server *pmi1_server_new(struct service *service)
 
 void pmi1_server_free(struct pmi1_server *server)
 {
-    struct barrier *barrier;
-    struct barrier *next;
-    DL_FOREACH_SAFE (server->barriers, barrier, next)
-        free_barrier(barrier);
+    barriers_free(server->barriers);
     store_free(server->store);
     free(server->clients);
     sodium_memzero(server, sizeof *server);

@@ -3,9 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <uthash.h>
-
 #include "runtime/plan/memory.h"
+#include "runtime/plan/table.h"
 
 struct entry {
     UT_hash_handle hh;
@@ -26,13 +25,7 @@ struct store *store_new(void)
 
 void store_free(struct store *store)
 {
-    struct entry *entry = store->entries;
-    HASH_CLEAR(hh, store->entries);
-    while (entry) {
-        struct entry *next = entry->hh.next;
-        free(entry);
-        entry = next;
-    }
+    TABLE_CLEAR(store->entries, free);
     free(store->news);
     free(store);
 }
@@ -44,7 +37,6 @@ static void set(struct store *store, const char *pair, size_t size)
 
     struct entry *replaced;
     HASH_REPLACE(hh, store->entries, pair[0], strlen(pair), entry, replaced);
-    memory_check(entry->hh.tbl);
     free(replaced);
 }
 

@@ -83,8 +83,7 @@ static void open_text(struct text *text)
 
 static char *close_text(struct text *text)
 {
-    if (ferror(text->stream) || fclose(text->stream) != 0)
-        memory_exhausted();
+    memory_close(text->stream);
     return text->bytes;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/job/scratch.h"
+#include "runtime/job/status.h"
 #include "runtime/plan/memory.h"
 #include "runtime/wireup/pmix/open_mpi.h"
 #include "runtime/wireup/pmix/relay.h"
@@ -46,7 +47,7 @@ static bool start_library(struct pmix_host *host)
     bool started = library_start(&host->library, host->service, &host->upcalls, &error);
     host->state = started ? STARTED : FAILED;
     if (!started)
-        service_fail(host->service, SERVICE_HOST_FAILED, error);
+        service_fail(host->service, STATUS_LAUNCHER, error);
     return started;
 }
 
@@ -59,7 +60,7 @@ static uint16_t on_connection(void *context)
 static void on_relay_failed(void *context, int error)
 {
     struct pmix_host *host = context;
-    service_fail(host->service, SERVICE_HOST_FAILED,
+    service_fail(host->service, STATUS_LAUNCHER,
                  library_failure(host->service, "taking a rank's connection", strerror(error)));
 }
 

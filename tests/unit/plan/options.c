@@ -47,11 +47,11 @@ TEST(values_reach_their_fields)
                NULL);
     const struct options *options = &launch.options;
 
-    CU_ASSERT(options->launcher == OPTIONS_LAUNCHER_FORK && options->pmi == OPTIONS_PMI_X);
+    CU_ASSERT(options->launcher == NODE_FORK && options->pmi == WIREUP_PMIX);
     CU_ASSERT(options->fanout == 2 && options->start_window == 3 && options->start_from_root);
     CU_ASSERT(options->start_timeout_s == 4 && options->peer_timeout_s == 0.5);
     CU_ASSERT(options->timeout_s == 6 && options->grace_s == 0 && options->keep_going);
-    CU_ASSERT(options->label == OPTIONS_LABEL_TAG && options->stdin_rank == OPTIONS_STDIN_NONE);
+    CU_ASSERT(options->label == MERGE_LABEL_TAG && options->stdin_rank == INPUT_TO_NONE);
     CU_ASSERT(options->timing && options->json && options->preload_binary && !options->dry_run);
     expect_text(options->rsh, "r");
     expect_text(options->daemon, "d");
@@ -66,7 +66,7 @@ TEST(values_reach_their_fields)
     launch_clear(&launch);
 }
 
-static void expect_launcher(const char *line, enum options_launcher launcher, const char *rsh)
+static void expect_launcher(const char *line, enum node_launcher launcher, const char *rsh)
 {
     struct launch launch = parsed(line, VARIABLES("SLURM_JOB_NODELIST=n1"));
 
@@ -77,11 +77,11 @@ static void expect_launcher(const char *line, enum options_launcher launcher, co
 
 TEST(slurm_launches_in_an_allocation_unless_told_otherwise)
 {
-    expect_launcher("x", OPTIONS_LAUNCHER_SLURM, NULL);
-    expect_launcher("-launcher ssh x", OPTIONS_LAUNCHER_SSH, NULL);
-    expect_launcher("-launcher rsh x", OPTIONS_LAUNCHER_SSH, "rsh");
-    expect_launcher("-launcher-exec agent x", OPTIONS_LAUNCHER_SSH, "agent");
-    expect_launcher("--mca plm_rsh_agent agent x", OPTIONS_LAUNCHER_SSH, "agent");
+    expect_launcher("x", NODE_SLURM, NULL);
+    expect_launcher("-launcher ssh x", NODE_SSH, NULL);
+    expect_launcher("-launcher rsh x", NODE_SSH, "rsh");
+    expect_launcher("-launcher-exec agent x", NODE_SSH, "agent");
+    expect_launcher("--mca plm_rsh_agent agent x", NODE_SSH, "agent");
 }
 
 TEST(the_timeout_variable_yields_to_the_option)

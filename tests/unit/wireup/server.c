@@ -1,6 +1,7 @@
 /* Conversations with the PMI-1 server, as traces. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "runtime/plan/memory.h"
 #include "runtime/wireup/pmi1/request.h"
@@ -136,6 +137,16 @@ TEST(a_group_passes_its_barrier_alone_and_its_puts_stay_news_to_the_rest)
     end(0, NULL);
 }
 
+TEST(a_rank_that_enters_a_barrier_twice_at_once_passes_it_once)
+{
+    begin("aa");
+    asks(0, "cmd=barrier_in group=WORLD:7\n", "");
+    asks(0, "cmd=barrier_in group=WORLD:7\n", "cmd=barrier_out tag=7 rc=-1 msg=tag_is_in_use\n");
+    asks(1, "cmd=barrier_in group=WORLD:7\n", "cmd=barrier_out tag=7 rc=0\n");
+    hears(0, "cmd=barrier_out tag=7 rc=0\n");
+    end(0, NULL);
+}
+
 TEST(a_barrier_of_a_group_without_its_caller_fails_the_job)
 {
     begin("ab");
@@ -240,4 +251,28 @@ TEST(an_abort_behind_an_unanswered_barrier_counts_when_its_rank_ends)
     asks(1, "cmd=barrier_in\ncmd=abort exitcode=7\n", "");
     world_exit(world, 1);
     end(7, "aborted the job with code 7");
+}
+
+TEST(a_rank_whose_socket_cannot_be_made_is_reported)
+{
+    begin("a");
+    struct wireup_settings settings = world_service(world, 0)->settings;
+    settings.loop = world->loop;
+    settings.protocols = WIREUP_PMI1;
+    struct help_report *error = NULL;
+    struct wireup *wireup = wireup_new(&settings, &error);
+
+    struct rlimit limit;
+    struct wireup_rank rank;
+    REQUIRE(wireup && getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}) == 0);
+    bool prepared = wireup_prepare_rank(wireup, 0, 3, &rank, &error);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &limit) == 0 && !prepared);
+
+    CU_ASSERT_STRING_EQUAL(error->topic, "pmi-socket-failed");
+    CU_ASSERT(strstr(error->text, "rank 0 on n00000") &&
+              strstr(error->text, "Too many open files"));
+    help_report_free(error);
+    wireup_free(wireup);
+    end(0, NULL);
 }
