@@ -66,9 +66,9 @@ memory_is_flat() {
 
 @test "--timeout also ends the wait for a reader, once the ranks have ended" {
     mkfifo blocked
-    exec {held}<>blocked
+    exec {unread}<>blocked
     start job node1 sh -c 'exec "$@" >blocked' - \
-        oobrun --timeout 2 --grace 0.2 head -c 500K /dev/zero {held}>&-
+        oobrun --timeout 2 --grace 0.2 head -c 500K /dev/zero {unread}>&-
     job_ends 124
     contains "$stderr" job-timed-out
     contains "$stderr" output-dropped

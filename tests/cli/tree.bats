@@ -20,11 +20,6 @@ launch() {
     oobrun --rsh ./agent "$@"
 }
 
-# one_report TOPIC: $output names that topic and no other.
-one_report() {
-    equal "$(sed -n 's/^ *More: oob-info --explain //p' <<<"$output" | xargs)" "$1"
-}
-
 @test "every fan-out runs each rank once, on its own host" {
     local fanout
 
@@ -178,13 +173,13 @@ one_report() {
 @test "a daemon that has no usable link says why" {
     agent 'exec < <(sed -u "s/\"iface\":\"lo\"/\"iface\":\"absent0\"/")'
     run -125 launch -H a true
-    one_report daemon-no-link
+    has_reports "$output" daemon-no-link
     contains "$output" absent0
 }
 
 @test "a daemon that falls silent is one report, with the route that was in use" {
     run -125 oobrun --launcher fork --peer-timeout 2 -H a sh -c 'kill -STOP $PPID; sleep 1000'
-    one_report host-cut-off
+    has_reports "$output" host-cut-off
     contains "$output" "udp on lo"
 }
 
@@ -241,7 +236,7 @@ one_report() {
     agent 'exec </dev/null'
     run -125 launch -H a true
     contains "$output" "must pass its standard input on"
-    one_report daemon-start-failed
+    has_reports "$output" daemon-start-failed
 }
 
 listening_addresses() {

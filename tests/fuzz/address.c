@@ -4,14 +4,7 @@
 #include <string.h>
 
 #include "oob/endpoint/address.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void check(bool condition)
-{
-    if (!condition)
-        abort();
-}
+#include "tests/fuzz/fuzz.h"
 
 static void check_same(const struct address_list *first, const struct address_list *second)
 {

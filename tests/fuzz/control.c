@@ -17,6 +17,7 @@
 #include "runtime/wireup/fence.h"
 #include "runtime/wireup/fence_root.h"
 #include "runtime/wireup/names.h"
+#include "tests/fuzz/fuzz.h"
 #include "tests/sim/tree/cluster.h"
 
 #define HOSTS 6
@@ -39,8 +40,7 @@ static bool on_message(void *context, const struct tree_message *message)
         fault_status(&fault);
     recipe_decode(&recipe, &(struct tree_settings){message->head, message->data, message->size});
     recipe_clear(&recipe);
-    if (message->source < TREE_ROOT || message->source >= HOSTS)
-        abort();
+    check(message->source >= TREE_ROOT && message->source < HOSTS);
     return true;
 }
 

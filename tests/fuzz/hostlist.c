@@ -8,14 +8,7 @@
 #include "runtime/plan/hostfile.h"
 #include "runtime/plan/memory.h"
 #include "runtime/plan/plan.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void check(bool condition)
-{
-    if (!condition)
-        abort();
-}
+#include "tests/fuzz/fuzz.h"
 
 static void check_names(const struct hostlist *list)
 {

@@ -4,7 +4,7 @@ FUZZERS = $(patsubst $(srcdir)/tests/fuzz/%.c,fuzz-%,$(wildcard $(srcdir)/tests/
 
 fuzz-%: $(srcdir)/tests/fuzz/%.c libruntime.la libcore.la
 	$(AM_V_CCLD)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(COMPILE) -fsanitize=fuzzer \
-		-Wno-missing-prototypes $(FUZZ_FLAGS) -o $@ $(filter-out libruntime.la libcore.la,$^) \
+		$(FUZZ_FLAGS) -o $@ $(filter-out libruntime.la libcore.la,$^) \
 		libruntime.la libcore.la $(EV_LIBS) $(JANSSON_LIBS) $(HWLOC_LIBS)
 
 .PHONY: fuzzers

@@ -3,14 +3,7 @@
 #include <string.h>
 
 #include "oob/proto/wire.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void check(bool condition)
-{
-    if (!condition)
-        abort();
-}
+#include "tests/fuzz/fuzz.h"
 
 /* A frame may be longer than we know it, and padding loses its type and content. */
 static void check_frame(const struct wire_frame *frame, const uint8_t *start, const uint8_t *end,

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "runtime/wireup/fence_messages.h"
+#include "tests/fuzz/fuzz.h"
 #include "tests/unit/wireup/world.h"
 
 #define LAYOUT "abac"
@@ -67,12 +68,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     world_settle(world);
 
     /* No input may pass for a success, steer the user's terminal, or earn what is not a reply. */
-    if (world->failure && (world->status == 0 || strchr(world->failure, '\033')))
-        abort();
+    check(!world->failure || (world->status != 0 && !strchr(world->failure, '\033')));
     for (uint32_t rank = 0; rank < RANKS; rank++) {
         const char *replies = world_read(world, rank);
-        if (replies[0] != '\0' && strncmp(replies, "cmd=", strlen("cmd=")) != 0)
-            abort();
+        check(replies[0] == '\0' || strncmp(replies, "cmd=", strlen("cmd=")) == 0);
     }
     world_free(world);
     return 0;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "oob/endpoint/peers.h"
+#include "tests/fuzz/fuzz.h"
 #include "tests/sim/transport/heap.h"
 #include "tests/sim/transport/world.h"
 
@@ -12,8 +13,6 @@
 #define LENT_SIZE 70000
 #define STEPS_MAX 200
 #define MEMORY_MAX ((size_t)4 << 20)
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum action {
     SEND_SHORT,

@@ -37,13 +37,7 @@ teardown() {
 @test "a stream outlasts flaps of its only link, at either end" {
     stream_start
     stream_flows true
-
-    for host in node1 node2 node1; do
-        on "$host" ip link set eth0 down
-        stream_stalls
-        on "$host" ip link set eth0 up
-        stream_flows true
-    done
+    stream_outlasts_flaps node1 node2 node1
     stream_end
 }
 

@@ -33,9 +33,12 @@ wait_until() {
     done
 }
 
-# not COMMAND...: succeeds if the command fails. Bats does not notice a failed `! COMMAND`.
+# not COMMAND...: succeeds if the command runs and fails. Bats does not notice a failed `! COMMAND`.
 not() {
-    ! "$@"
+    local status=0
+
+    "$@" || status=$?
+    ((status != 0 && status != 126 && status != 127))
 }
 
 # contains TEXT PART
@@ -46,6 +49,11 @@ contains() {
 # equal ACTUAL EXPECTED
 equal() {
     [[ $1 == "$2" ]] || fail "expected \"$2\", got \"$1\""
+}
+
+# has_reports TEXT TOPIC...: the text holds just those reports, in that order.
+has_reports() {
+    equal "$(sed -n 's/^ *More: oob-info --explain //p' <<<"$1" | xargs)" "${*:2}"
 }
 
 # json_holds JSON CONDITION: the condition is jq's, such as '.link == "ud"'.

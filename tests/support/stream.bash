@@ -63,6 +63,18 @@ stream_stalls() {
     wait_until has_stalled
 }
 
+# stream_outlasts_flaps HOST...: takes each host's eth0 down in turn, until the stream stalls.
+stream_outlasts_flaps() {
+    local host
+
+    for host; do
+        on "$host" ip link set eth0 down
+        stream_stalls
+        on "$host" ip link set eth0 up
+        stream_flows true
+    done
+}
+
 # The sender's latest report.
 stream_report() {
     grep '}$' "$BATS_TEST_TMPDIR/sender.out" | tail -n 1

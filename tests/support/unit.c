@@ -63,6 +63,10 @@ int main(int argc, char **argv)
             passed &= run_test(test, ++count, argv[0]);
     printf("1..%u\n", count);
 
+    bool all_found = count >= (unsigned)argc - 1;
+    if (!all_found)
+        printf("# not every argument names a test\n");
+
     CU_cleanup_registry();
-    return passed && count > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return passed && all_found ? EXIT_SUCCESS : EXIT_FAILURE;
 }

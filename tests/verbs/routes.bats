@@ -69,13 +69,7 @@ gid_index() {
 @test "a stream on UD alone outlasts a flap of the link, at either end" {
     stream_start OOB_LINK=ud
     stream_flows true
-
-    for host in $HOSTS; do
-        on "$host" ip link set eth0 down
-        stream_stalls
-        on "$host" ip link set eth0 up
-        stream_flows true
-    done
+    stream_outlasts_flaps node1 node2
     stream_end
 }
 

@@ -23,5 +23,5 @@ ranks() {
 
 # reports TOPIC...: $stderr has just those.
 reports() {
-    equal "$(sed -n 's/^  More: oob-info --explain //p' <<<"${stderr-}" | xargs)" "$*"
+    has_reports "${stderr-}" "$@"
 }

@@ -6,7 +6,6 @@
 
 #define REQUEST_DATA_SIZE 180
 #define REPLY_DATA_SIZE 136
-#define IPV4_OFFSET_IN_GID 12
 
 struct event {
     struct rdma_cm_event cm;
@@ -224,7 +223,7 @@ int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr, struct s
     fake->port = v4->sin_port;
     fake->target = fake_gid("::ffff:0.0.0.0", IBV_GID_TYPE_ROCE_V2).value;
     if (dst_addr->sa_family == AF_INET)
-        memcpy(fake->target.raw + IPV4_OFFSET_IN_GID, &v4->sin_addr, sizeof(v4->sin_addr));
+        memcpy(fake->target.raw + FAKE_IPV4_OFFSET_IN_GID, &v4->sin_addr, sizeof(v4->sin_addr));
     else
         memcpy(fake->target.raw, &((struct sockaddr_in6 *)dst_addr)->sin6_addr,
                sizeof(fake->target));

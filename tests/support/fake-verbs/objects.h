@@ -14,6 +14,7 @@
 #define FAKE_ELEMENTS_MAX 32
 #define FAKE_INLINE_MAX 512
 #define FAKE_GRH_SIZE 40
+#define FAKE_IPV4_OFFSET_IN_GID 12
 
 struct fake_event {
     struct ibv_async_event verbs;

@@ -6,7 +6,6 @@
 #define FULL_MEMBER 0x8000
 #define NEXT_HEADER_INFINIBAND 0x1b
 #define IPV6_VERSION_WORD 0x60000000U
-#define IPV4_OFFSET_IN_GID 12
 #define LITTER 0x66 /* in the bytes that a device leaves undefined; it looks like IPv6 */
 
 static struct fake_port *port_of(const struct fake_qp *qp)
@@ -96,8 +95,8 @@ static void write_network_header(uint8_t *header, const struct fake_ah *ah)
     if (is_v2 && IN6_IS_ADDR_V4MAPPED((const struct in6_addr *)target->raw)) {
         struct iphdr ip = {.version = IPVERSION, .ihl = sizeof(ip) / 4, .protocol = IPPROTO_UDP};
 
-        memcpy(&ip.saddr, ah->source.value.raw + IPV4_OFFSET_IN_GID, sizeof(ip.saddr));
-        memcpy(&ip.daddr, target->raw + IPV4_OFFSET_IN_GID, sizeof(ip.daddr));
+        memcpy(&ip.saddr, ah->source.value.raw + FAKE_IPV4_OFFSET_IN_GID, sizeof(ip.saddr));
+        memcpy(&ip.daddr, target->raw + FAKE_IPV4_OFFSET_IN_GID, sizeof(ip.daddr));
         memcpy(header + FAKE_GRH_SIZE - sizeof(ip), &ip, sizeof(ip));
         return;
     }

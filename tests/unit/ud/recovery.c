@@ -13,6 +13,15 @@ static void open_pair(const char *profile)
     other = station_open(station_with(profile));
 }
 
+/* Sends `count` datagrams in one post, of which the first fails. */
+static void send_spoilt(const struct link_route *route, int count)
+{
+    fake_spoil_next_send(one->device);
+    for (int i = 0; i < count; i++)
+        REQUIRE(queue_bytes(one, route, "lost", sizeof("lost")) == 0);
+    one->call->flush(one->link);
+}
+
 /* Both ways work, under the old address, and the whole pool is posted again. */
 static void expect_recovery_in_place(void)
 {
@@ -36,11 +45,7 @@ TEST(a_failed_send_is_found_by_the_next_and_repaired_from_sqe_or_err)
         open_pair(profiles[i]);
         struct link_route route = route_between(one, other);
 
-        fake_spoil_next_send(one->device);
-        for (int j = 0; j < 5; j++)
-            REQUIRE(queue_bytes(one, &route, "lost", sizeof("lost")) == 0);
-        one->call->flush(one->link);
-
+        send_spoilt(&route, 5);
         deliver_on(one, &route, other);
         CU_ASSERT_EQUAL(one->link->counters.device_recoveries, 1);
         expect_recovery_in_place();
@@ -52,9 +57,7 @@ TEST(a_failed_send_is_found_though_no_other_follows)
     open_pair("roce");
     struct link_route route = route_between(one, other);
 
-    fake_spoil_next_send(one->device);
-    REQUIRE(queue_bytes(one, &route, "lost", sizeof("lost")) == 0);
-    one->call->flush(one->link);
+    send_spoilt(&route, 1);
     expect_recovery_in_place();
 }
 
@@ -63,9 +66,7 @@ TEST(leaving_sqe_loses_nothing_that_had_arrived)
     open_pair("infiniband");
     struct link_route route = route_between(one, other);
 
-    fake_spoil_next_send(one->device);
-    REQUIRE(queue_bytes(one, &route, "lost", sizeof("lost")) == 0);
-    one->call->flush(one->link);
+    send_spoilt(&route, 1);
     fake_intrude(one->device, 1);
 
     deliver_on(one, &route, other);
