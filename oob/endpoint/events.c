@@ -100,8 +100,10 @@ oob_event *oob_next_event(oob_endpoint *endpoint)
 {
     oob_event *event = endpoint->first_event;
 
-    if (event)
-        endpoint->first_event = event->next;
+    if (!event)
+        return NULL;
+    endpoint->first_event = event->next;
+    __builtin_prefetch(event->next);
     return event;
 }
 

@@ -170,7 +170,7 @@ static size_t serve(oob_endpoint *endpoint, struct peer *peer)
         event_writable(endpoint);
     }
     deadline_set(endpoint, peer,
-                 MIN(connection_schedule(&peer->connection, endpoint->now), search_deadline(peer)));
+                 earlier(connection_schedule(&peer->connection, endpoint->now), search_deadline(peer)));
     return bytes;
 }
 

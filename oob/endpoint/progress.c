@@ -19,18 +19,12 @@
 
 /* More messages than this would leave the processor's cache before the user reads them. Where
  * datagrams hold many each, a batch is smaller. */
-#define MESSAGES_A_TURN 512
-#define DENSE_BATCH_DATAGRAMS 7
+#define MESSAGES_A_TURN 1024
+#define DENSE_BATCH_DATAGRAMS 14
 #define DENSE_MESSAGES_A_DATAGRAM 16
 
 /* How long a caller that has no reason to sleep may go without asking the poller. */
 #define POLL_INTERVAL MILLISECOND
-
-void progress_request(oob_endpoint *endpoint)
-{
-    if (!endpoint->processing)
-        poller_wake(endpoint->poller);
-}
 
 static bool has_work(const oob_endpoint *endpoint)
 {

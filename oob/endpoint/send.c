@@ -54,7 +54,7 @@ static int check_budget(oob_endpoint *endpoint, struct peer *peer)
 }
 
 /* Finds the peer and completes the message, if it can be taken now. */
-static int admit(oob_endpoint *endpoint, oob_peer handle, unsigned flags, struct outgoing *message,
+static inline int admit(oob_endpoint *endpoint, oob_peer handle, unsigned flags, struct outgoing *message,
                  struct peer **peer)
 {
     int status = flags & ~OOB_ENCRYPT ? OOB_INVALID : measure(endpoint, message);
@@ -69,22 +69,26 @@ static int admit(oob_endpoint *endpoint, oob_peer handle, unsigned flags, struct
     return check_budget(endpoint, *peer);
 }
 
-static int queue(oob_endpoint *endpoint, struct peer *peer, struct outgoing *message)
+static void send_now(oob_endpoint *endpoint, struct peer *peer)
+{
+    progress_enter(endpoint);
+    peer_touch(peer);
+    output_run(endpoint);
+    endpoint->holding = true;
+    progress_leave(endpoint);
+}
+
+static inline int queue(oob_endpoint *endpoint, struct peer *peer, struct outgoing *message)
 {
     message->direct = is_direct(endpoint, message);
     if (!connection_send(&peer->connection, message))
         return OOB_NO_MEMORY;
 
     endpoint->held += WIRE_MESSAGE_HEAD_SIZE + message->size;
-    if (endpoint->holding && endpoint->held < HOLD_MAX) {
+    if (!endpoint->holding || endpoint->held >= HOLD_MAX)
+        send_now(endpoint, peer);
+    else if (peer->list != PEER_READY)
         peer_touch(peer);
-        return OOB_OK;
-    }
-    progress_enter(endpoint);
-    peer_touch(peer);
-    output_run(endpoint);
-    endpoint->holding = true;
-    progress_leave(endpoint);
     return OOB_OK;
 }
 

@@ -120,7 +120,7 @@ bool connection_send(struct connection *connection, const struct outgoing *messa
 {
     struct protocol *protocol = connection->protocol;
 
-    if (!connection_wake(connection) ||
+    if ((!connection->traffic && !connection_wake(connection)) ||
         !outbox_add(&connection->traffic->outbox, message, &protocol->queued))
         return false;
     protocol->counters.messages_sent++;
@@ -178,7 +178,8 @@ void connection_release(struct protocol *protocol, struct connection *connection
     } else if (traffic && connection->credit.limit - traffic->announced >= WIRE_FREE_WINDOW / 2) {
         announce_credit(traffic);
     }
-    connection_admit(protocol);
+    if (protocol->budget.queue)
+        connection_admit(protocol);
 }
 
 bool connection_has_unacknowledged(const struct connection *connection)

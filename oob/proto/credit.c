@@ -55,11 +55,6 @@ struct credit_request *budget_admit(struct budget *budget)
     return request;
 }
 
-void budget_deliver(struct budget *budget)
-{
-    budget->used += CREDIT_MESSAGE_OVERHEAD;
-}
-
 void budget_release(struct budget *budget, struct credit *credit, uint64_t size)
 {
     budget->used -= CREDIT_MESSAGE_OVERHEAD;

@@ -42,7 +42,10 @@ void budget_cancel(struct budget *budget, struct credit_request *request);
 /* Grants the oldest request and returns it, or returns NULL if none can be granted now. */
 struct credit_request *budget_admit(struct budget *budget);
 
-void budget_deliver(struct budget *budget);
+static inline void budget_deliver(struct budget *budget)
+{
+    budget->used += CREDIT_MESSAGE_OVERHEAD;
+}
 
 /* Returns the stream bytes of a freed message. `credit` is NULL once its account is closed. */
 void budget_release(struct budget *budget, struct credit *credit, uint64_t size);

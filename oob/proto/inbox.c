@@ -30,7 +30,7 @@ static bool reserve(struct inbox *inbox, size_t needed, size_t size, const struc
 
     size_t capacity = MIN(size, to->limit - inbox->message_start - WIRE_MESSAGE_HEAD_SIZE);
     if (!inbox->block)
-        inbox->block = spares_take(&to->reader->spares, capacity);
+        inbox->block = spares_take_large(&to->reader->spares, capacity);
 
     uint8_t *block = realloc(inbox->block, to->reader->prefix + capacity);
     if (!block)
@@ -40,12 +40,42 @@ static bool reserve(struct inbox *inbox, size_t needed, size_t size, const struc
     return true;
 }
 
+/* The short way for a run of small messages: delivers those that lie whole in `length` bytes, for
+ * as long as there are spare blocks. Returns the bytes taken. */
+static size_t deliver_small(const uint8_t *bytes, size_t length, const struct destination *to)
+{
+    struct inbox_reader *reader = to->reader;
+    size_t taken = 0;
+
+    while (length - taken >= WIRE_MESSAGE_HEAD_SIZE) {
+        const uint8_t *place = bytes + taken;
+        size_t size = bytes_take(&place, 4);
+        uint32_t tag = (uint32_t)bytes_take(&place, 4);
+        bool is_whole = size <= length - taken - WIRE_MESSAGE_HEAD_SIZE;
+        uint8_t *block = is_whole ? spares_take_small(&reader->spares, size) : NULL;
+
+        if (!block)
+            break;
+        memcpy(block + reader->prefix, place, size);
+        reader->deliver(to->context, block, tag, size);
+        taken += WIRE_MESSAGE_HEAD_SIZE + size;
+    }
+    return taken;
+}
+
 /* Takes the bytes from `inbox->received` up to `end`. */
 static enum inbox_result consume(struct inbox *inbox, const uint8_t *bytes, uint64_t end,
                                  const struct destination *to)
 {
     while (inbox->received < end) {
         size_t have = inbox->received - inbox->message_start;
+
+        if (have == 0) {
+            size_t taken = deliver_small(bytes, end - inbox->received, to);
+
+            bytes += taken;
+            inbox->message_start = inbox->received += taken;
+        }
 
         if (have < WIRE_MESSAGE_HEAD_SIZE) {
             size_t step = MIN(WIRE_MESSAGE_HEAD_SIZE - have, end - inbox->received);

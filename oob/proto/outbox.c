@@ -9,6 +9,9 @@
 
 #define SHARED_FIRST ((size_t)512) /* bytes; each further chunk of a burst is twice the last */
 
+/* A long queue's chunks are not in the cache when they are filled. In bytes. */
+#define PREFETCH_AHEAD 512
+
 static uint8_t *write_head(uint8_t *place, const struct outgoing *message)
 {
     return bytes_put(bytes_put(place, message->size, 4), message->tag, 4);
@@ -67,27 +70,41 @@ static bool add_lent(struct outbox *outbox, const struct outgoing *message, size
     return true;
 }
 
+static bool has_room(const struct chunk *last, const struct outgoing *message)
+{
+    return last && last->spare >= WIRE_MESSAGE_HEAD_SIZE + message->size &&
+           last->encrypt == message->encrypt && !message->direct;
+}
+
+static struct chunk *add_shared(struct outbox *outbox, const struct chunk *last,
+                                const struct outgoing *message, size_t *cost)
+{
+    size_t shared = last && !last->owner ? 2 * last->size : 0;
+
+    shared = message->direct ? 0 : MIN(MAX(shared, SHARED_FIRST), OUTBOX_SHARED_MAX);
+    struct chunk *chunk =
+        add_chunk(outbox, message, 1, MAX(WIRE_MESSAGE_HEAD_SIZE + message->size, shared));
+    if (chunk)
+        *cost += chunk->cost;
+    return chunk;
+}
+
 static bool add_copy(struct outbox *outbox, const struct outgoing *message, size_t *cost)
 {
-    size_t size = WIRE_MESSAGE_HEAD_SIZE + message->size;
     struct chunk *chunk = outbox->chunks ? outbox->chunks->prev : NULL;
 
-    if (!outbox->chunks || chunk->spare < size || chunk->encrypt != message->encrypt ||
-        message->direct) {
-        size_t shared = outbox->chunks && !chunk->owner ? 2 * chunk->size : 0;
+    if (!has_room(chunk, message) && !(chunk = add_shared(outbox, chunk, message, cost)))
+        return false;
 
-        shared = message->direct ? 0 : MIN(MAX(shared, SHARED_FIRST), OUTBOX_SHARED_MAX);
-        chunk = add_chunk(outbox, message, 1, MAX(size, shared));
-        if (!chunk)
-            return false;
-        *cost += chunk->cost;
-    }
+    uint8_t *place = (uint8_t *)chunk->pieces[0].iov_base + chunk->size;
+    if (chunk->spare > PREFETCH_AHEAD)
+        __builtin_prefetch(place + PREFETCH_AHEAD, 1);
+    grow_first_piece(chunk, WIRE_MESSAGE_HEAD_SIZE + message->size);
 
-    uint8_t *place = write_head((uint8_t *)chunk->pieces[0].iov_base + chunk->size, message);
+    place = write_head(place, message);
     for (size_t i = 0; i < message->count; i++)
         if (message->pieces[i].iov_len > 0)
             place = mempcpy(place, message->pieces[i].iov_base, message->pieces[i].iov_len);
-    grow_first_piece(chunk, size);
     return true;
 }
 

@@ -144,7 +144,7 @@ static void note_arrival(struct connection *connection, uint64_t number,
     if (++traffic->unacknowledged >= 2 || arrival->urgent)
         traffic->ack_at = 0;
     else
-        traffic->ack_at = MIN(traffic->ack_at, arrival->now + rtt_ack_delay(&connection->rtt));
+        traffic->ack_at = earlier(traffic->ack_at, arrival->now + rtt_ack_delay(&connection->rtt));
 }
 
 enum connection_end connection_receive(struct connection *connection,

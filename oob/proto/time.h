@@ -10,4 +10,10 @@
 #define SECOND (1000 * MILLISECOND)
 #define NEVER UINT64_MAX
 
+/* Unlike MIN(), this works out each argument once. */
+static inline uint64_t earlier(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
 #endif

@@ -55,9 +55,12 @@ static uint64_t probe_at(const struct connection *connection)
     if (!traffic || traffic->probe_from == 0)
         return NEVER;
 
-    uint64_t longest = MIN(connection_timeout(connection) / PROBES_A_TIMEOUT, PROBE_INTERVAL_MAX);
     uint64_t delay =
-        MIN(rtt_probe_delay(&connection->rtt), connection->rtt.smoothed_ns + PROBE_INTERVAL_MAX);
+        earlier(rtt_probe_delay(&connection->rtt), connection->rtt.smoothed_ns + PROBE_INTERVAL_MAX);
+    if (traffic->silences == 0)
+        return traffic->probe_from + delay;
+
+    uint64_t longest = earlier(connection_timeout(connection) / PROBES_A_TIMEOUT, PROBE_INTERVAL_MAX);
     return traffic->probe_from + MAX(delay, MIN(delay << MIN(traffic->silences, 10), longest));
 }
 
@@ -94,7 +97,7 @@ uint64_t connection_schedule(struct connection *connection, uint64_t now)
     else if (connection->answered_at == 0)
         connection->answered_at = now;
 
-    uint64_t deadline = MIN(keepalive_at(connection), timeout_at(connection));
+    uint64_t deadline = earlier(keepalive_at(connection), timeout_at(connection));
     if (!traffic)
         return deadline;
 
@@ -107,7 +110,7 @@ uint64_t connection_schedule(struct connection *connection, uint64_t now)
     if (traffic->ack_at != 0)
         deadline = MIN(deadline, traffic->ack_at);
     deadline = MIN(deadline, traffic->flight.loss_at);
-    return MIN(deadline, MIN(probe_at(connection), rest_at(connection)));
+    return earlier(deadline, earlier(probe_at(connection), rest_at(connection)));
 }
 
 static void probe(struct connection *connection, uint64_t now)
@@ -136,7 +139,7 @@ static void probe(struct connection *connection, uint64_t now)
 static void excuse_own_absence(struct connection *connection, uint64_t now)
 {
     uint64_t timeout = connection_timeout(connection);
-    uint64_t expected = MIN(probe_at(connection), keepalive_at(connection));
+    uint64_t expected = earlier(probe_at(connection), keepalive_at(connection));
 
     if (timeout_at(connection) == NEVER || now < expected || now - expected < timeout / 4)
         return;

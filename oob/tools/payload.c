@@ -6,20 +6,24 @@
 
 #define STRIDE_BYTES 67
 
+static unsigned char pattern[PAYLOAD_PERIOD_BYTES];
+static bool has_pattern;
+
+/* POSIX fixes this generator, so both ends get the same bytes. */
+__attribute__((cold, noinline)) static void make_pattern(void)
+{
+    unsigned short state[3] = {'o', 'o', 'b'};
+
+    for (size_t i = 0; i < sizeof pattern; i++)
+        pattern[i] = (unsigned char)(nrand48(state) >> 16);
+    has_pattern = true;
+}
+
 static const unsigned char *period(void)
 {
-    static unsigned char bytes[PAYLOAD_PERIOD_BYTES];
-    static bool filled;
-
-    if (!filled) {
-        /* POSIX fixes this generator, so both ends get the same bytes. */
-        unsigned short state[3] = {'o', 'o', 'b'};
-
-        for (size_t i = 0; i < sizeof bytes; i++)
-            bytes[i] = (unsigned char)(nrand48(state) >> 16);
-        filled = true;
-    }
-    return bytes;
+    if (!has_pattern)
+        make_pattern();
+    return pattern;
 }
 
 static size_t offset_of(uint32_t sequence)

@@ -32,10 +32,9 @@ static struct stream *find_stream(const struct responder *responder, oob_peer pe
     return stream;
 }
 
-static void count_streamed(struct responder *responder, const oob_event *event)
+static void count_streamed(struct responder *responder, const oob_event *event, uint32_t sequence)
 {
     struct stream *stream = find_stream(responder, oob_event_peer(event));
-    uint32_t sequence = oob_event_tag(event) & TAG_SEQUENCE;
 
     if (!stream) {
         stream = command_need(calloc(1, sizeof *stream));
@@ -118,9 +117,11 @@ static void answer_waiting(struct responder *responder)
 
 static bool take_message(struct responder *responder, oob_event *event)
 {
-    switch (oob_event_tag(event) & TAG_KIND) {
+    uint32_t tag = oob_event_tag(event);
+
+    switch (tag & TAG_KIND) {
     case TAG_STREAM:
-        count_streamed(responder, event);
+        count_streamed(responder, event, tag & TAG_SEQUENCE);
         oob_event_free(event);
         return true;
     case TAG_ECHO:
