@@ -1,13 +1,6 @@
 #include "oob/proto/credit.h"
 
-#include <sys/param.h>
-
 #include <utlist.h>
-
-static uint64_t charge(const struct credit *credit)
-{
-    return credit->limit - credit->consumed - WIRE_FREE_WINDOW;
-}
 
 static void raise_limit(struct budget *budget, struct credit *credit, uint64_t limit)
 {
@@ -55,20 +48,8 @@ struct credit_request *budget_admit(struct budget *budget)
     return request;
 }
 
-void budget_release(struct budget *budget, struct credit *credit, uint64_t size)
-{
-    budget->used -= CREDIT_MESSAGE_OVERHEAD;
-    if (!credit) {
-        budget->used -= size;
-        return;
-    }
-    budget->used -= MIN(size, charge(credit));
-    credit->consumed += size;
-    credit->limit = MAX(credit->limit, credit->consumed + WIRE_FREE_WINDOW);
-}
-
 void budget_close(struct budget *budget, const struct credit *credit, uint64_t delivered)
 {
-    budget->used -= charge(credit);
+    budget->used -= credit_charge(credit);
     budget->used += delivered - credit->consumed;
 }

@@ -6,6 +6,8 @@
 #ifndef OOB_PROTO_CREDIT_H
 #define OOB_PROTO_CREDIT_H
 
+#include <sys/param.h>
+
 #include "oob/proto/wire.h"
 
 /* How far a sender asks ahead, and the most that it is given beyond its need, in bytes. */
@@ -20,6 +22,12 @@ struct credit {
     uint64_t limit;    /* it may send up to here */
     uint64_t consumed; /* this many bytes were delivered and freed */
 };
+
+/* What an account holds of the budget. */
+static inline uint64_t credit_charge(const struct credit *credit)
+{
+    return credit->limit - credit->consumed - WIRE_FREE_WINDOW;
+}
 
 struct credit_request {
     struct credit_request *prev, *next; /* prev is NULL while it is not queued */
@@ -48,7 +56,17 @@ static inline void budget_deliver(struct budget *budget)
 }
 
 /* Returns the stream bytes of a freed message. `credit` is NULL once its account is closed. */
-void budget_release(struct budget *budget, struct credit *credit, uint64_t size);
+static inline void budget_release(struct budget *budget, struct credit *credit, uint64_t size)
+{
+    budget->used -= CREDIT_MESSAGE_OVERHEAD;
+    if (!credit) {
+        budget->used -= size;
+        return;
+    }
+    budget->used -= MIN(size, credit_charge(credit));
+    credit->consumed += size;
+    credit->limit = MAX(credit->limit, credit->consumed + WIRE_FREE_WINDOW);
+}
 
 /* Closes an account. Its messages up to `delivered` count against the budget until each is freed,
  * so that a sender gains no more than a new free window by leaving and coming back. */

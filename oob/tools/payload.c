@@ -9,20 +9,16 @@
 static unsigned char pattern[PAYLOAD_PERIOD_BYTES];
 static bool has_pattern;
 
-/* POSIX fixes this generator, so both ends get the same bytes. */
-__attribute__((cold, noinline)) static void make_pattern(void)
-{
-    unsigned short state[3] = {'o', 'o', 'b'};
-
-    for (size_t i = 0; i < sizeof pattern; i++)
-        pattern[i] = (unsigned char)(nrand48(state) >> 16);
-    has_pattern = true;
-}
-
 static const unsigned char *period(void)
 {
-    if (!has_pattern)
-        make_pattern();
+    if (!has_pattern) {
+        /* POSIX fixes this generator, so both ends get the same bytes. */
+        unsigned short state[3] = {'o', 'o', 'b'};
+
+        for (size_t i = 0; i < sizeof pattern; i++)
+            pattern[i] = (unsigned char)(nrand48(state) >> 16);
+        has_pattern = true;
+    }
     return pattern;
 }
 
@@ -46,16 +42,25 @@ const unsigned char *payload_of(const unsigned char *source, uint32_t sequence)
     return source + offset_of(sequence);
 }
 
-bool payload_is_intact(const void *data, size_t size, uint32_t sequence)
+__attribute__((noinline)) static bool is_intact_from(size_t offset, const unsigned char *data,
+                                                     size_t size)
 {
-    size_t offset = offset_of(sequence);
-
     for (size_t done = 0; done < size; offset = 0) {
         size_t length = MIN(PAYLOAD_PERIOD_BYTES - offset, size - done);
 
-        if (memcmp((const unsigned char *)data + done, period() + offset, length) != 0)
+        if (memcmp(data + done, period() + offset, length) != 0)
             return false;
         done += length;
     }
     return true;
+}
+
+bool payload_is_intact(const void *data, size_t size, uint32_t sequence)
+{
+    size_t offset = offset_of(sequence);
+
+    /* The loop's set-up would show in the rate of small messages. */
+    if (has_pattern && size <= PAYLOAD_PERIOD_BYTES - offset)
+        return memcmp(data, pattern + offset, size) == 0;
+    return is_intact_from(offset, data, size);
 }

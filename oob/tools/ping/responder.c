@@ -24,24 +24,33 @@ struct request {
 
 static struct stream *find_stream(const struct responder *responder, oob_peer peer)
 {
-    struct stream *stream = responder->streams;
+    struct stream *stream;
 
-    /* There is nearly always one sender, and hashing would show at small sizes. */
-    if (stream && stream->peer != peer)
-        HASH_FIND(hh, responder->streams, &peer, sizeof peer, stream);
+    HASH_FIND(hh, responder->streams, &peer, sizeof peer, stream);
+    return stream;
+}
+
+__attribute__((noinline)) static struct stream *need_stream(struct responder *responder, oob_peer peer)
+{
+    struct stream *stream = find_stream(responder, peer);
+
+    if (!stream) {
+        stream = command_need(calloc(1, sizeof *stream));
+        stream->peer = peer;
+        HASH_ADD(hh, responder->streams, peer, sizeof stream->peer, stream);
+        command_need(stream->hh.tbl);
+    }
     return stream;
 }
 
 static void count_streamed(struct responder *responder, const oob_event *event, uint32_t sequence)
 {
-    struct stream *stream = find_stream(responder, oob_event_peer(event));
+    oob_peer peer = oob_event_peer(event);
+    struct stream *stream = responder->streams;
 
-    if (!stream) {
-        stream = command_need(calloc(1, sizeof *stream));
-        stream->peer = oob_event_peer(event);
-        HASH_ADD(hh, responder->streams, peer, sizeof stream->peer, stream);
-        command_need(stream->hh.tbl);
-    }
+    /* There is nearly always one sender, and hashing would show at small sizes. */
+    if (!stream || stream->peer != peer)
+        stream = need_stream(responder, peer);
 
     if (sequence == ((stream->intact + stream->damaged) & TAG_SEQUENCE) &&
         payload_is_intact(oob_event_data(event), oob_event_size(event), sequence))
