@@ -25,6 +25,7 @@
 
 /* How long a caller that has no reason to sleep may go without asking the poller. */
 #define POLL_INTERVAL MILLISECOND
+#define POLL_INTERVAL_WITH_EVENTS (10 * MILLISECOND)
 
 static bool has_work(const oob_endpoint *endpoint)
 {
@@ -131,16 +132,23 @@ static void run_timers(oob_endpoint *endpoint)
     }
 }
 
+/* An endpoint that spins finds its datagrams without the poller, and hands them over first. */
+static bool is_poll_due(const oob_endpoint *endpoint)
+{
+    return endpoint->now - endpoint->polled_at >=
+           (endpoint->first_event ? POLL_INTERVAL_WITH_EVENTS : POLL_INTERVAL);
+}
+
 bool progress_turn(oob_endpoint *endpoint, uint64_t until)
 {
-    bool undisturbed = true;
-
-    if (!endpoint->settings.link.busy_poll || endpoint->now - endpoint->polled_at >= POLL_INTERVAL)
-        undisturbed = poll_descriptors(endpoint, until);
+    bool spins = endpoint->settings.link.busy_poll;
+    bool undisturbed = spins || poll_descriptors(endpoint, until);
 
     /* Packets come before timers: an answer that is waiting to be read is no silence. */
     receive(endpoint, ON_UD);
     receive(endpoint, ON_UDP);
+    if (spins && is_poll_due(endpoint))
+        undisturbed = poll_descriptors(endpoint, until);
     if (endpoint->links_changed)
         links_refresh(endpoint);
     run_timers(endpoint);

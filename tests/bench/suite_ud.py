@@ -94,6 +94,6 @@ def rows(scale: float) -> list[Row]:
             {**bulk(24), "ib_send_bw": partial(send_bw_megabytes, 5 * echoes)},
             [Goal("oob", "UCX", at_least=1)]),
         Row("ud-loss-bulk", "1 MiB messages at 1% loss", "MB/s",
-            {name: partial(under_loss, trial) for name, trial in bulk(6).items()},
+            {name: partial(under_loss, trial) for name, trial in bulk(24).items()},
             [Goal("oob", "UCX", at_least=4)]),
     ]  # fmt: skip
