@@ -169,8 +169,9 @@ static size_t serve(oob_endpoint *endpoint, struct peer *peer)
         peer->wants_room = false;
         event_writable(endpoint);
     }
-    deadline_set(endpoint, peer,
-                 earlier(connection_schedule(&peer->connection, endpoint->now), search_deadline(peer)));
+    deadline_set(
+        endpoint, peer,
+        earlier(connection_schedule(&peer->connection, endpoint->now), search_deadline(peer)));
     return bytes;
 }
 

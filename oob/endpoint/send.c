@@ -54,8 +54,8 @@ static int check_budget(oob_endpoint *endpoint, struct peer *peer)
 }
 
 /* Finds the peer and completes the message, if it can be taken now. */
-static inline int admit(oob_endpoint *endpoint, oob_peer handle, unsigned flags, struct outgoing *message,
-                 struct peer **peer)
+static inline int admit(oob_endpoint *endpoint, oob_peer handle, unsigned flags,
+                        struct outgoing *message, struct peer **peer)
 {
     int status = flags & ~OOB_ENCRYPT ? OOB_INVALID : measure(endpoint, message);
 

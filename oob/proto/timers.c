@@ -55,12 +55,13 @@ static uint64_t probe_at(const struct connection *connection)
     if (!traffic || traffic->probe_from == 0)
         return NEVER;
 
-    uint64_t delay =
-        earlier(rtt_probe_delay(&connection->rtt), connection->rtt.smoothed_ns + PROBE_INTERVAL_MAX);
+    uint64_t delay = earlier(rtt_probe_delay(&connection->rtt),
+                             connection->rtt.smoothed_ns + PROBE_INTERVAL_MAX);
     if (traffic->silences == 0)
         return traffic->probe_from + delay;
 
-    uint64_t longest = earlier(connection_timeout(connection) / PROBES_A_TIMEOUT, PROBE_INTERVAL_MAX);
+    uint64_t longest =
+        earlier(connection_timeout(connection) / PROBES_A_TIMEOUT, PROBE_INTERVAL_MAX);
     return traffic->probe_from + MAX(delay, MIN(delay << MIN(traffic->silences, 10), longest));
 }
 

@@ -30,7 +30,8 @@ static struct stream *find_stream(const struct responder *responder, oob_peer pe
     return stream;
 }
 
-__attribute__((noinline)) static struct stream *need_stream(struct responder *responder, oob_peer peer)
+__attribute__((noinline)) static struct stream *need_stream(struct responder *responder,
+                                                            oob_peer peer)
 {
     struct stream *stream = find_stream(responder, peer);
 
