@@ -1,10 +1,11 @@
 /* The work of oob-ping over what people would use instead: bare UDP, TCP, and ZeroMQ with and
  * without CURVE. It talks on loopback only, and prints the same JSON keys.
  *
- *     peer udp|tcp|zmq|curve PORT BYTES serve
- *     peer udp|tcp|zmq|curve PORT BYTES echo|stream SECONDS
+ *     peer udp|epoll|tcp|zmq|curve PORT BYTES serve
+ *     peer udp|epoll|tcp|zmq|curve PORT BYTES echo|stream SECONDS
  *
- * The server answers each message whose first byte is set. Bare UDP is for echoes without loss. */
+ * The server answers each message whose first byte is set. Bare UDP is for echoes without loss.
+ * `epoll` is bare UDP that waits as an event loop does, and not inside its receive call. */
 #include <arpa/inet.h>
 #include <err.h>
 #include <netinet/tcp.h>
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -26,7 +28,8 @@
 
 struct channel {
     int fd;
-    void *zmq; /* in place of the descriptor */
+    int poller; /* or 0 */
+    void *zmq;  /* in place of the descriptor */
     char *buffer;
 };
 
@@ -81,6 +84,14 @@ static int open_socket(int type, int port, bool serving)
 
     check(connect(fd, generic, length) == 0, "connect");
     return fd;
+}
+
+static int open_poller(int fd)
+{
+    int poller = epoll_create1(0);
+
+    check(epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {0}}) == 0, "epoll");
+    return poller;
 }
 
 static void set_option(void *socket, int name, const void *value, size_t size)
@@ -138,6 +149,9 @@ static void put(const struct channel *channel, const char *bytes, size_t size)
 /* Returns the message's first byte. */
 static char get(const struct channel *channel, size_t size)
 {
+    if (channel->poller)
+        check(epoll_wait(channel->poller, &(struct epoll_event){0}, 1, -1) == 1, "epoll_wait");
+
     ssize_t got = channel->zmq ? zmq_recv(channel->zmq, channel->buffer, 1, 0)
                                : recv(channel->fd, channel->buffer, size, MSG_WAITALL);
 
@@ -221,10 +235,12 @@ int main(int argc, char **argv)
     struct channel channel = {.buffer = allocate(size)};
     char *question = memset(allocate(size), 1, size);
 
-    if (strcmp(kind, "udp") == 0 || strcmp(kind, "tcp") == 0)
-        channel.fd = open_socket(kind[0] == 'u' ? SOCK_DGRAM : SOCK_STREAM, port, serving);
-    else
+    if (strcmp(kind, "zmq") == 0 || strcmp(kind, "curve") == 0)
         channel.zmq = open_zmq(strcmp(kind, "curve") == 0, port, size, serving);
+    else
+        channel.fd = open_socket(strcmp(kind, "tcp") ? SOCK_DGRAM : SOCK_STREAM, port, serving);
+    if (strcmp(kind, "epoll") == 0)
+        channel.poller = open_poller(channel.fd);
 
     if (serving) {
         for (;;) {

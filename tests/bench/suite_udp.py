@@ -89,7 +89,8 @@ def rows(scale: float) -> list[Row]:
 
     return [
         Row("udp-sleeping", "64 B round trip, sleeping, median", "us",
-            {"oob": median("oob"), "bare UDP": median("udp"), "ZeroMQ": median("zmq")},
+            {"oob": median("oob"), "bare UDP": median("udp"), "UDP with epoll": median("epoll"),
+             "ZeroMQ": median("zmq")},
             [Goal("oob", "bare UDP", at_most=1.25)]),
         Row("udp-polling", "64 B round trip, polling, mean", "us",
             {"oob": partial(PAIR.oob_mean_us, seconds, "--poll"),
