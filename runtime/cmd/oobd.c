@@ -26,6 +26,17 @@ static int print(const char *text)
     return STATUS_LAUNCHER;
 }
 
+/* Present in a build with the leak sanitizer, which otherwise runs among the exit handlers. */
+__attribute__((weak)) void __lsan_do_leak_check(void); // NOLINT(*-reserved-identifier,cert-dcl*)
+
+/* The libraries' exit handlers only free memory, and their page faults cost 3% of a launch. */
+static _Noreturn void leave(int status)
+{
+    if (__lsan_do_leak_check)
+        __lsan_do_leak_check();
+    _exit(status);
+}
+
 int main(int count, char **arguments)
 {
     if (count == 2 && (strcmp(arguments[1], "--help") == 0 || strcmp(arguments[1], "-h") == 0))
@@ -44,5 +55,5 @@ int main(int count, char **arguments)
 
     int status = daemon_run();
     keeper_clean_up();
-    return status;
+    leave(status);
 }

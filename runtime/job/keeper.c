@@ -120,3 +120,10 @@ bool keeper_start(void)
         _exit(STATUS_LAUNCHER);
     return true;
 }
+
+/* The leader of a process group cannot make a session, so it joins the keeper's group first. */
+void keeper_leave_session(void)
+{
+    if (setpgid(0, getpgid(getppid())) == 0)
+        (void)setsid();
+}

@@ -13,4 +13,8 @@ bool keeper_start(void);
 /* The worker's last act. */
 void keeper_clean_up(void);
 
+/* For the worker, once its ranks have started. Linux can share the processors out by session, and
+ * ranks that spin would then hold up the daemon's answers to them and to its peers. */
+void keeper_leave_session(void);
+
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runtime/job/descendants.h"
+#include "runtime/job/keeper.h"
 #include "runtime/job/status.h"
 #include "runtime/plan/memory.h"
 
@@ -67,6 +68,7 @@ static void end_start(struct ranks *ranks)
     ranks->start_ended = true;
     ev_idle_stop(ranks->loop, &ranks->spawner);
     feed_seal(ranks->launch->feed);
+    keeper_leave_session();
     answer_roll_call(ranks);
     check_finished(ranks);
 }

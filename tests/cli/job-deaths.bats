@@ -24,6 +24,18 @@ EOF
     ends_by_a_failure
 }
 
+@test "a daemon leaves the session of its ranks, and its keeper stays in it" {
+    session_of() { on "${RANK_HOSTS[0]}" ps -o sid= -p "$(process_of 0 "$1")"; }
+    has_left() { [[ $(session_of worker) != "$(session_of rank)" ]]; }
+
+    job_start ''
+    wait_until has_left
+    [[ $(session_of keeper) == "$(session_of rank)" ]]
+    signal job TERM
+    job_ends 143
+    nothing_is_left
+}
+
 @test "nothing is left after --timeout" {
     run -124 on node1 oobrun "${LAUNCH[@]}" --timeout 1 --grace 0.1 clinger 'trap "" TERM'
     nothing_is_left
