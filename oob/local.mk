@@ -1,6 +1,6 @@
 # All of liboob's code with its inner names reachable, for the library below and for the tests.
 noinst_LTLIBRARIES += libcore.la
-libcore_la_SOURCES = oob/link/link.h
+libcore_la_SOURCES = oob/link/cursor.h oob/link/link.h
 libcore_la_LIBADD = libhelp.la $(VERBS_LIBS) $(SODIUM_LIBS)
 
 lib_LTLIBRARIES = liboob.la

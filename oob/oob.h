@@ -228,8 +228,9 @@ int oob_counter(const oob_endpoint *endpoint, const char *name, uint64_t *value)
  * routes:   a row for each route to a peer, best first.
  *           link, device, port (UD only), local, remote, active ("yes" or "no"), state ("untried",
  *           "silent", "down" or "working"), mtu (the largest datagram that both ends allow),
- *           carried (the largest that a probe was answered at), rtt_us and reason where known.
- *           Until a HOST:PORT answers, its rows have only link, remote, active and state. */
+ *           mtu_in_use (of the active route: less on a narrow path), and where known carried (the
+ *           largest that a probe was answered at), rtt_us and reason. Until a HOST:PORT answers,
+ *           its rows have only link, remote, active, state and reason. */
 int oob_list_options(oob_table **table);
 int oob_list_counters(const oob_endpoint *endpoint, oob_table **table);
 int oob_list_links(const oob_config *config, oob_table **table, oob_error **error);

@@ -89,13 +89,16 @@ static void list_hails(const struct peer *peer, oob_table *table)
     const struct address_list *listeners = hello_listeners(peer);
     char name[ADDRESS_NAME_MAX];
 
-    for (size_t index = 0; index < LINKS; index++) {
+    for (enum link_index index = 0; index < LINKS; index++) {
         const struct link *link = endpoint_of(peer)->links[index];
 
-        for (size_t i = 0; link && i < listeners->count; i++)
+        for (size_t i = 0; link && i < listeners->count; i++) {
+            const char *refusal = hello_refusal(peer, index, i);
+
             table_add(table, HELP_ARGS("link", link->operations->name, "remote",
                                        address_name(&listeners->items[i], name), "active", "no",
-                                       "state", "silent"));
+                                       "state", refusal ? "down" : "silent", "reason", refusal));
+        }
     }
 }
 
@@ -121,7 +124,8 @@ int oob_list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **tab
                             view.local.port_number ? HELP_NUMBER(view.local.port_number) : NULL,
                             "local", view.from, "remote", view.to, "active",
                             view.is_active ? "yes" : "no", "state", view.state, "mtu",
-                            HELP_NUMBER(routes[i].mtu), "carried",
+                            HELP_NUMBER(routes[i].mtu), "mtu_in_use",
+                            view.is_active ? HELP_NUMBER(found->route.mtu) : NULL, "carried",
                             view.carried ? HELP_NUMBER(view.carried) : NULL, "rtt_us",
                             view.rtt_us ? HELP_NUMBER(view.rtt_us) : NULL, "reason", view.reason));
     }

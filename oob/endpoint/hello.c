@@ -33,6 +33,7 @@ struct hello {
     uint32_t attempts;
     uint32_t silences; /* the connection's, at the latest attempt */
     bool heard_self;
+    uint8_t refusals[LINKS][ADDRESSES_MAX]; /* the errno of each latest hail */
 };
 
 static int resolve(struct target *target, int flags)
@@ -124,14 +125,17 @@ void hello_free(struct peer *peer)
     peer->hello = NULL;
 }
 
-static void hail(oob_endpoint *endpoint, enum link_index index, const struct hello *hello)
+static void hail(oob_endpoint *endpoint, enum link_index index, struct hello *hello)
 {
     const struct address_list *listeners = &hello->target.addresses;
     struct link *link = endpoint->links[index];
 
     for (size_t i = 0; link && i < listeners->count; i++) {
-        link->operations->hail(link, &listeners->items[i], hello->packet, sizeof hello->packet);
-        endpoint->counters.packets_sent++;
+        int refusal =
+            link->operations->hail(link, &listeners->items[i], hello->packet, sizeof hello->packet);
+
+        hello->refusals[index][i] = (uint8_t)refusal;
+        endpoint->counters.packets_sent += refusal == 0;
     }
 }
 
@@ -234,6 +238,13 @@ const struct address_list *hello_listeners(const struct peer *peer)
     return &peer->hello->target.addresses;
 }
 
+const char *hello_refusal(const struct peer *peer, enum link_index index, size_t listener)
+{
+    int refusal = peer->hello->refusals[index][listener];
+
+    return refusal ? strerror(refusal) : NULL;
+}
+
 void hello_describe(const struct peer *peer, char *text, size_t size)
 {
     const oob_endpoint *endpoint = endpoint_of(peer);
@@ -247,7 +258,12 @@ void hello_describe(const struct peer *peer, char *text, size_t size)
                                    : hello->heard_self ? "One address is this endpoint's own.\n"
                                                        : "");
 
-    for (size_t i = 0; i < hello->target.addresses.count && used < size; i++)
-        used += (size_t)snprintf(text + used, size - used, "%sTried %s through %s.", i ? "\n" : "",
-                                 address_name(&hello->target.addresses.items[i], name), ways);
+    for (size_t i = 0; i < hello->target.addresses.count && used < size; i++) {
+        const char *refusal = hello_refusal(peer, ON_UDP, i);
+
+        used += (size_t)snprintf(
+            text + used, size - used, "%sTried %s through %s.%s%s", i ? "\n" : "",
+            address_name(&hello->target.addresses.items[i], name), ways,
+            refusal ? " This host refused the datagram: " : "", refusal ? refusal : "");
+    }
 }

@@ -25,4 +25,7 @@ const char *hello_name(const struct peer *peer);
 const struct address_list *hello_listeners(const struct peer *peer);
 void hello_describe(const struct peer *peer, char *text, size_t size);
 
+/* Why the latest hail to one of the listeners did not leave this host, or NULL. */
+const char *hello_refusal(const struct peer *peer, enum link_index index, size_t listener);
+
 #endif

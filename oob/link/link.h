@@ -184,9 +184,10 @@ struct link_operations {
     void (*flush)(struct link *link);
 
     /* Sends one datagram to whoever listens at an IP address and port (of kind LINK_UDP). The
-     * endpoint repeats it until an answer comes through receive(). */
-    void (*hail)(struct link *link, const struct link_address *listener, const uint8_t *bytes,
-                 size_t size);
+     * endpoint repeats it until an answer comes through receive(). Returns 0, or an errno
+     * if it is known at once that nothing left this host. */
+    int (*hail)(struct link *link, const struct link_address *listener, const uint8_t *bytes,
+                size_t size);
 
     void (*ready)(struct link *link, int fd);
 

@@ -125,11 +125,19 @@ json_t *document_links(const oob_config *config)
 
 json_t *document_routes(const oob_endpoint *endpoint, oob_peer peer)
 {
-    static const struct cell cells[] = {
-        {"link", CELL_TEXT},   {"device", CELL_TEXT}, {"port", CELL_INTEGER},
-        {"local", CELL_TEXT},  {"remote", CELL_TEXT}, {"active", CELL_YES_OR_NO},
-        {"state", CELL_TEXT},  {"mtu", CELL_INTEGER}, {"carried", CELL_INTEGER},
-        {"rtt_us", CELL_REAL}, {"reason", CELL_TEXT}, {0}};
+    static const struct cell cells[] = {{"link", CELL_TEXT},
+                                        {"device", CELL_TEXT},
+                                        {"port", CELL_INTEGER},
+                                        {"local", CELL_TEXT},
+                                        {"remote", CELL_TEXT},
+                                        {"active", CELL_YES_OR_NO},
+                                        {"state", CELL_TEXT},
+                                        {"mtu", CELL_INTEGER},
+                                        {"mtu_in_use", CELL_INTEGER},
+                                        {"carried", CELL_INTEGER},
+                                        {"rtt_us", CELL_REAL},
+                                        {"reason", CELL_TEXT},
+                                        {0}};
     oob_table *table;
 
     /* A peer that has just gone has no routes. */

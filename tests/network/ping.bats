@@ -53,6 +53,23 @@ check_fabric() {
     contains "$output" "--explain peer-silent"
 }
 
+@test "an address to which this host has no route is called down, with the reason" {
+    run -1 on node1 oob-ping -W 0.3 10.77.9.9
+    contains "$output" "udp to 10.77.9.9:7470: down (Network is unreachable)"
+    contains "$output" "0 packets went out"
+}
+
+@test "the summary tells when the path takes smaller packets than both ends allow" {
+    serve
+    run -0 on node1 oob-ping -c 2 -i 0 -s 64K node2
+    [[ $output != *"at most"* ]]
+
+    drop node2 'iifname eth0 meta length > 1500'
+    run -0 on node1 oob-ping -c 2 -i 0 -s 64K node2
+    [[ $output =~ "MTU 8972, but packets of at most "([0-9]+) ]]
+    ((BASH_REMATCH[1] <= 1472))
+}
+
 @test "loss shows as retransmits" {
     serve
     lose 10

@@ -65,6 +65,15 @@ notices() {
     contains "$output" "The limit is 0 KiB"
 }
 
+@test "root is free of the limit, but not as root of a user namespace" {
+    local info=(prlimit --memlock=0 oob-info)
+
+    run -0 on node1 "${info[@]}"
+    [[ $output != *"The limit is 0 KiB"* ]]
+    run on node1 unshare --map-root-user "${info[@]}"
+    contains "$output" "The limit is 0 KiB"
+}
+
 @test "new pages at an old address are what is sent" {
     errand 65536 remap
     json_holds "$output" ".registrations == 4 and .zero_copy_bytes >= 4 * $MIB"

@@ -203,8 +203,10 @@ int ud_fabric_open(struct ud_fabric *fabric, struct ud_common *common, struct ud
         return scan.error ? scan.error : ENODEV;
     }
 
-    if (scan.error)
+    if (scan.error) {
         ud_notify(common, UD_NOTICE_START_FAILED, scan.report);
+        fabric->next_scan_ms = ud_now_ms() + RETRY_FIRST_MS;
+    }
     fabric->hotplug_fd = ud_hotplug_open(common);
     return 0;
 }

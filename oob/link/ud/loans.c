@@ -37,7 +37,7 @@ struct link_loan {
 struct place {
     struct link_loan *loan;
     struct ud_device *device;
-    struct ud_cursor cursor;
+    struct link_cursor cursor;
     const uint8_t *address;
     size_t position;
 };
@@ -120,7 +120,7 @@ static struct ud_window *add_window(const struct place *place, const uint8_t *st
 
 static size_t run_from(const struct place *place, size_t limit)
 {
-    return ud_cursor_run(place->cursor, MIN(limit, place->loan->length - place->position));
+    return link_cursor_run(place->cursor, MIN(limit, place->loan->length - place->position));
 }
 
 static struct ud_window *open_on_region(const struct place *place, struct link_region *region)
@@ -214,11 +214,11 @@ size_t ud_loans_cover(struct ud_loans *loans, struct ud_port *port, const struct
         return 0;
 
     for (size_t done = 0; done < train->length && count < UD_SPANS_MAX;) {
-        place.address = ud_cursor_address(&place.cursor);
+        place.address = link_cursor_address(&place.cursor);
         place.position = train->position + done;
 
         struct ud_window *window = window_at(loans, &place);
-        size_t size = ud_cursor_run(place.cursor, train->length - done);
+        size_t size = link_cursor_run(place.cursor, train->length - done);
 
         if (window) {
             size = MIN(size, window->end - (uintptr_t)place.address);

@@ -1,11 +1,9 @@
 #include "oob/link/ud/memory.h"
 
-#include <linux/capability.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define KIB 1024
@@ -13,13 +11,14 @@
 /* The usual limit, at which the pools grow to a useful size and sends need no copy. */
 #define MEMLOCK_ADVISED_BYTES ((size_t)8 * 1024 * 1024)
 
-static bool is_exempt_from_memlock(void)
+/* CAP_IPC_LOCK lifts the limit, but not the one that root has in a user namespace. So the kernel is
+ * asked to lock too much, in a mapping that it cannot fill with pages. */
+static bool is_exempt_from(size_t limit)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    size_t size = limit + (size_t)getpagesize();
+    void *probe = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
 
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK);
+    return probe != MAP_FAILED && munmap(probe, size) == 0;
 }
 
 size_t ud_memlock_limit(void)
@@ -27,7 +26,7 @@ size_t ud_memlock_limit(void)
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_cur >= SIZE_MAX ||
-        is_exempt_from_memlock())
+        is_exempt_from(limit.rlim_cur))
         return SIZE_MAX;
     return limit.rlim_cur;
 }

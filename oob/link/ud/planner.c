@@ -27,14 +27,14 @@ static uint8_t *stage(struct draft *draft, size_t size)
 
 static void copy(struct ud_planner *planner, struct draft *draft, size_t size)
 {
-    ud_cursor_copy(&planner->cursor, stage(draft, size), size);
+    link_cursor_copy(&planner->cursor, stage(draft, size), size);
     planner->planned += size;
 }
 
 static void gather(struct ud_planner *planner, struct draft *draft, size_t size)
 {
     draft->elements[draft->count++] = (struct ibv_sge){
-        (uintptr_t)ud_cursor_address(&planner->cursor), (uint32_t)size, planner->span->key};
+        (uintptr_t)link_cursor_address(&planner->cursor), (uint32_t)size, planner->span->key};
     draft->ends_in_staging = false;
 
     planner->cursor.offset += size;
@@ -58,7 +58,7 @@ static void plan_fragment(struct ud_planner *planner, struct draft *draft, int e
     }
 
     /* Unless these bytes end the datagram, one element must be left for copying the rest. */
-    size_t size = ud_cursor_run(planner->cursor, MIN(planner->span->end, end) - at);
+    size_t size = link_cursor_run(planner->cursor, MIN(planner->span->end, end) - at);
     int needed = at + size == end ? 1 : 2;
     if (draft->count + needed <= elements_max)
         gather(planner, draft, size);

@@ -7,8 +7,8 @@
 
 #include <infiniband/verbs.h>
 
+#include "oob/link/cursor.h"
 #include "oob/link/link.h"
-#include "oob/link/ud/cursor.h"
 
 /* What the queue pair was granted. */
 struct ud_limits {
@@ -29,7 +29,7 @@ struct ud_planner {
     const struct ud_span *span; /* the spans ahead: in order, not empty, and apart */
     const struct ud_span *spans_end;
 
-    struct ud_cursor cursor;
+    struct link_cursor cursor;
     const uint8_t *head;
     size_t planned;  /* bytes of the range so far */
     size_t gathered; /* those of them that were not copied */

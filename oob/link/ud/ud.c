@@ -105,10 +105,11 @@ static void flush(struct link *link)
         ud_sender_flush(&port->sender);
 }
 
-static void hail(struct link *link, const struct link_address *listener, const uint8_t *bytes,
-                 size_t size)
+static int hail(struct link *link, const struct link_address *listener, const uint8_t *bytes,
+                size_t size)
 {
     ud_hails_send(&ud_of(link)->hails, listener, bytes, size);
+    return 0;
 }
 
 static void ready(struct link *link, int fd)
@@ -288,6 +289,8 @@ static int open_alarm(struct ud_link *ud, struct help_report **report)
 
     if (!error) {
         ud->common.alarm_fd = fd;
+        if (ud->fabric.next_scan_ms)
+            ud_set_alarm(&ud->common, ud->fabric.next_scan_ms);
         return 0;
     }
 

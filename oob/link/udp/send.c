@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "oob/link/cursor.h"
 #include "oob/link/udp/state.h"
 
 /* A train as the kernel takes it. Datagram `i` is the vectors from `starts[i]` to the next. */
@@ -17,37 +18,18 @@ struct layout {
     size_t mtu;
 };
 
-/* What is left of a train's range. */
-struct cursor {
-    const struct iovec *piece;
-    size_t offset;
-    size_t left;
-};
-
-/* The next run of at most `limit` bytes, where 0 < limit <= left. */
-static struct iovec next_run(struct cursor *cursor, size_t limit)
-{
-    while (cursor->offset >= cursor->piece->iov_len)
-        cursor->offset -= cursor->piece++->iov_len;
-
-    struct iovec run = {(uint8_t *)cursor->piece->iov_base + cursor->offset,
-                        MIN(limit, cursor->piece->iov_len - cursor->offset)};
-
-    cursor->offset += run.iov_len;
-    cursor->left -= run.iov_len;
-    return run;
-}
-
 /* False if the train has more pieces than one call takes. */
 static bool lay_out(struct layout *layout, const struct link_train *train)
 {
-    struct cursor cursor = {train->pieces, train->offset, train->length};
+    struct link_cursor cursor = {train->pieces, train->offset};
+    size_t left = train->length;
     size_t used = 0;
 
     layout->mtu = train->mtu;
-    for (layout->count = 0; cursor.left > 0; layout->count++) {
-        size_t wanted = MIN(cursor.left, train->mtu - train->head_size);
+    for (layout->count = 0; left > 0; layout->count++) {
+        size_t wanted = MIN(left, train->mtu - train->head_size);
 
+        left -= wanted;
         layout->starts[layout->count] = used;
         if (train->head_size > 0 && used < IOV_MAX)
             layout->vectors[used++] = (struct iovec){
@@ -56,7 +38,7 @@ static bool lay_out(struct layout *layout, const struct link_train *train)
         while (wanted > 0) {
             if (used == IOV_MAX)
                 return false;
-            layout->vectors[used] = next_run(&cursor, wanted);
+            layout->vectors[used] = link_cursor_take(&cursor, wanted);
             wanted -= layout->vectors[used++].iov_len;
         }
     }
@@ -80,21 +62,17 @@ static void lay_out_outbox(struct layout *layout, struct udp_link *udp, size_t s
 /* Returns how many bytes were written. */
 static size_t flatten(uint8_t *target, const struct link_train *train)
 {
-    struct cursor cursor = {train->pieces, train->offset, train->length};
+    struct link_cursor cursor = {train->pieces, train->offset};
     uint8_t *end = target;
 
-    for (size_t i = 0; cursor.left > 0; i++) {
-        size_t wanted = MIN(cursor.left, train->mtu - train->head_size);
+    for (size_t i = 0, left = train->length; left > 0; i++) {
+        size_t wanted = MIN(left, train->mtu - train->head_size);
 
         if (train->head_size > 0)
             end = mempcpy(end, train->heads + i * train->head_size, train->head_size);
-
-        while (wanted > 0) {
-            struct iovec run = next_run(&cursor, wanted);
-
-            end = mempcpy(end, run.iov_base, run.iov_len);
-            wanted -= run.iov_len;
-        }
+        link_cursor_copy(&cursor, end, wanted);
+        end += wanted;
+        left -= wanted;
     }
     return (size_t)(end - target);
 }

@@ -74,17 +74,21 @@ static void udp_flush(struct link *link)
     (void)link;
 }
 
-static void udp_hail(struct link *link, const struct link_address *listener, const uint8_t *bytes,
-                     size_t size)
+static int udp_hail(struct link *link, const struct link_address *listener, const uint8_t *bytes,
+                    size_t size)
 {
     struct iovec piece = {(uint8_t *)bytes, size};
     struct link_train train = {.mtu = size, .pieces = &piece, .piece_count = 1, .length = size};
     struct link_candidate candidates[LINK_LOCALS_MAX];
     size_t count = udp_link_candidates(link, listener, candidates, LINK_LOCALS_MAX);
+    int refusal = ENETUNREACH;
 
-    /* The endpoint repeats a hail that is lost. */
-    for (size_t i = 0; i < count; i++)
-        (void)udp_send(link, &candidates[i].route, &train);
+    for (size_t i = 0; i < count; i++) {
+        int failure = udp_send(link, &candidates[i].route, &train);
+
+        refusal = refusal ? failure : 0;
+    }
+    return refusal;
 }
 
 static void udp_ready(struct link *link, int fd)

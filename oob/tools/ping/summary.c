@@ -110,6 +110,8 @@ void summary_print(const json_t *document)
     if (json_is_object(route)) {
         fputs("route ", stdout);
         summary_write_route(stdout, route);
+        if (document_integer(route, "mtu_in_use") < document_integer(route, "mtu"))
+            printf(", but packets of at most %lld bytes", document_integer(route, "mtu_in_use"));
         putchar('\n');
     }
 }

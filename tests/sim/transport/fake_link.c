@@ -155,19 +155,20 @@ static int send_train(struct link *link, const struct link_route *route,
     return 0;
 }
 
-static void hail(struct link *link, const struct link_address *listener, const uint8_t *bytes,
-                 size_t size)
+static int hail(struct link *link, const struct link_address *listener, const uint8_t *bytes,
+                size_t size)
 {
     enum net net = network_net_of(listener);
 
     CHECK(size <= LINK_HAIL_MAX);
     if (!is_usable(fake(link), net))
-        return;
+        return ENETDOWN;
 
     struct packet *packet = packet_new(fake(link)->host, net, listener, size);
     packet->is_hail = net == NET_UD;
     memcpy(packet->bytes, bytes, size);
     network_send(packet);
+    return 0;
 }
 
 static void answer_hail(struct fake_link *link, struct packet *asked)

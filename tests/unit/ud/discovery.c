@@ -76,6 +76,20 @@ TEST(one_broken_device_does_not_keep_the_others_from_working)
     CU_ASSERT(is_about(station->notice, "rdma-device-refused", "fake0"));
 }
 
+TEST(a_device_that_failed_at_the_start_is_tried_again_unasked)
+{
+    stations_clear();
+    struct fake_device *late = fake_add_device(fake_profile("roce"));
+
+    late->is_dead = true;
+    fake_add_device(fake_profile("infiniband"));
+    struct station *station = station_open(station_on(NULL));
+
+    late->is_dead = false;
+    STEP_UNTIL(station->changes == 1);
+    CU_ASSERT_EQUAL(late->open_count, 1);
+}
+
 TEST(gids_that_route_come_first)
 {
     stations_clear();
