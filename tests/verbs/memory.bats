@@ -63,15 +63,20 @@ notices() {
 
     run -1 on node1 "${AS_TESTER[@]}" prlimit --memlock=0 env OOB_LINK=ud courier serve
     contains "$output" "The limit is 0 KiB"
+
+    run on node1 "${AS_TESTER[@]}" prlimit --memlock=0 oob-info
+    contains "$output" "not used: the locked-memory limit is too low"
+    contains "$output" "1. udp eth0"
 }
 
 @test "root is free of the limit, but not as root of a user namespace" {
-    local info=(prlimit --memlock=0 oob-info)
+    local serve=(prlimit --memlock=0 env OOB_LINK=ud courier serve)
 
-    run -0 on node1 "${info[@]}"
-    [[ $output != *"The limit is 0 KiB"* ]]
-    run on node1 unshare --map-root-user "${info[@]}"
+    run -1 on node1 unshare --map-root-user "${serve[@]}"
     contains "$output" "The limit is 0 KiB"
+
+    start server node1 "${serve[@]}"
+    contains "$(first_line server)" /roce2,
 }
 
 @test "new pages at an old address are what is sent" {

@@ -37,6 +37,11 @@ static size_t pool_bytes(const struct size *size)
            ud_pinned_size(NULL, size->first_buffers * sizeof(struct ud_buffer));
 }
 
+size_t ud_port_least_bytes(void)
+{
+    return pool_bytes(&sizes[COUNT_OF(sizes) - 1]);
+}
+
 static bool create_queue_pair(struct ud_port *port, struct ud_failure *failure)
 {
     const struct ud_device *device = port->device;

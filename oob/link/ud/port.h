@@ -25,6 +25,9 @@ struct ud_port {
     struct ud_sender sender;
 };
 
+/* The locked memory without which no port starts. */
+size_t ud_port_least_bytes(void);
+
 /* Returns 0, or an errno with a report. */
 int ud_port_start(struct ud_port *port, struct help_report **report);
 

@@ -6,6 +6,8 @@
 
 #include "oob/link/ip.h"
 #include "oob/link/ud/absence.h"
+#include "oob/link/ud/memory.h"
+#include "oob/link/ud/port.h"
 #include "oob/link/ud/ud.h"
 
 #define REASON_SIZE 128
@@ -27,7 +29,6 @@ struct survey {
 };
 
 static const char *const reasons[] = {
-    [UD_USABLE] = "an endpoint has enough better addresses",
     [UD_NOT_CHOSEN] = "left out by the device option",
     [UD_NO_DATAGRAMS] = "iWARP and usNIC devices have no UD queue pairs",
     [UD_PORT_DOWN] = "the port is not active",
@@ -115,8 +116,11 @@ static const char *link_layer_name(const struct ibv_port_attr *attributes)
     return attributes->link_layer == IBV_LINK_LAYER_INFINIBAND ? "InfiniBand" : "unspecified";
 }
 
-static void emit(const struct entry *entry, bool is_used, link_survey_row *row, void *context)
+/* `hindrance` is why a usable entry is not used, or NULL. */
+static void emit(const struct entry *entry, const char *hindrance, link_survey_row *row,
+                 void *context)
 {
+    bool is_used = is_usable(entry) && !hindrance;
     const struct ibv_port_attr *attributes = &entry->attributes;
     bool has_port = attributes->active_mtu != 0;
     bool has_gid = entry->gid.kind != 0;
@@ -125,7 +129,9 @@ static void emit(const struct entry *entry, bool is_used, link_survey_row *row, 
 
     snprintf(failure, sizeof(failure), "the device does not answer: %s", strerror(entry->error));
 
-    const char *reason = entry->error ? failure : reasons[entry->obstacle];
+    const char *reason = entry->error      ? failure
+                         : entry->obstacle ? reasons[entry->obstacle]
+                                           : hindrance;
     const char *const all[][2] = {
         {"link", "ud"},
         {"device", entry->device},
@@ -160,13 +166,19 @@ void ud_survey(const struct link_options *options, link_survey_row *row, void *c
     if (!list)
         return;
 
+    bool has_memory = ud_memlock_limit() >= ud_port_least_bytes();
+
     for (struct ibv_device **device = list; *device; device++)
         survey_device(&survey, *device);
     if (survey.count > 0)
         qsort(survey.entries, survey.count, sizeof(*survey.entries), compare_entries);
-    for (size_t i = 0; i < survey.count; i++)
-        emit(&survey.entries[i], i < LINK_LOCALS_MAX && is_usable(&survey.entries[i]), row,
+    for (size_t i = 0; i < survey.count; i++) {
+        const char *surplus =
+            i < LINK_LOCALS_MAX ? NULL : "an endpoint has enough better addresses";
+
+        emit(&survey.entries[i], has_memory ? surplus : "the locked-memory limit is too low", row,
              context);
+    }
 
     free(survey.entries);
     ibv_free_device_list(list);
