@@ -58,7 +58,7 @@ static bool hear_grown(struct tree *tree, struct child *child, json_t *head)
 
 /* ---- Loss ---- */
 
-static void cmembers_lose(struct tree *tree, struct child *child)
+static void disconnect_child(struct tree *tree, struct child *child)
 {
     if (child->edge.peer != TREE_PEER_NONE) {
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a child with a peer is in the table
@@ -72,7 +72,7 @@ void tree_stop(struct tree *tree)
 {
     tree->stopped = true;
     for (int child = 0; child < tree->child_count; child++)
-        cmembers_lose(tree, &tree->children[child]);
+        disconnect_child(tree, &tree->children[child]);
     edge_close(&tree->parent);
 }
 
@@ -100,7 +100,7 @@ void members_lose(struct tree *tree, struct child *child, struct loss loss)
     if (!loss.witness)
         loss.witness = tree->name;
 
-    cmembers_lose(tree, child);
+    disconnect_child(tree, child);
     record_loss(tree, &loss);
     members_complete(tree, child);
     tree_writable(tree);
