@@ -178,7 +178,7 @@ static bool on_start(void *context, const struct tree_message *message)
         return false;
 
     daemon->plan = plan_decode(message->data, message->size);
-    if (!daemon->plan || daemon->plan->hosts.count != (uint32_t)tree_host_count(tree))
+    if (!daemon->plan || daemon->plan->names.count != (uint32_t)tree_host_count(tree))
         return false;
 
     launch->plan = daemon->plan;

@@ -1,42 +1,17 @@
 /* A plan as bytes: big-endian 32-bit numbers, and texts as their size and their bytes with the NUL.
- * Hosts whose names count upwards travel as one group. oobrun and oobd are of one version, so the
- * layout is free to change. */
+ * oobrun and oobd are of one version, so the layout is free to change. */
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/plan/memory.h"
 #include "runtime/plan/plan.h"
 
-#define NAME_SIZE (HOST_NAME_LENGTH_MAX + 2) /* with room for a carry */
-
 struct decoder {
     const char *next;
     size_t left;
     bool sound;
 };
-
-/* Adds one to the last number of a safe name: n09 becomes n10, and n99 becomes n100. */
-static bool count_up(char name[NAME_SIZE])
-{
-    size_t at = strlen(name);
-
-    while (at > 0 && !isdigit((unsigned char)name[at - 1]))
-        at--;
-    if (at == 0)
-        return false;
-
-    while (at > 0 && name[at - 1] == '9')
-        name[--at] = '0';
-    if (at > 0 && isdigit((unsigned char)name[at - 1])) {
-        name[at - 1]++;
-    } else {
-        memmove(name + at + 1, name + at, strlen(name + at) + 1);
-        name[at] = '1';
-    }
-    return strlen(name) <= HOST_NAME_LENGTH_MAX;
-}
 
 /* ---- Encoding ---- */
 
@@ -61,27 +36,12 @@ static void put_words(FILE *stream, const struct words *words)
         put_text(stream, words->items[i]);
 }
 
-static bool same_login(const struct host *a, const struct host *b)
+static void put_names(FILE *stream, const struct hostnames *names)
 {
-    return a->port == b->port && strcmp(a->user ? a->user : "", b->user ? b->user : "") == 0;
-}
-
-static void put_hosts(FILE *stream, const struct hostlist *list)
-{
-    put_number(stream, list->count);
-    for (uint32_t first = 0, end = 1; first < list->count; first = end++) {
-        const struct host *host = &list->hosts[first];
-        char name[NAME_SIZE];
-
-        snprintf(name, sizeof name, "%s", host->name);
-        while (end < list->count && same_login(host, &list->hosts[end]) && count_up(name) &&
-               strcmp(name, list->hosts[end].name) == 0)
-            end++;
-
-        put_number(stream, end - first);
-        put_text(stream, host->name);
-        put_text(stream, host->user);
-        put_number(stream, host->port);
+    put_number(stream, names->count);
+    for (uint32_t i = 0; i < names->series_count; i++) {
+        put_number(stream, names->series[i].hosts);
+        put_text(stream, names->series[i].first_name);
     }
 }
 
@@ -102,7 +62,7 @@ void *plan_encode(const struct plan *plan, size_t *size)
     FILE *stream = memory_check(open_memstream(&bytes, size));
     uint32_t stage = 0;
 
-    put_hosts(stream, &plan->hosts);
+    put_names(stream, &plan->names);
     put_number(stream, plan->app_count);
     for (uint32_t i = 0; i < plan->app_count; i++) {
         const struct app *app = &plan->apps[i];
@@ -176,24 +136,15 @@ static void get_words(struct decoder *decoder, struct words *words, uint32_t few
     }
 }
 
-static void get_hosts(struct decoder *decoder, struct hostlist *list)
+static void get_names(struct decoder *decoder, struct hostnames *names)
 {
     uint32_t total = get_number(decoder, 1, HOSTS_MAX);
 
-    while (decoder->sound && list->count < total) {
-        uint32_t count = get_number(decoder, 1, total - list->count);
+    while (decoder->sound && names->count < total) {
+        uint32_t hosts = get_number(decoder, 1, total - names->count);
         const char *first = get_text(decoder, true);
-        const char *user = get_text(decoder, false);
-        uint16_t port = (uint16_t)get_number(decoder, 0, UINT16_MAX);
-        char name[NAME_SIZE];
 
-        if (!first ||
-            !expect(decoder, host_word_is_safe(first) && (!user || host_word_is_safe(user))))
-            return;
-
-        snprintf(name, sizeof name, "%s", first);
-        for (uint32_t i = 0; i < count && expect(decoder, i == 0 || count_up(name)); i++)
-            hostlist_append(list, &(struct host){.name = name, .user = (char *)user, .port = port});
+        expect(decoder, first && hostnames_add(names, first, hosts));
     }
 }
 
@@ -210,7 +161,7 @@ static bool runs_overlap(const struct rank_stage *stage)
 
 static void get_stage(struct decoder *decoder, struct plan *plan, uint32_t app, uint32_t ranks_left)
 {
-    uint32_t hosts = plan->hosts.count;
+    uint32_t hosts = plan->names.count;
     uint32_t ranks = get_number(decoder, 1, ranks_left);
     uint32_t run_count = get_number(decoder, 1, hosts);
     struct rank_run *runs = memory_new(run_count, sizeof *runs);
@@ -256,7 +207,7 @@ struct plan *plan_decode(const void *bytes, size_t size)
     struct decoder decoder = {bytes, size, true};
     struct plan *plan = memory_new(1, sizeof *plan);
 
-    get_hosts(&decoder, &plan->hosts);
+    get_names(&decoder, &plan->names);
     for (uint32_t apps = get_number(&decoder, 1, RANKS_MAX); decoder.sound && apps > 0; apps--)
         get_app(&decoder, plan);
 

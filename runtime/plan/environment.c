@@ -156,6 +156,7 @@ static void set_rank_variables(struct builder *builder, const struct plan *plan,
     uint32_t host = rankmap_host(&plan->map, rank);
     uint32_t local_rank = rankmap_local_rank(&plan->map, rank);
     uint32_t local_size = rankmap_local_size(&plan->map, host);
+    char host_name[HOST_NAME_SIZE];
     const struct {
         const char *name;
         uint32_t value;
@@ -183,7 +184,7 @@ static void set_rank_variables(struct builder *builder, const struct plan *plan,
         if (numbers[i].wanted)
             set(builder, memory_format("%s=%" PRIu32, numbers[i].name, numbers[i].value), true);
     }
-    set(builder, memory_format("OOB_HOST=%s", plan->hosts.hosts[host].name), true);
+    set(builder, memory_format("OOB_HOST=%s", hostnames_get(&plan->names, host, host_name)), true);
 }
 
 struct words environment_for_rank(const struct plan *plan, uint32_t rank, char *const *host,

@@ -9,6 +9,7 @@ libruntime_la_SOURCES += \
 	runtime/plan/hostfile.c runtime/plan/hostfile.h \
 	runtime/plan/hostline.c runtime/plan/hostline.h \
 	runtime/plan/hostlist.c runtime/plan/hostlist.h \
+	runtime/plan/hostnames.c runtime/plan/hostnames.h \
 	runtime/plan/hostsource.c runtime/plan/hostsource.h \
 	runtime/plan/layout.c runtime/plan/layout.h \
 	runtime/plan/memory.c runtime/plan/memory.h \

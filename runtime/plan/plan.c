@@ -109,6 +109,8 @@ struct plan *plan_make(const struct plan_request *request, char *const *environm
         return NULL;
     }
 
+    for (uint32_t i = 0; i < plan->hosts.count; i++)
+        hostnames_add(&plan->names, plan->hosts.hosts[i].name, 1);
     if (any_app_forwards(plan))
         environment_forward(&plan->forwarded, environment);
     environment_resolve(&plan->environment, &request->all.listed, environment);
@@ -135,5 +137,6 @@ void plan_free(struct plan *plan)
     words_clear(&plan->environment);
     rankmap_clear(&plan->map);
     hostlist_clear(&plan->hosts);
+    hostnames_clear(&plan->names);
     free(plan);
 }

@@ -10,6 +10,7 @@
 #include "help/help.h"
 #include "runtime/plan/binding.h"
 #include "runtime/plan/hostlist.h"
+#include "runtime/plan/hostnames.h"
 #include "runtime/plan/rankmap.h"
 #include "runtime/plan/request.h"
 #include "runtime/plan/words.h"
@@ -27,7 +28,8 @@ struct app {
 };
 
 struct plan {
-    struct hostlist hosts; /* only those with ranks, in the order of their lowest rank */
+    struct hostlist hosts;  /* only those with ranks, in the order of their lowest rank */
+    struct hostnames names; /* of the same hosts */
     struct rankmap map;
     struct app *apps;
     uint32_t app_count;
@@ -42,8 +44,8 @@ struct plan {
 struct plan *plan_make(const struct plan_request *request, char *const *environment,
                        struct help_report **error);
 
-/* The whole plan as bytes, for free(), and back: NULL if the bytes are not a sound plan. The
- * hosts' slots, which the map has used up, are left behind. */
+/* The whole plan as bytes, for free(), and back: NULL if the bytes are not a sound plan. `hosts` is
+ * left behind, so that a daemon's copy does not grow with the job. */
 void *plan_encode(const struct plan *plan, size_t *size);
 struct plan *plan_decode(const void *bytes, size_t size);
 

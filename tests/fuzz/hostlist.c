@@ -57,11 +57,12 @@ static void check_encoding(const struct plan *plan)
     void *bytes = plan_encode(plan, &size);
     struct plan *copy = plan_decode(bytes, size);
     uint32_t last = plan->map.size - 1;
+    char name[HOST_NAME_SIZE];
 
-    check(copy && copy->map.size == plan->map.size && copy->hosts.count == plan->hosts.count);
+    check(copy && copy->map.size == plan->map.size && copy->names.count == plan->hosts.count);
     check(rankmap_host(&copy->map, last) == rankmap_host(&plan->map, last));
     for (uint32_t i = 0; i < plan->hosts.count; i++)
-        check(strcmp(copy->hosts.hosts[i].name, plan->hosts.hosts[i].name) == 0);
+        check(strcmp(hostnames_get(&copy->names, i, name), plan->hosts.hosts[i].name) == 0);
 
     plan_free(copy);
     free(bytes);

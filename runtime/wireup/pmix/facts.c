@@ -87,12 +87,13 @@ static char *close_text(struct text *text)
     return text->bytes;
 }
 
-static char *list_host_names(const struct hostlist *hosts)
+static char *list_host_names(const struct hostnames *names)
 {
+    char name[HOST_NAME_SIZE];
     struct text text;
     open_text(&text);
-    for (uint32_t host = 0; host < hosts->count; host++)
-        fprintf(text.stream, "%s%s", host > 0 ? "," : "", hosts->hosts[host].name);
+    for (uint32_t host = 0; host < names->count; host++)
+        fprintf(text.stream, "%s%s", host > 0 ? "," : "", hostnames_get(names, host, name));
     return close_text(&text);
 }
 
@@ -164,9 +165,9 @@ pmix_data_array_t facts_of_job(const struct library *library, const struct servi
     add_count(facts, PMIX_UNIV_SIZE, plan->map.size);
     add_count(facts, PMIX_MAX_PROCS, plan->map.size);
     add_count(facts, PMIX_JOB_NUM_APPS, plan->app_count);
-    add_count(facts, PMIX_NUM_NODES, plan->hosts.count);
-    take_text(facts, PMIX_NODE_MAP, list_host_names(&plan->hosts));
-    take_text(facts, PMIX_PROC_MAP, list_ranks(&plan->map, 0, plan->hosts.count));
+    add_count(facts, PMIX_NUM_NODES, plan->names.count);
+    take_text(facts, PMIX_NODE_MAP, list_host_names(&plan->names));
+    take_text(facts, PMIX_PROC_MAP, list_ranks(&plan->map, 0, plan->names.count));
 
     add_count(facts, PMIX_LOCAL_SIZE, service->rank_count);
     add_count(facts, PMIX_NODE_SIZE, service->rank_count);

@@ -20,12 +20,11 @@ TEST(a_plan_survives_the_trip)
     size_t size;
     void *bytes = plan_encode(launch.plan, &size);
     struct plan *copy = plan_decode(bytes, size);
+    char name[HOST_NAME_SIZE];
 
-    REQUIRE(copy && copy->hosts.count == 11 && copy->map.size == 22 && copy->app_count == 2);
-    for (uint32_t i = 0; i < copy->hosts.count; i++) {
-        expect_text(copy->hosts.hosts[i].name, launch.plan->hosts.hosts[i].name);
-        expect_text(copy->hosts.hosts[i].user, launch.plan->hosts.hosts[i].user);
-    }
+    REQUIRE(copy && copy->names.count == 11 && copy->map.size == 22 && copy->app_count == 2);
+    for (uint32_t i = 0; i < copy->names.count; i++)
+        expect_text(hostnames_get(&copy->names, i, name), launch.plan->hosts.hosts[i].name);
     for (uint32_t rank = 0; rank < copy->map.size; rank++)
         CU_ASSERT_EQUAL(rankmap_host(&copy->map, rank), rankmap_host(&launch.plan->map, rank));
 
@@ -65,10 +64,11 @@ TEST(damaged_bytes_give_no_plan_or_a_sound_one)
         bytes[at] ^= flip;
 
         struct plan *plan = plan_decode(bytes, size);
+        char name[HOST_NAME_SIZE];
         uint32_t ranks = 0;
 
-        for (uint32_t host = 0; plan && host < plan->hosts.count; host++) {
-            REQUIRE(host_word_is_safe(plan->hosts.hosts[host].name));
+        for (uint32_t host = 0; plan && host < plan->names.count; host++) {
+            REQUIRE(host_word_is_safe(hostnames_get(&plan->names, host, name)));
             ranks += rankmap_local_size(&plan->map, host);
         }
         REQUIRE(!plan || ranks == plan->map.size);
