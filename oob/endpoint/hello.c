@@ -131,11 +131,11 @@ static void hail(oob_endpoint *endpoint, enum link_index index, struct hello *he
     struct link *link = endpoint->links[index];
 
     for (size_t i = 0; link && i < listeners->count; i++) {
-        int refusal =
+        int failure =
             link->operations->hail(link, &listeners->items[i], hello->packet, sizeof hello->packet);
 
-        hello->refusals[index][i] = (uint8_t)refusal;
-        endpoint->counters.packets_sent += refusal == 0;
+        hello->refusals[index][i] = routes_refusal(failure);
+        endpoint->counters.packets_sent += failure == 0;
     }
 }
 

@@ -27,6 +27,10 @@
 #define POLL_INTERVAL MILLISECOND
 #define POLL_INTERVAL_WITH_EVENTS (10 * MILLISECOND)
 
+/* How often oob_wait() reads more while events are queued. At every call, a caller that takes one
+ * event a time would fall ever further behind. */
+#define TURN_INTERVAL MILLISECOND
+
 static bool has_work(const oob_endpoint *endpoint)
 {
     return endpoint->ready || endpoint->receivable[ON_UD] || endpoint->receivable[ON_UDP] ||
@@ -144,6 +148,8 @@ bool progress_turn(oob_endpoint *endpoint, uint64_t until)
     bool spins = endpoint->settings.link.busy_poll;
     bool undisturbed = spins || poll_descriptors(endpoint, until);
 
+    endpoint->turned_at = endpoint->now;
+
     /* Packets come before timers: an answer that is waiting to be read is no silence. */
     receive(endpoint, ON_UD);
     receive(endpoint, ON_UDP);
@@ -187,7 +193,7 @@ int oob_wait(oob_endpoint *endpoint, int timeout_ms)
     uint64_t until = progress_deadline(endpoint, timeout_ms);
 
     output_run(endpoint);
-    if (endpoint->first_event && endpoint->now - endpoint->polled_at >= POLL_INTERVAL)
+    if (endpoint->first_event && endpoint->now - endpoint->turned_at >= TURN_INTERVAL)
         progress_turn(endpoint, 0);
 
     while (!endpoint->first_event && status == OOB_OK) {

@@ -192,17 +192,19 @@ bool routes_adopt_best(struct peer *peer)
     return true;
 }
 
+uint8_t routes_refusal(int failure)
+{
+    return failure == EPERM || failure == ENOBUFS || failure == ENOMEM ? 0 : (uint8_t)failure;
+}
+
 void routes_note_send(struct peer *peer, int failure)
 {
-    /* These say no more than a lost packet does: a filter may drop one and pass the next. */
-    bool is_passing = failure == EPERM || failure == ENOBUFS || failure == ENOMEM;
-
     if (failure == EMSGSIZE) {
         flight_lose_all(&peer->connection.traffic->flight);
         failure = peer->route.mtu == LINK_MTU_MIN ? failure : 0;
         routes_narrow(peer);
     }
-    peer->refusal = is_passing ? 0 : (uint8_t)failure;
+    peer->refusal = routes_refusal(failure);
 }
 
 struct link_route routes_way_back(const oob_endpoint *endpoint, const struct link_route *source,

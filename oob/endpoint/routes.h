@@ -40,6 +40,10 @@ bool routes_adopt_best(struct peer *peer);
 void routes_widen(struct peer *peer, uint16_t mtu);
 void routes_narrow(struct peer *peer);
 
+/* A send's errno, or 0 if it says no more than a lost packet does: a filter may drop one and pass
+ * the next. */
+uint8_t routes_refusal(int failure);
+
 /* Takes the link's word, 0 or an errno, on a send by the route in use. */
 void routes_note_send(struct peer *peer, int failure);
 

@@ -76,6 +76,7 @@ struct oob_endpoint {
     struct poller *poller;
     uint64_t now;       /* as of the current call */
     uint64_t polled_at; /* when the poller was last asked */
+    uint64_t turned_at; /* when the links were last read */
     bool processing;    /* a call is under way that will end with progress_leave() */
     bool raised;        /* an event has come that the user may not expect */
 

@@ -10,6 +10,22 @@ struct spare {
     struct spare *next;
 };
 
+/* To the address sanitizer, a kept block is as good as freed. */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#include <malloc.h>
+#include <sanitizer/asan_interface.h>
+#define HIDE(block)                                        \
+    ASAN_POISON_MEMORY_REGION((struct spare *)(block) + 1, \
+                              malloc_usable_size(block) - sizeof(struct spare))
+#define SHOW(block) ASAN_UNPOISON_MEMORY_REGION(block, malloc_usable_size(block))
+#endif
+#endif
+#ifndef HIDE
+#define HIDE(block) (void)0
+#define SHOW(block) (void)0
+#endif
+
 static bool is_large(size_t size)
 {
     return size >= LARGE_LEAST && size <= LARGE_MOST;
@@ -17,6 +33,7 @@ static bool is_large(size_t size)
 
 void spares_give(struct spares *spares, void *block, size_t size)
 {
+    HIDE(block);
     if (size <= SPARES_SMALL_BYTES && spares->small_count < SPARES_SMALL_MAX) {
         struct spare *spare = block;
 
@@ -39,12 +56,19 @@ void *spares_take_small(struct spares *spares, size_t size)
     spares->small[size] = spare->next;
     spares->small_count--;
     __builtin_prefetch(spare->next);
+    SHOW(spare);
     return spare;
 }
 
 void *spares_take_large(struct spares *spares, size_t size)
 {
-    return is_large(size) && spares->large_count > 0 ? spares->large[--spares->large_count] : NULL;
+    if (!is_large(size) || spares->large_count == 0)
+        return NULL;
+
+    void *block = spares->large[--spares->large_count];
+
+    SHOW(block);
+    return block;
 }
 
 void spares_free(struct spares *spares)

@@ -2,10 +2,12 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 
+#include "oob/endpoint/poller.h"
 #include "oob/oob.h"
 #include "tests/sim/transport/heap.h"
 #include "tests/support/unit.h"
@@ -117,6 +119,32 @@ TEST(a_wait_ends_on_its_time_or_on_a_signal)
     CU_ASSERT_EQUAL(oob_wait(endpoint, PATIENCE_MS), OOB_AGAIN);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     oob_close(endpoint);
+}
+
+/* A slow machine loosens the bound, and so cannot fail this. */
+TEST(a_spinning_wait_reads_no_more_than_once_a_millisecond_while_events_are_queued)
+{
+    setenv("OOB_BUSY_POLL", "yes", 1);
+    struct couple couple = couple_open();
+    unsetenv("OOB_BUSY_POLL");
+
+    uint64_t start = poller_now();
+    uint64_t seen = 0;
+    uint64_t reads = 0;
+
+    for (int round = 0; round < 2000; round++) {
+        uint64_t packets;
+
+        REQUIRE(oob_send(couple.sides[0], couple.peer, 0, "", 0, 0) == OOB_OK);
+        REQUIRE(oob_process(couple.sides[0]) == OOB_OK);
+        int status = oob_wait(couple.sides[1], 0);
+
+        REQUIRE(oob_counter(couple.sides[1], "packets_received", &packets) == OOB_OK);
+        reads += status == OOB_OK && packets > seen;
+        seen = packets;
+    }
+    CU_ASSERT(reads > 0 && reads <= (poller_now() - start) / 1000000 + 2);
+    couple_close(&couple);
 }
 
 static int open_and_list(oob_error **error)
