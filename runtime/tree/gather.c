@@ -1,8 +1,11 @@
 /* Gathers. A node keeps one record for each that is under way in its subtree, and sends one part up
- * when nobody is awaited. A part's head wraps the user's: {"id", "members", "head"}, where the
- * members are pairs of a first host and a count, and are left out for all hosts. */
+ * when nobody is awaited. A part's head wraps the user's: {"id", "members", "dropped", "head"}. The
+ * members are pairs of a first host and a count, and are left out for all hosts. "dropped" stands
+ * for data that were too large, and counts their bytes. */
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "runtime/plan/memory.h"
 #include "runtime/tree/state.h"
@@ -13,6 +16,7 @@ struct gather {
     enum tree_lane lane;
     json_t *wrapper; /* the first part's, into which the others are merged */
     struct parcel *data;
+    uint64_t size; /* of all data so far, kept or not */
     bool *awaited; /* each child, and then this node */
     int awaited_count;
     UT_hash_handle hh;
@@ -22,6 +26,11 @@ static bool unpack_member(const struct tree *tree, json_t *pair, struct span *sp
 {
     return json_unpack(pair, "[ii]", &span->first, &span->count) == 0 && span->first >= 0 &&
            span->count >= 0 && span->count <= tree->host_count - span->first;
+}
+
+static uint64_t dropped_from(json_t *wrapper)
+{
+    return (uint64_t)json_integer_value(json_object_get(wrapper, "dropped"));
 }
 
 static bool wrapper_is_sound(const struct tree *tree, json_t *wrapper)
@@ -34,7 +43,7 @@ static bool wrapper_is_sound(const struct tree *tree, json_t *wrapper)
     json_array_foreach (members, index, pair)
         if (!unpack_member(tree, pair, &span))
             return false;
-    return json_is_string(json_object_get(wrapper, "id")) &&
+    return json_is_string(json_object_get(wrapper, "id")) && dropped_from(wrapper) <= INT64_MAX &&
            json_is_object(json_object_get(wrapper, "head")) && (!members || json_is_array(members));
 }
 
@@ -108,6 +117,7 @@ static bool finish(struct tree *tree, struct gather *gather)
     HASH_DELETE(hh, tree->gathers, gather);
     if (tree->self == TREE_ROOT) {
         whole.head = json_object_get(gather->wrapper, "head");
+        whole.dropped = dropped_from(gather->wrapper);
         sound = tree_deliver(tree, &whole);
     } else {
         whole.head = json_incref(gather->wrapper);
@@ -121,6 +131,22 @@ static void stop_awaiting(struct gather *gather, int index)
 {
     gather->awaited_count -= gather->awaited[index];
     gather->awaited[index] = false;
+}
+
+static void add_data(struct gather *gather, const struct tree_message *part)
+{
+    uint64_t size = MAX(part->size, dropped_from(part->head));
+
+    gather->size = MIN(gather->size + size, INT64_MAX);
+    if (gather->size <= TREE_DATA_MAX) {
+        parcel_append(gather->data, part->data, part->size);
+        return;
+    }
+
+    parcel_release(gather->data);
+    gather->data = parcel_new();
+    if (json_object_set_new(gather->wrapper, "dropped", json_integer((json_int_t)gather->size)))
+        memory_exhausted();
 }
 
 /* A part that is not awaited is no fault: the news of its host's loss may have overtaken it. */
@@ -141,7 +167,7 @@ static bool add_part(struct tree *tree, int index, const struct tree_message *pa
         gather = begin(tree, key, part);
     }
 
-    parcel_append(gather->data, part->data, part->size);
+    add_data(gather, part);
     stop_awaiting(gather, index);
     return gather->awaited_count > 0 || finish(tree, gather);
 }

@@ -11,6 +11,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include <jansson.h>
 
@@ -43,7 +44,8 @@ struct tree_message {
     json_t *head;     /* an object. May be NULL when sending, never in a handler. */
     const void *data; /* any bytes, with no alignment */
     size_t size;
-    int source; /* set for handlers: the node that sent it */
+    int source;       /* set for handlers: the node that sent it */
+    uint64_t dropped; /* set for handlers: the bytes of a gather that was too large, or 0 */
 };
 
 /* The message lives until the handler returns; json_incref() keeps its head. Return false if it is
@@ -85,7 +87,8 @@ void tree_merge_with(struct tree *tree, const char *kind, tree_merge *merge, voi
 /* Gives this daemon's part of the gather named by the message's kind and `id`, a text that is
  * used once. Each node sends one message up when its subtree has given all: heads merged, data
  * joined end to end. oobrun's handler for the kind gets the whole, after all that the daemons sent
- * it on that lane before. Lost hosts are not waited for.
+ * it on that lane before. Lost hosts are not waited for. If the data pass TREE_DATA_MAX, they are
+ * all dropped, and the handler gets only their size.
  *
  * `members` are the hosts that take part, in rising order and the same on each; NULL for all. */
 void tree_gather(struct tree *tree, const char *id, const struct span *members, size_t member_count,

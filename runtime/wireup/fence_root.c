@@ -108,6 +108,11 @@ static bool on_parts(void *context, const struct tree_message *message)
             root->events.broken(root->events.context, hosts - (uint32_t)head.number);
         return true;
     }
+    if (message->dropped > 0) {
+        if (root->events.too_large)
+            root->events.too_large(root->events.context, hosts, message->dropped);
+        return true;
+    }
 
     send_to_hosts(root, tally,
                   &(struct tree_message){.kind = FENCE_RELEASE,

@@ -21,6 +21,9 @@ struct fence_root_events {
     /* A fence cannot complete, because `hosts` of its hosts were lost. */
     void (*broken)(void *context, uint32_t hosts);
 
+    /* A fence cannot complete, because its hosts gave more than TREE_DATA_MAX in all. */
+    void (*too_large)(void *context, uint32_t hosts, uint64_t size);
+
     /* Whether there is now any fence in which ranks have waited for a while. */
     void (*stalled)(void *context, bool stalled);
 

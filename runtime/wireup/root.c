@@ -31,6 +31,12 @@ static void give_notice(const struct wireup_root *root, struct help_report *repo
     help_report_free(report);
 }
 
+static void fail(const struct wireup_root *root, struct help_report *report)
+{
+    root->settings.failed(root->settings.context, STATUS_LAUNCHER, report);
+    help_report_free(report);
+}
+
 /* Ranks that all share a host may need no other fence than the roll call before MPI_Finalize. */
 static void on_completed(void *context, bool roll_call)
 {
@@ -44,11 +50,14 @@ static void on_completed(void *context, bool roll_call)
 
 static void on_broken(void *context, uint32_t hosts)
 {
-    const struct wireup_root *root = context;
-    struct help_report *report =
-        help_report("fence-lost-hosts", HELP_ARGS("count", HELP_NUMBER(hosts)));
-    root->settings.failed(root->settings.context, STATUS_LAUNCHER, report);
-    help_report_free(report);
+    fail(context, help_report("fence-lost-hosts", HELP_ARGS("count", HELP_NUMBER(hosts))));
+}
+
+static void on_too_large(void *context, uint32_t hosts, uint64_t size)
+{
+    fail(context, help_report("fence-too-large",
+                              HELP_ARGS("size", HELP_NUMBER(size), "count", HELP_NUMBER(hosts),
+                                        "limit", HELP_NUMBER(TREE_DATA_MAX))));
 }
 
 static void on_stalled(void *context, bool stalled)
@@ -126,9 +135,10 @@ struct wireup_root *wireup_root_new(const struct wireup_root_settings *settings)
     struct wireup_root *root = memory_new(1, sizeof *root);
     root->settings = *settings;
     root->names = names_new(settings->tree);
-    root->fences = fence_root_new(
-        settings->tree, &settings->plan->map,
-        &(struct fence_root_events){root, on_completed, on_broken, on_stalled, on_missing});
+    root->fences =
+        fence_root_new(settings->tree, &settings->plan->map,
+                       &(struct fence_root_events){root, on_completed, on_broken, on_too_large,
+                                                   on_stalled, on_missing});
 
     ev_init(&root->patience, on_patience_over);
     root->patience.data = root;

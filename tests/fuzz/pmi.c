@@ -37,9 +37,12 @@ static void send_message(struct world *world, uint32_t rank, const char *text, s
     }
 
     size_t used = 1 + (size_t)parsed.position;
-    tree_send(
-        world_service(world, rank)->settings.tree, routes[route].target,
-        &(struct tree_message){routes[route].kind, TREE_WIREUP, head, text + used, size - used, 0});
+    tree_send(world_service(world, rank)->settings.tree, routes[route].target,
+              &(struct tree_message){.kind = routes[route].kind,
+                                     .lane = TREE_WIREUP,
+                                     .head = head,
+                                     .data = text + used,
+                                     .size = size - used});
 }
 
 static void play(struct world *world, uint32_t rank, const char *text, size_t size)

@@ -28,7 +28,8 @@ static void pour(void *context)
     while (flow->sent < TOTAL_BYTES && tree_has_room(flow->source, flow->target, TREE_OUTPUT)) {
         flow->sent += sizeof chunk;
         tree_lend(flow->source, flow->target,
-                  &(struct tree_message){"bulk", TREE_OUTPUT, NULL, chunk, sizeof chunk, 0});
+                  &(struct tree_message){
+                      .kind = "bulk", .lane = TREE_OUTPUT, .data = chunk, .size = sizeof chunk});
     }
 }
 
@@ -107,7 +108,8 @@ TEST(a_signal_overtakes_bulk_data_that_was_queued_before_it)
 
     flow.sent = TOTAL_BYTES;
     tree_lend(flow.source, LAST,
-              &(struct tree_message){"bulk", TREE_OUTPUT, NULL, huge, TOTAL_BYTES / 4, 0});
+              &(struct tree_message){
+                  .kind = "bulk", .lane = TREE_OUTPUT, .data = huge, .size = TOTAL_BYTES / 4});
     tree_send(flow.source, LAST, &(struct tree_message){.kind = "signal"});
     while (flow.signals == 0)
         REQUIRE(cluster_step(cluster));

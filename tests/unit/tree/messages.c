@@ -125,8 +125,12 @@ static void send_numbered(struct cluster *cluster, uint64_t *random)
     }
 
     struct tree_message message = {
-        "numbered", lane, json_pack("{so si}", "numbers", numbers, "size", (int)size),
-        pattern,    size, 0};
+        .kind = "numbered",
+        .lane = lane,
+        .head = json_pack("{so si}", "numbers", numbers, "size", (int)size),
+        .data = pattern,
+        .size = size,
+    };
 
     (random_percent(random, 50) ? tree_send : tree_lend)(source->tree, target, &message);
 }

@@ -1,5 +1,6 @@
 /* The fences, on simulated clusters of random shape. */
 #include <string.h>
+#include <sys/mman.h>
 
 #include "tests/support/random.h"
 #include "tests/support/unit.h"
@@ -144,11 +145,16 @@ TEST(overlapping_fences_release_each_member_once_with_the_same_data)
     }
 }
 
-static void arrive(struct world *world, uint32_t rank)
+static void arrive_with(struct world *world, uint32_t rank, const void *data, size_t size)
 {
     struct fence *fence = fences_find(world_service(world, rank)->fences, "all", NULL);
     if (fence_arrive(fence, rank))
-        fence_contribute(fence, NULL, 0, NULL, NULL);
+        fence_contribute(fence, data, size, NULL, NULL);
+}
+
+static void arrive(struct world *world, uint32_t rank)
+{
+    arrive_with(world, rank, NULL, 0);
 }
 
 TEST(one_waiting_rank_anywhere_misses_one_that_has_left_anywhere)
@@ -207,4 +213,24 @@ TEST(a_fence_that_lost_a_host_fails_the_job_and_releases_nobody)
     CU_ASSERT(strstr(world->failure, "1 of its hosts") != NULL);
     CU_ASSERT_EQUAL(world->times_wired, 0);
     world_free(world);
+}
+
+TEST(a_fence_past_the_limit_fails_the_job_with_its_size_and_is_not_copied)
+{
+    void *unreadable = mmap(NULL, TREE_DATA_MAX, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct world *world = world_new("abc", 1, unit_seed());
+    REQUIRE(unreadable != MAP_FAILED);
+
+    /* The hosts form a chain, and the one in the middle passes the limit by a byte. */
+    arrive_with(world, 2, "c", 1);
+    world_settle(world);
+    arrive_with(world, 1, unreadable, TREE_DATA_MAX);
+    arrive_with(world, 0, "aa", 2);
+    world_settle(world);
+
+    REQUIRE(world->status == 125);
+    CU_ASSERT(strstr(world->failure, "put 1073741827 bytes into one fence of 3 hosts") != NULL);
+    CU_ASSERT_EQUAL(world->times_wired, 0);
+    world_free(world);
+    munmap(unreadable, TREE_DATA_MAX);
 }
