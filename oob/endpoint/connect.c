@@ -4,23 +4,21 @@
 #include "oob/endpoint/ending.h"
 #include "oob/endpoint/error.h"
 #include "oob/endpoint/hello.h"
-#include "oob/endpoint/output.h"
-#include "oob/endpoint/peers.h"
+#include "oob/endpoint/path_probe.h"
 #include "oob/endpoint/progress.h"
 #include "oob/endpoint/routes.h"
-#include "oob/endpoint/search.h"
 
 static int connect_listener(oob_endpoint *endpoint, const struct target *target, oob_peer *handle,
                             oob_error **error)
 {
-    struct peer *peer = peer_new(endpoint, true);
+    struct peer *peer = peers_new(&endpoint->peers, true);
     int failure = peer ? hello_start(peer, target) : ENOMEM;
 
     if (!failure) {
         *handle = peer->handle;
         return OOB_OK;
     }
-    peer_discard(endpoint, peer);
+    peers_discard(&endpoint->peers, peer);
     if (failure == ENOMEM)
         return error_no_memory(error);
     return error_give(
@@ -31,22 +29,23 @@ static int connect_listener(oob_endpoint *endpoint, const struct target *target,
 static int connect_endpoint(oob_endpoint *endpoint, const struct target *target,
                             const char *address, oob_peer *handle, oob_error **error)
 {
-    struct peer *peer = peer_by_incarnation(endpoint, target->incarnation);
+    struct peer *peer = peers_by_incarnation(&endpoint->peers, target->incarnation);
 
     if (target->incarnation == endpoint->protocol.incarnation)
         return error_give(error, OOB_INVALID, help_report("address-own", NULL));
 
     if (!peer) {
-        peer = peer_new_identified(endpoint, target->incarnation, true);
+        peer = peers_new_identified(&endpoint->peers, target->incarnation, true);
         if (!peer || !routes_store(peer, &target->addresses)) {
-            peer_discard(endpoint, peer);
+            peers_discard(&endpoint->peers, peer);
             return error_no_memory(error);
         }
         if (!routes_adopt_best(peer)) {
-            peer_discard(endpoint, peer);
-            return error_give(error, OOB_NO_ROUTE,
-                              help_report("no-common-route", HELP_ARGS("theirs", address, "ours",
-                                                                       endpoint->address_text)));
+            peers_discard(&endpoint->peers, peer);
+            return error_give(
+                error, OOB_NO_ROUTE,
+                help_report("no-common-route",
+                            HELP_ARGS("theirs", address, "ours", endpoint->links.address_text)));
         }
     } else if (!peer->connection.remote_serial && !routes_store(peer, &target->addresses)) {
         /* Until it has answered, a peer whose addresses have changed cannot tell us itself. */
@@ -65,7 +64,7 @@ int oob_connect(oob_endpoint *endpoint, const char *address, oob_peer *peer, oob
         return error_give(
             error, OOB_INVALID,
             help_report("address-invalid", HELP_ARGS("address", address, "cause", fault)));
-    if (endpoint->shut_down)
+    if (endpoint->shutdown.has_begun)
         return error_give(error, OOB_CLOSED, help_report("endpoint-shut-down", NULL));
     return target.incarnation ? connect_endpoint(endpoint, &target, address, peer, error)
                               : connect_listener(endpoint, &target, peer, error);
@@ -73,23 +72,23 @@ int oob_connect(oob_endpoint *endpoint, const char *address, oob_peer *peer, oob
 
 int oob_disconnect(oob_endpoint *endpoint, oob_peer peer)
 {
-    struct peer *found = peer_find(endpoint, peer);
+    struct peer *found = peers_find(&endpoint->peers, peer);
 
     if (!found)
-        return peer_missing_status(endpoint, peer);
+        return peers_missing_status(&endpoint->peers, peer);
     progress_enter(endpoint);
     ending_close(found, peer);
-    output_flush(endpoint);
+    links_flush(&endpoint->links);
     progress_leave(endpoint);
     return OOB_OK;
 }
 
 int oob_watch(oob_endpoint *endpoint, oob_peer peer, int timeout_ms)
 {
-    struct peer *found = peer_find(endpoint, peer);
+    struct peer *found = peers_find(&endpoint->peers, peer);
 
     if (!found)
-        return peer_missing_status(endpoint, peer);
+        return peers_missing_status(&endpoint->peers, peer);
     if (timeout_ms < OOB_WATCH_SUSPENDED)
         return OOB_INVALID;
 
@@ -102,15 +101,15 @@ int oob_watch(oob_endpoint *endpoint, oob_peer peer, int timeout_ms)
 
 int oob_ping(oob_endpoint *endpoint, oob_peer peer, int timeout_ms)
 {
-    struct peer *found = peer_find(endpoint, peer);
+    struct peer *found = peers_find(&endpoint->peers, peer);
 
     if (!found)
-        return peer_missing_status(endpoint, peer);
+        return peers_missing_status(&endpoint->peers, peer);
     if (timeout_ms <= 0)
         return OOB_INVALID;
 
     progress_enter(endpoint);
-    bool started = search_ping(found, peer, (uint64_t)timeout_ms * MILLISECOND);
+    bool started = path_probe_ping(found, peer, (uint64_t)timeout_ms * MILLISECOND);
     peer_touch(found);
     progress_leave(endpoint);
     return started ? OOB_OK : OOB_NO_MEMORY;

@@ -3,15 +3,23 @@
 #ifndef OOB_ENDPOINT_DEADLINES_H
 #define OOB_ENDPOINT_DEADLINES_H
 
-#include "oob/endpoint/state.h"
+#include "oob/endpoint/peer.h"
 
-void deadline_set(oob_endpoint *endpoint, struct peer *peer, uint64_t deadline);
-void deadline_cancel(oob_endpoint *endpoint, struct peer *peer);
+struct deadlines {
+    struct peer **heap; /* its owner keeps room in it for every peer */
+    uint32_t count;
+};
+
+void deadlines_set(struct deadlines *deadlines, struct peer *peer, uint64_t deadline);
+void deadlines_cancel(struct deadlines *deadlines, struct peer *peer);
 
 /* NEVER if there is none. */
-uint64_t deadline_first(const oob_endpoint *endpoint);
+static inline uint64_t deadlines_first(const struct deadlines *deadlines)
+{
+    return deadlines->count ? deadlines->heap[0]->deadline : NEVER;
+}
 
 /* Cancels a deadline that has come and returns its peer, or returns NULL. */
-struct peer *deadline_take(oob_endpoint *endpoint);
+struct peer *deadlines_take(struct deadlines *deadlines, uint64_t now);
 
 #endif

@@ -4,9 +4,8 @@
 #include <stdio.h>
 
 #include "oob/endpoint/hello.h"
-#include "oob/endpoint/peers.h"
+#include "oob/endpoint/path_probe.h"
 #include "oob/endpoint/routes.h"
-#include "oob/endpoint/search.h"
 #include "oob/endpoint/table.h"
 
 struct view {
@@ -21,25 +20,25 @@ struct view {
 
 static void judge(const struct peer *peer, const struct link_route *route, struct view *view)
 {
-    const struct trial *found = search_trial(peer, route);
-    struct trial trial = found ? *found : (struct trial){0};
-    bool works = trial.carried > 0;
+    const struct path *found = path_probe_result(peer, route);
+    struct path path = found ? *found : (struct path){0};
+    bool works = path.carried > 0;
 
     /* Between pings, the traffic itself tells most about the route that it takes. */
-    if (view->is_active && search_is_troubled(peer)) {
+    if (view->is_active && path_probe_is_troubled(peer)) {
         works = false;
-        trial.tried = true;
-        trial.refusal = peer->refusal ? peer->refusal : trial.refusal;
-    } else if (view->is_active && !trial.tried) {
+        path.tried = true;
+        path.refusal = peer->refusal ? peer->refusal : path.refusal;
+    } else if (view->is_active && !path.tried) {
         works = peer->connection.confirmed;
     }
-    if (view->is_active && trial.rtt_us == 0)
-        trial.rtt_us = (uint32_t)(peer->connection.rtt.smoothed_ns / MICROSECOND);
+    if (view->is_active && path.rtt_us == 0)
+        path.rtt_us = (uint32_t)(peer->connection.rtt.smoothed_ns / MICROSECOND);
 
-    view->state = works ? "working" : trial.refusal ? "down" : trial.tried ? "silent" : "untried";
-    view->reason = !works && trial.refusal ? strerror(trial.refusal) : NULL;
-    view->carried = trial.carried;
-    view->rtt_us = works ? trial.rtt_us : 0;
+    view->state = works ? "working" : path.refusal ? "down" : path.tried ? "silent" : "untried";
+    view->reason = !works && path.refusal ? strerror(path.refusal) : NULL;
+    view->carried = path.carried;
+    view->rtt_us = works ? path.rtt_us : 0;
 }
 
 static void look_at(const struct peer *peer, const struct link_route *route, struct view *view)
@@ -59,7 +58,7 @@ static void look_at(const struct peer *peer, const struct link_route *route, str
 
 void describe_peer(const struct peer *peer, char name[DESCRIPTION_MAX])
 {
-    if (peer_is_hailed(peer))
+    if (peer_awaits_hello(peer))
         snprintf(name, DESCRIPTION_MAX, "%s", hello_name(peer));
     else if (peer->route.remote.kind)
         address_name(&peer->route.remote, name);
@@ -84,13 +83,13 @@ void describe_routes(const struct peer *peer, char text[DESCRIPTION_MAX])
     }
 }
 
-static void list_hails(const struct peer *peer, oob_table *table)
+static void list_listeners(const struct peer *peer, oob_table *table)
 {
     const struct address_list *listeners = hello_listeners(peer);
     char name[ADDRESS_NAME_MAX];
 
     for (enum link_index index = 0; index < LINKS; index++) {
-        const struct link *link = endpoint_of(peer)->links[index];
+        const struct link *link = endpoint_of(peer)->links.open[index];
 
         for (size_t i = 0; link && i < listeners->count; i++) {
             const char *refusal = hello_refusal(peer, index, i);
@@ -104,15 +103,15 @@ static void list_hails(const struct peer *peer, oob_table *table)
 
 int oob_list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **table)
 {
-    const struct peer *found = peer_find(endpoint, peer);
+    const struct peer *found = peers_find(&endpoint->peers, peer);
     struct link_route routes[ROUTES_MAX];
 
     if (!found)
-        return peer_missing_status(endpoint, peer);
+        return peers_missing_status(&endpoint->peers, peer);
 
     oob_table *list = table_new();
-    if (peer_is_hailed(found))
-        list_hails(found, list);
+    if (peer_awaits_hello(found))
+        list_listeners(found, list);
 
     size_t count = routes_list(found, routes);
     for (size_t i = 0; i < count; i++) {

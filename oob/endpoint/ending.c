@@ -6,10 +6,10 @@
 #include <utlist.h>
 
 #include "oob/endpoint/describe.h"
-#include "oob/endpoint/events.h"
 #include "oob/endpoint/hello.h"
 #include "oob/endpoint/output.h"
-#include "oob/endpoint/peers.h"
+#include "oob/endpoint/path_probe.h"
+#include "oob/endpoint/scheduler.h"
 
 /* The peer may still wait for our last acknowledgement, and nobody will be here to repeat it. */
 #define CLOSES_WHEN_BUSY 3
@@ -40,7 +40,7 @@ static struct help_report *report_silence(const struct peer *peer, const char *n
     uint64_t milliseconds = connection_timeout(&peer->connection) / MILLISECOND;
 
     snprintf(seconds, sizeof seconds, "%.10g", (double)milliseconds / 1000);
-    if (peer_is_hailed(peer)) {
+    if (peer_awaits_hello(peer)) {
         hello_describe(peer, routes, sizeof routes);
         return help_report("listener-silent",
                            HELP_ARGS("peer", name, "seconds", seconds, "tried", routes));
@@ -106,9 +106,9 @@ static void bury(oob_endpoint *endpoint, struct peer *peer, int status, struct h
                        .status = (int16_t)status,
                        .report = report};
 
-    peer_remove(endpoint, peer);
+    peers_remove(&endpoint->peers, peer, endpoint->now);
     if (report)
-        event_raise(endpoint, memcpy(peer, &ended, sizeof ended));
+        events_raise(&endpoint->events, memcpy(peer, &ended, sizeof ended));
     else
         free(peer);
 }
@@ -129,15 +129,17 @@ static void finish(struct peer *peer, enum connection_end end, oob_peer spared, 
     struct peer *next;
     bool wanted_room = peer->wants_room;
 
-    endpoint->undelivered += connection_has_unacknowledged(&peer->connection);
-    endpoint->ending_status = status;
-    connection_abandon(&peer->connection);
+    endpoint->shutdown.undelivered += connection_has_unacknowledged(&peer->connection);
+    connection_abandon(&peer->connection, status);
 
     LL_FOREACH_SAFE (aliases, alias, next)
         bury(endpoint, alias, status, is_told(alias, end, spared) ? report(peer, end) : NULL);
+    path_probe_free(peer);
+    if (peer_awaits_hello(peer))
+        hello_free(peer);
     bury(endpoint, peer, status, why);
     if (wanted_room)
-        event_writable(endpoint);
+        events_writable(&endpoint->events);
 }
 
 static void tell_and_finish(struct peer *peer, enum connection_end end, oob_peer spared)
@@ -154,12 +156,24 @@ void ending_run(struct peer *peer, enum connection_end end)
 
 void ending_close(struct peer *peer, oob_peer handle)
 {
-    output_drain(peer);
+    scheduler_drain(peer);
     tell_and_finish(peer, CONNECTION_CLOSED_HERE, handle);
 }
 
-void ending_unknown_host(struct peer *peer, const char *cause)
+void ending_close_all(oob_endpoint *endpoint)
+{
+    for (uint32_t slot = 0; slot < endpoint->peers.slot_count; slot++) {
+        struct peer *peer = peers_in_slot(&endpoint->peers, slot);
+
+        if (peer)
+            ending_close(peer, OOB_PEER_NONE);
+    }
+    links_flush(&endpoint->links);
+}
+
+void ending_unknown_host(struct peer *peer)
 {
     finish(peer, CONNECTION_CLOSED_HERE, OOB_PEER_NONE, OOB_NO_ROUTE,
-           help_report("host-unknown", HELP_ARGS("name", hello_host(peer), "cause", cause)));
+           help_report("host-unknown",
+                       HELP_ARGS("name", hello_host(peer), "cause", hello_failure(peer))));
 }

@@ -10,7 +10,10 @@ void ending_run(struct peer *peer, enum connection_end end);
 /* The same at the user's wish. `handle` raises no event; if it is OOB_PEER_NONE, none does. */
 void ending_close(struct peer *peer, oob_peer handle);
 
+/* Closes every connection, with no event for its end. */
+void ending_close_all(oob_endpoint *endpoint);
+
 /* As ending_run(), for a HOST:PORT whose host could not be looked up. */
-void ending_unknown_host(struct peer *peer, const char *cause);
+void ending_unknown_host(struct peer *peer);
 
 #endif

@@ -1,11 +1,13 @@
-/* The queue of events, and the credit that a message holds until it is freed.
+/* Events, and the queue in which they wait for the program.
  *
  * An event that is promised is allocated when the promise is made, so that raising it cannot fail.
  */
 #ifndef OOB_ENDPOINT_EVENTS_H
 #define OOB_ENDPOINT_EVENTS_H
 
-#include "oob/endpoint/state.h"
+#include "help/help.h"
+#include "oob/endpoint/wakeup.h"
+#include "oob/oob.h"
 
 /* One allocation, which starts with this. A message's bytes follow it. */
 struct oob_event {
@@ -21,24 +23,28 @@ struct oob_event {
     int16_t type, status;
 };
 
-/* False without memory. */
-bool events_open(oob_endpoint *endpoint);
-
-/* Drops the queue. Events that were taken live on. */
-void events_close(oob_endpoint *endpoint);
+struct event_queue {
+    const struct wakeup *wakeup;
+    oob_event *first, *last;
+    oob_event *writable; /* made at OOB_AGAIN, raised later */
+    bool raised;         /* an event has come that the program may not expect */
+};
 
 /* NULL without memory. */
 oob_event *event_new(int type, oob_peer peer);
 
-void event_raise(oob_endpoint *endpoint, oob_event *event);
+/* Frees an event of any type but OOB_EVENT_MESSAGE. */
+void event_free(oob_event *event);
 
-/* An inbox_reader's deliver(). */
-void event_deliver(void *connection, void *block, uint32_t tag, size_t size);
+void events_raise(struct event_queue *queue, oob_event *event);
 
 /* Takes the report over. */
-void event_notice(oob_endpoint *endpoint, struct help_report *report);
+void events_notice(struct event_queue *queue, struct help_report *report);
 
 /* Raises OOB_EVENT_WRITABLE, if one is owed. */
-void event_writable(oob_endpoint *endpoint);
+void events_writable(struct event_queue *queue);
+
+/* The oldest, or NULL. */
+oob_event *events_take(struct event_queue *queue);
 
 #endif

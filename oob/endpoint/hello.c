@@ -7,9 +7,7 @@
 
 #include <sodium.h>
 
-#include "oob/endpoint/ending.h"
-#include "oob/endpoint/events.h"
-#include "oob/endpoint/peers.h"
+#include "oob/endpoint/path_probe.h"
 #include "oob/endpoint/routes.h"
 #include "oob/link/ip.h"
 #include "oob/link/worker.h"
@@ -25,6 +23,7 @@ struct lookup {
 
 struct hello {
     struct lookup *lookup; /* NULL once it is done */
+    int failure;           /* the look-up's */
     struct target target;
     char name[ADDRESS_HOST_MAX + sizeof "[]:65535"];
 
@@ -33,7 +32,7 @@ struct hello {
     uint32_t attempts;
     uint32_t silences; /* the connection's, at the latest attempt */
     bool heard_self;
-    uint8_t refusals[LINKS][ADDRESSES_MAX]; /* the errno of each latest hail */
+    uint8_t refusals[LINKS][ADDRESSES_MAX]; /* the errno of each latest hello */
 };
 
 static int resolve(struct target *target, int flags)
@@ -70,8 +69,9 @@ static void lookup_done(struct worker_task *task)
 
     peer->hello->lookup = NULL;
     peer->hello->target = lookup->target;
+    peer->hello->failure = lookup->failure;
     if (lookup->failure)
-        ending_unknown_host(peer, gai_strerror(lookup->failure));
+        deadlines_set(&endpoint_of(peer)->peers.deadlines, peer, 0);
     else
         peer_touch(peer);
     free(lookup);
@@ -93,7 +93,7 @@ static int start_lookup(struct peer *peer)
                         .peer = peer,
                         .target = peer->hello->target};
 
-    int failure = worker_submit(endpoint_of(peer)->worker, &lookup->task);
+    int failure = worker_submit(endpoint_of(peer)->links.worker, &lookup->task);
     if (failure)
         free(lookup);
     else
@@ -114,28 +114,32 @@ int hello_start(struct peer *peer, const struct target *target)
     randombytes_buf(&hello->challenge, sizeof hello->challenge);
     opening_write_hello(peer->connection.protocol, peer->connection.slot, hello->challenge,
                         hello->packet);
-    return resolve(&hello->target, AI_NUMERICHOST) == 0 ? 0 : start_lookup(peer);
+
+    int failure = resolve(&hello->target, AI_NUMERICHOST) == 0 ? 0 : start_lookup(peer);
+    if (failure)
+        hello_free(peer);
+    return failure;
 }
 
 void hello_free(struct peer *peer)
 {
     if (peer->hello && peer->hello->lookup)
-        worker_abandon(endpoint_of(peer)->worker, &peer->hello->lookup->task);
+        worker_abandon(endpoint_of(peer)->links.worker, &peer->hello->lookup->task);
     free(peer->hello);
     peer->hello = NULL;
 }
 
-static void hail(oob_endpoint *endpoint, enum link_index index, struct hello *hello)
+static void send_hellos(oob_endpoint *endpoint, enum link_index index, struct hello *hello)
 {
     const struct address_list *listeners = &hello->target.addresses;
-    struct link *link = endpoint->links[index];
+    struct link *link = endpoint->links.open[index];
 
     for (size_t i = 0; link && i < listeners->count; i++) {
         int failure =
             link->operations->hail(link, &listeners->items[i], hello->packet, sizeof hello->packet);
 
         hello->refusals[index][i] = routes_refusal(failure);
-        endpoint->counters.packets_sent += failure == 0;
+        endpoint->links.packets_sent += failure == 0;
     }
 }
 
@@ -150,16 +154,16 @@ void hello_serve(struct peer *peer)
     hello->silences = silences;
 
     /* UDP's answer is cheaper than librdmacm's and lists more, so it gets a head start. */
-    hail(endpoint, ON_UDP, hello);
-    if (hello->attempts++ > 0 || !endpoint->links[ON_UDP])
-        hail(endpoint, ON_UD, hello);
+    send_hellos(endpoint, ON_UDP, hello);
+    if (hello->attempts++ > 0 || !endpoint->links.open[ON_UDP])
+        send_hellos(endpoint, ON_UD, hello);
 }
 
 static struct peer *asker(const oob_endpoint *endpoint, uint32_t slot, uint64_t challenge)
 {
-    struct peer *peer = peer_in_slot(endpoint, slot);
+    struct peer *peer = peers_in_slot(&endpoint->peers, slot);
 
-    return peer && peer_is_hailed(peer) && peer->hello->challenge == challenge ? peer : NULL;
+    return peer && peer_awaits_hello(peer) && peer->hello->challenge == challenge ? peer : NULL;
 }
 
 void hello_take_own(oob_endpoint *endpoint, const struct wire_header *header)
@@ -174,10 +178,20 @@ static void become_alias(oob_endpoint *endpoint, struct peer *peer, struct peer 
 {
     oob_event *connected = event_new(OOB_EVENT_CONNECTED, peer->handle);
 
-    if (connected && peer_merge(peer, principal))
-        event_raise(endpoint, connected);
-    else
+    if (!connected || !connection_adopt(&principal->connection, &peer->connection)) {
         free(connected);
+        return;
+    }
+    if (peer->connection.watch_ms != CONNECTION_UNWATCHED)
+        principal->connection.watch_ms = peer->connection.watch_ms;
+    principal->wants_room |= peer->wants_room;
+    path_probe_hand_over(peer, principal);
+    peer_touch(principal);
+
+    path_probe_free(peer);
+    hello_free(peer);
+    peers_make_alias(&endpoint->peers, peer, principal);
+    events_raise(&endpoint->events, connected);
 }
 
 /* UD is worth a try. Among UDP routes, the one that brought the answer is known to work. */
@@ -196,7 +210,7 @@ void hello_take_answer(oob_endpoint *endpoint, const struct wire_header *header,
                        const struct wire_frame *addresses, const struct link_route *source)
 {
     struct peer *peer = asker(endpoint, header->slot, header->echo);
-    struct peer *known = peer_by_incarnation(endpoint, header->sender);
+    struct peer *known = peers_by_incarnation(&endpoint->peers, header->sender);
     struct address_list list = {0};
 
     if (!peer)
@@ -213,7 +227,7 @@ void hello_take_answer(oob_endpoint *endpoint, const struct wire_header *header,
         seen.mtu = ROUTE_MTU_UNLISTED;
         address_add(&list, &seen);
     }
-    if (!routes_store(peer, &list) || !peer_identify(peer, header->sender))
+    if (!routes_store(peer, &list) || !peers_identify(&endpoint->peers, peer, header->sender))
         return;
 
     hello_free(peer);
@@ -221,6 +235,11 @@ void hello_take_answer(oob_endpoint *endpoint, const struct wire_header *header,
     if (source->remote.kind)
         choose_first_route(peer, source);
     peer_touch(peer);
+}
+
+const char *hello_failure(const struct peer *peer)
+{
+    return peer->hello->failure ? gai_strerror(peer->hello->failure) : NULL;
 }
 
 const char *hello_host(const struct peer *peer)
@@ -249,9 +268,9 @@ void hello_describe(const struct peer *peer, char *text, size_t size)
 {
     const oob_endpoint *endpoint = endpoint_of(peer);
     const struct hello *hello = peer->hello;
-    const char *ways = !endpoint->links[ON_UD]    ? "UDP"
-                       : !endpoint->links[ON_UDP] ? "librdmacm"
-                                                  : "UDP and librdmacm";
+    const char *ways = !endpoint->links.open[ON_UD]    ? "UDP"
+                       : !endpoint->links.open[ON_UDP] ? "librdmacm"
+                                                       : "UDP and librdmacm";
     char name[ADDRESS_NAME_MAX];
     size_t used = (size_t)snprintf(text, size, "%s",
                                    hello->lookup       ? "The name's look-up has not ended.\n"

@@ -3,10 +3,9 @@
 #include <stdlib.h>
 
 #include "oob/endpoint/ending.h"
-#include "oob/endpoint/events.h"
 #include "oob/endpoint/hello.h"
 #include "oob/endpoint/output.h"
-#include "oob/endpoint/peers.h"
+#include "oob/endpoint/path_probe.h"
 #include "oob/endpoint/routes.h"
 #include "oob/proto/opening.h"
 
@@ -15,8 +14,15 @@ struct packet {
     uint8_t *bytes;
     size_t size;
     const struct link_route *source;
-    struct seal_key key; /* that opened a long header's packet */
-    struct peer *peer;   /* that it came from, or NULL */
+    struct seal_key key;   /* that opened a long header's packet */
+    struct peer *peer;     /* that it came from, or NULL */
+    struct detour *detour; /* of its batch */
+};
+
+/* The peer that is owed an acknowledgement on a route other than its own. One does for a batch. */
+struct detour {
+    oob_peer peer;
+    struct link_route route;
 };
 
 static bool count_as(uint64_t *counter)
@@ -27,12 +33,12 @@ static bool count_as(uint64_t *counter)
 
 static bool open_short(oob_endpoint *endpoint, struct packet *packet)
 {
-    struct peer *peer = peer_in_slot(endpoint, packet->header.slot);
+    struct peer *peer = peers_in_slot(&endpoint->peers, packet->header.slot);
 
     if (!peer || !peer->connection.remote_serial)
-        return count_as(&endpoint->counters.misdirected_packets);
+        return count_as(&endpoint->input.misdirected_packets);
     if (!seal_open(&peer->connection.receive_key, &packet->header, packet->bytes, packet->size))
-        return count_as(&endpoint->counters.malformed_packets);
+        return count_as(&endpoint->input.malformed_packets);
     packet->peer = peer;
     return true;
 }
@@ -43,11 +49,11 @@ static bool open_long(oob_endpoint *endpoint, struct packet *packet)
     const struct wire_header *header = &packet->header;
 
     if (header->sender == 0)
-        return count_as(&endpoint->counters.malformed_packets);
+        return count_as(&endpoint->input.malformed_packets);
     if (header->receiver != (header->kind == WIRE_HELLO ? 0 : protocol->incarnation))
-        return count_as(&endpoint->counters.misdirected_packets);
+        return count_as(&endpoint->input.misdirected_packets);
 
-    struct peer *peer = peer_by_incarnation(endpoint, header->sender);
+    struct peer *peer = peers_by_incarnation(&endpoint->peers, header->sender);
     if (peer && header->kind == WIRE_LONG && header->serial &&
         header->serial == peer->connection.remote_serial)
         packet->key = peer->connection.receive_key;
@@ -55,11 +61,11 @@ static bool open_long(oob_endpoint *endpoint, struct packet *packet)
         seal_derive(&packet->key, &protocol->job_key, header->sender, header->receiver,
                     header->salt);
     if (!seal_open(&packet->key, header, packet->bytes, packet->size))
-        return count_as(&endpoint->counters.wrong_key_packets);
+        return count_as(&endpoint->input.wrong_key_packets);
 
     if (header->sender == protocol->incarnation) {
         hello_take_own(endpoint, header);
-        return count_as(&endpoint->counters.misdirected_packets);
+        return count_as(&endpoint->input.misdirected_packets);
     }
     packet->peer = peer;
     return true;
@@ -68,9 +74,9 @@ static bool open_long(oob_endpoint *endpoint, struct packet *packet)
 /* Whether the packet is authentic and for us. If not, it has been counted. */
 static bool open_packet(oob_endpoint *endpoint, struct packet *packet)
 {
-    endpoint->counters.packets_received++;
+    endpoint->input.packets_received++;
     if (!wire_read_header(packet->bytes, packet->size, &packet->header))
-        return count_as(&endpoint->counters.malformed_packets);
+        return count_as(&endpoint->input.malformed_packets);
     return packet->header.kind == WIRE_SHORT ? open_short(endpoint, packet)
                                              : open_long(endpoint, packet);
 }
@@ -88,27 +94,28 @@ static struct wire_frame find_addresses(const struct packet *packet)
     return (struct wire_frame){.type = WIRE_ROUTES};
 }
 
-static void send_detour(oob_endpoint *endpoint)
+static void send_detour(oob_endpoint *endpoint, struct detour *detour)
 {
-    struct peer *peer = peer_find(endpoint, endpoint->detour_peer);
+    struct peer *peer = peers_find(&endpoint->peers, detour->peer);
 
     if (peer)
-        output_frame(peer, &endpoint->detour_route, NULL, 0);
-    endpoint->detour_peer = OOB_PEER_NONE;
+        output_frame(peer, &detour->route, NULL, 0);
+    detour->peer = OOB_PEER_NONE;
 }
 
 /* The peer sends on another route than we do, perhaps because ours is dead. We follow it if we have
  * nothing under way to judge ours by; else only our acknowledgement does. */
-static void follow(oob_endpoint *endpoint, struct peer *peer, const struct link_route *source)
+static void follow(oob_endpoint *endpoint, struct peer *peer, const struct link_route *source,
+                   struct detour *detour)
 {
     if (peer->connection.traffic->flight.count == 0) {
         routes_adopt_source(peer, source);
         return;
     }
-    if (endpoint->detour_peer != peer->handle)
-        send_detour(endpoint);
-    endpoint->detour_peer = peer->handle;
-    endpoint->detour_route = *source;
+    if (detour->peer != peer->handle)
+        send_detour(endpoint, detour);
+    detour->peer = peer->handle;
+    detour->route = *source;
 }
 
 static void deliver(oob_endpoint *endpoint, const struct packet *packet)
@@ -117,9 +124,8 @@ static void deliver(oob_endpoint *endpoint, const struct packet *packet)
     const struct link_route *source = packet->source;
     bool elicits;
 
-    endpoint->source = source;
     enum connection_end end = connection_receive(&peer->connection, &packet->header, packet->bytes,
-                                                 packet->size, endpoint->now, &elicits);
+                                                 packet->size, source, endpoint->now, &elicits);
 
     if (source->remote.kind && !peer->route.remote.kind)
         routes_adopt_source(peer, source);
@@ -129,7 +135,7 @@ static void deliver(oob_endpoint *endpoint, const struct packet *packet)
     }
     if (elicits && source->remote.kind && !route_equal(source, &peer->route) &&
         packet->header.number == peer->connection.window.largest)
-        follow(endpoint, peer, source);
+        follow(endpoint, peer, source, packet->detour);
 
     /* A long header shows that the peer misses our answers. With no source to follow, we must
      * test our own route. */
@@ -144,14 +150,14 @@ static bool bind_peer(oob_endpoint *endpoint, struct packet *packet)
     oob_event *connected = event_new(OOB_EVENT_CONNECTED, OOB_PEER_NONE);
 
     if (connected && !packet->peer)
-        packet->peer = peer_new_identified(endpoint, packet->header.sender, false);
+        packet->peer = peers_new_identified(&endpoint->peers, packet->header.sender, false);
     if (!connected || !packet->peer) {
         free(connected);
         return false;
     }
     opening_bind(&packet->peer->connection, &packet->header, &packet->key);
     connected->peer = packet->peer->handle;
-    event_raise(endpoint, connected);
+    events_raise(&endpoint->events, connected);
     return true;
 }
 
@@ -178,7 +184,7 @@ static void take_long(oob_endpoint *endpoint, struct packet *packet)
         packet->peer = NULL;
         verdict = opening_judge(&endpoint->protocol, NULL, &packet->header);
     }
-    if (!packet->peer && endpoint->shut_down)
+    if (!packet->peer && endpoint->shutdown.has_begun)
         verdict = OPENING_STALE;
 
     if (verdict == OPENING_STALE || verdict == OPENING_UNPROVEN)
@@ -214,8 +220,8 @@ static size_t answer_hello(const oob_endpoint *endpoint, const struct wire_heade
 static void take_hello(oob_endpoint *endpoint, const struct packet *packet)
 {
     uint8_t answer[WIRE_PACKET_MIN];
-    size_t size = answer_hello(endpoint, &packet->header, endpoint->addresses,
-                               endpoint->addresses_size, answer, sizeof answer);
+    size_t size = answer_hello(endpoint, &packet->header, endpoint->links.addresses,
+                               endpoint->links.addresses_size, answer, sizeof answer);
 
     output_packet(endpoint, packet->source, answer, size);
 }
@@ -247,8 +253,11 @@ static void take(oob_endpoint *endpoint, struct packet *packet)
 
 void input_batch(oob_endpoint *endpoint, const struct link_datagram *datagrams, size_t count)
 {
+    struct detour detour;
     struct packet packet;
 
+    detour.peer = OOB_PEER_NONE;
+    packet.detour = &detour;
     for (size_t i = 0; i < count; i++) {
         packet.bytes = datagrams[i].bytes;
         packet.size = datagrams[i].size;
@@ -256,8 +265,22 @@ void input_batch(oob_endpoint *endpoint, const struct link_datagram *datagrams, 
         if (open_packet(endpoint, &packet))
             take(endpoint, &packet);
     }
-    if (endpoint->detour_peer)
-        send_detour(endpoint);
+    if (detour.peer)
+        send_detour(endpoint, &detour);
+}
+
+bool input_routing(struct connection *connection, const struct wire_frame *frame,
+                   size_t packet_size, const void *source)
+{
+    struct peer *peer = peer_of(connection);
+
+    if (frame->type == WIRE_ROUTES)
+        return routes_take(peer, frame);
+    if (frame->type == WIRE_PROBE)
+        path_probe_answer(peer, frame, packet_size, source);
+    else
+        path_probe_take_answer(peer, frame);
+    return true;
 }
 
 size_t input_hail(oob_endpoint *endpoint, const struct link_address *local, uint8_t *bytes,

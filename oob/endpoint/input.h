@@ -6,6 +6,10 @@
 
 void input_batch(oob_endpoint *endpoint, const struct link_datagram *datagrams, size_t count);
 
+/* A protocol's routing(). */
+bool input_routing(struct connection *connection, const struct wire_frame *frame,
+                   size_t packet_size, const void *source);
+
 /* As a link_host's hailed(). */
 size_t input_hail(oob_endpoint *endpoint, const struct link_address *local, uint8_t *bytes,
                   size_t size, uint8_t answer[LINK_HAIL_MAX]);

@@ -6,7 +6,8 @@
 #include "oob/link/udp/udp.h"
 
 #define OF_PROTOCOL(name) #name, offsetof(oob_endpoint, protocol.counters.name), false
-#define OF_ENDPOINT(name) #name, offsetof(oob_endpoint, counters.name), false
+#define OF_ENDPOINT(name, field) name, offsetof(oob_endpoint, field), false
+#define OF_INPUT(name) #name, offsetof(oob_endpoint, input.name), false
 #define OF_LINKS(name) #name, offsetof(struct link, counters.name), true
 
 static const struct counter {
@@ -19,16 +20,16 @@ static const struct counter {
     {OF_PROTOCOL(messages_received), "messages delivered"},
     {OF_PROTOCOL(bytes_sent), "bytes of the messages taken for sending"},
     {OF_PROTOCOL(bytes_received), "bytes of the messages delivered"},
-    {OF_ENDPOINT(packets_sent), "datagrams given to a link"},
-    {OF_ENDPOINT(packets_received), "datagrams taken from a link, good or bad"},
+    {OF_ENDPOINT("packets_sent", links.packets_sent), "datagrams given to a link"},
+    {OF_INPUT(packets_received), "datagrams taken from a link, good or bad"},
     {OF_PROTOCOL(retransmits), "packets that carried data again after a loss"},
     {OF_PROTOCOL(probe_timeouts), "waits for an acknowledgement that ran out"},
     {OF_PROTOCOL(duplicate_packets), "authentic packets that came twice, or too late"},
-    {OF_ENDPOINT(malformed_packets), "datagrams that were unreadable or altered"},
-    {OF_ENDPOINT(wrong_key_packets), "attempts to connect with another key"},
-    {OF_ENDPOINT(misdirected_packets), "packets for another endpoint, or an ended connection"},
-    {OF_ENDPOINT(route_changes), "moves of a connection to another route"},
-    {OF_ENDPOINT(peers), "connections now"},
+    {OF_INPUT(malformed_packets), "datagrams that were unreadable or altered"},
+    {OF_INPUT(wrong_key_packets), "attempts to connect with another key"},
+    {OF_INPUT(misdirected_packets), "packets for another endpoint, or an ended connection"},
+    {OF_ENDPOINT("route_changes", paths.route_changes), "moves of a connection to another route"},
+    {OF_ENDPOINT("peers", peers.count), "connections now"},
     {OF_LINKS(registrations), "registrations of the caller's memory"},
     {OF_LINKS(registration_failures), "registrations that failed, so that bytes were copied"},
     {OF_LINKS(zero_copy_bytes), "bytes that a device read straight from the caller's memory"},
@@ -49,8 +50,8 @@ static uint64_t value_of(const oob_endpoint *endpoint, const struct counter *cou
 {
     if (!counter->is_of_links)
         return read_at(endpoint, counter->offset);
-    return read_at(endpoint->links[ON_UD], counter->offset) +
-           read_at(endpoint->links[ON_UDP], counter->offset);
+    return read_at(endpoint->links.open[ON_UD], counter->offset) +
+           read_at(endpoint->links.open[ON_UDP], counter->offset);
 }
 
 int oob_counter(const oob_endpoint *endpoint, const char *name, uint64_t *value)

@@ -1,21 +1,56 @@
-/* An endpoint's links: opening them, what they may ask of it, and the addresses that they give it.
- */
+/* An endpoint's links as one set, and the addresses that they give it. */
 #ifndef OOB_ENDPOINT_LINKS_H
 #define OOB_ENDPOINT_LINKS_H
 
-#include "oob/endpoint/state.h"
+#include "oob/endpoint/address.h"
+#include "oob/endpoint/config.h"
 
-/* After a failure too, links_close() is due. */
-int links_open(oob_endpoint *endpoint, oob_error **error);
-void links_close(oob_endpoint *endpoint);
+/* What one link knows of its endpoint. */
+struct link_context {
+    struct link_host host;
+    oob_endpoint *endpoint;
+};
 
-/* Takes up the links' present addresses, and tells the peers if those have changed. */
-void links_refresh(oob_endpoint *endpoint);
+struct link_set {
+    struct worker *worker;
+    struct link_context contexts[LINKS];
+    struct link *open[LINKS]; /* NULL if not open */
+    bool receivable[LINKS];
+    bool changed;        /* links_read_addresses() is due */
+    uint64_t recheck_at; /* the earliest time to have them look at the host again */
+    uint64_t packets_sent;
+
+    uint32_t addresses_version;
+    size_t addresses_size;
+    uint8_t addresses[ADDRESSES_PACKED_MAX];
+    char address_text[ADDRESS_TEXT_MAX];
+};
+
+static inline enum link_index link_index_of(const struct link_address *address)
+{
+    return address->kind == LINK_UDP ? ON_UDP : ON_UD;
+}
+
+static inline struct link *links_for(const struct link_set *links, const struct link_route *route)
+{
+    return links->open[link_index_of(&route->remote)];
+}
+
+/* As a link's room() and send(). `packets` is how many the train has. */
+int links_room(const struct link_set *links, const struct link_route *route);
+int links_send(struct link_set *links, const struct link_route *route,
+               const struct link_train *train, size_t packets);
+int links_send_one(struct link_set *links, const struct link_route *route, const uint8_t *bytes,
+                   size_t size);
+
+void links_flush(struct link_set *links);
+
+/* Takes up the links' present addresses, and returns whether they have changed. */
+bool links_read_addresses(struct link_set *links, uint64_t incarnation);
 
 /* Has the links look for changes that come without an event, unless they just did. */
-void links_recheck(oob_endpoint *endpoint);
+void links_recheck(struct link_set *links, uint64_t now);
 
-/* A protocol's describe_routes(). */
-void links_describe(struct protocol *protocol, struct wire_frame *frame, size_t capacity);
+void links_close(struct link_set *links);
 
 #endif

@@ -26,7 +26,7 @@ struct link_loan *loan_for(struct chunk *chunk, struct link *link)
 
 void loan_advance(struct connection *connection, struct chunk *chunk, size_t position)
 {
-    struct link *link = endpoint_of(peer_of(connection))->links[ON_UD];
+    struct link *link = endpoint_of(peer_of(connection))->links.open[ON_UD];
     const struct lent_send *lent = chunk->owner;
 
     if (lent->loan)
@@ -36,33 +36,33 @@ void loan_advance(struct connection *connection, struct chunk *chunk, size_t pos
 static void give_back(oob_endpoint *endpoint, struct lent_send *lent)
 {
     free(lent->chunk);
-    event_raise(endpoint, &lent->sent);
+    events_raise(&endpoint->events, &lent->sent);
 }
 
-void loan_end(struct connection *connection, struct chunk *chunk, bool acknowledged)
+void loan_end(struct connection *connection, struct chunk *chunk, int status)
 {
     oob_endpoint *endpoint = endpoint_of(peer_of(connection));
-    struct link *link = endpoint->links[ON_UD];
+    struct link *link = endpoint->links.open[ON_UD];
     struct lent_send *lent = chunk->owner;
 
-    lent->sent.status = (int16_t)(acknowledged ? OOB_OK : endpoint->ending_status);
+    lent->sent.status = (int16_t)status;
     lent->chunk = chunk;
     if (!lent->loan || link->operations->recall(link, lent->loan))
         give_back(endpoint, lent);
     else
-        DL_APPEND(endpoint->recalled, lent);
+        DL_APPEND(endpoint->loans.recalled, lent);
 }
 
 void loan_take_back(oob_endpoint *endpoint, struct lent_send *lent)
 {
-    DL_DELETE(endpoint->recalled, lent);
+    DL_DELETE(endpoint->loans.recalled, lent);
     give_back(endpoint, lent);
 }
 
 int oob_register(oob_endpoint *endpoint, const void *data, size_t size, oob_region **region,
                  oob_error **error)
 {
-    struct link *link = endpoint->links[ON_UD];
+    struct link *link = endpoint->links.open[ON_UD];
     struct help_report *report = NULL;
 
     if (!data || size == 0 || size > UINTPTR_MAX - (uintptr_t)data)
@@ -80,14 +80,14 @@ int oob_register(oob_endpoint *endpoint, const void *data, size_t size, oob_regi
         return error_give(error, error_status(failure), report);
     }
     made->endpoint = endpoint;
-    DL_APPEND(endpoint->regions, made);
+    DL_APPEND(endpoint->loans.regions, made);
     *region = made;
     return OOB_OK;
 }
 
 static void forget_region(oob_endpoint *endpoint, oob_region *region)
 {
-    DL_DELETE(endpoint->regions, region);
+    DL_DELETE(endpoint->loans.regions, region);
     free(region);
 }
 
@@ -96,7 +96,7 @@ void oob_deregister(oob_region *region)
     if (!region)
         return;
 
-    struct link *link = region->endpoint->links[ON_UD];
+    struct link *link = region->endpoint->links.open[ON_UD];
     if (region->registered)
         link->operations->drop_region(link, region->registered);
     forget_region(region->endpoint, region);
@@ -104,8 +104,8 @@ void oob_deregister(oob_region *region)
 
 void loans_close(oob_endpoint *endpoint)
 {
-    while (endpoint->recalled)
-        loan_take_back(endpoint, endpoint->recalled);
-    while (endpoint->regions)
-        forget_region(endpoint, endpoint->regions);
+    while (endpoint->loans.recalled)
+        loan_take_back(endpoint, endpoint->loans.recalled);
+    while (endpoint->loans.regions)
+        forget_region(endpoint, endpoint->loans.regions);
 }

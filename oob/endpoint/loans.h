@@ -2,7 +2,7 @@
 #ifndef OOB_ENDPOINT_LOANS_H
 #define OOB_ENDPOINT_LOANS_H
 
-#include "oob/endpoint/events.h"
+#include "oob/endpoint/state.h"
 
 /* The owner of a lent chunk. It becomes the send's event. */
 struct lent_send {
@@ -20,7 +20,7 @@ struct link_loan *loan_for(struct chunk *chunk, struct link *link);
 
 /* A protocol's advanced() and returned(). */
 void loan_advance(struct connection *connection, struct chunk *chunk, size_t position);
-void loan_end(struct connection *connection, struct chunk *chunk, bool acknowledged);
+void loan_end(struct connection *connection, struct chunk *chunk, int status);
 
 /* The device has finished with a recalled send. */
 void loan_take_back(oob_endpoint *endpoint, struct lent_send *lent);

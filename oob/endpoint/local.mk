@@ -3,6 +3,7 @@ libcore_la_SOURCES += \
 	oob/endpoint/config.c oob/endpoint/config.h \
 	oob/endpoint/connect.c \
 	oob/endpoint/deadlines.c oob/endpoint/deadlines.h \
+	oob/endpoint/delivery.c oob/endpoint/delivery.h \
 	oob/endpoint/describe.c oob/endpoint/describe.h \
 	oob/endpoint/ending.c oob/endpoint/ending.h \
 	oob/endpoint/endpoint.c \
@@ -11,15 +12,21 @@ libcore_la_SOURCES += \
 	oob/endpoint/hello.c oob/endpoint/hello.h \
 	oob/endpoint/input.c oob/endpoint/input.h \
 	oob/endpoint/inspect.c \
+	oob/endpoint/link_host.c oob/endpoint/link_host.h \
 	oob/endpoint/links.c oob/endpoint/links.h \
 	oob/endpoint/loans.c oob/endpoint/loans.h \
 	oob/endpoint/output.c oob/endpoint/output.h \
+	oob/endpoint/path_probe.c oob/endpoint/path_probe.h \
+	oob/endpoint/peer.h \
 	oob/endpoint/peers.c oob/endpoint/peers.h \
 	oob/endpoint/poller.c oob/endpoint/poller.h \
 	oob/endpoint/progress.c oob/endpoint/progress.h \
 	oob/endpoint/quantity.c oob/endpoint/quantity.h \
+	oob/endpoint/replies.c oob/endpoint/replies.h \
 	oob/endpoint/routes.c oob/endpoint/routes.h \
-	oob/endpoint/search.c oob/endpoint/search.h \
+	oob/endpoint/scheduler.c oob/endpoint/scheduler.h \
 	oob/endpoint/send.c \
+	oob/endpoint/shutdown.c \
 	oob/endpoint/state.h \
-	oob/endpoint/table.c oob/endpoint/table.h
+	oob/endpoint/table.c oob/endpoint/table.h \
+	oob/endpoint/wakeup.h

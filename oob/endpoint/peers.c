@@ -4,11 +4,6 @@
 
 #include <utlist.h>
 
-#include "oob/endpoint/deadlines.h"
-#include "oob/endpoint/hello.h"
-#include "oob/endpoint/progress.h"
-#include "oob/endpoint/search.h"
-
 /* A handle is the connection's serial number, which is never reused, above its slot. */
 #define SLOT_BITS 24
 #define SLOTS_MAX ((uint32_t)1 << SLOT_BITS)
@@ -19,184 +14,170 @@ static uint32_t slot_of(oob_peer handle)
     return handle & (SLOTS_MAX - 1);
 }
 
-static bool grow(oob_endpoint *endpoint)
+static bool grow(struct peer_table *table)
 {
-    uint32_t capacity = MAX(2 * endpoint->slot_capacity, SLOTS_FIRST);
+    uint32_t capacity = MAX(2 * table->slot_capacity, SLOTS_FIRST);
 
     if (capacity > SLOTS_MAX)
         return false;
-    union peer_slot *slots = realloc(endpoint->slots, capacity * sizeof *slots);
+    union peer_slot *slots = realloc(table->slots, capacity * sizeof *slots);
     if (!slots)
         return false;
-    endpoint->slots = slots;
+    table->slots = slots;
 
-    struct peer **deadlines = realloc(endpoint->deadlines, capacity * sizeof *deadlines);
+    struct peer **deadlines = realloc(table->deadlines.heap, capacity * sizeof *deadlines);
     if (!deadlines)
         return false;
-    endpoint->deadlines = deadlines;
-    endpoint->slot_capacity = capacity;
+    table->deadlines.heap = deadlines;
+    table->slot_capacity = capacity;
     return true;
 }
 
-struct peer *peer_new(oob_endpoint *endpoint, bool initiator)
+struct peer *peers_new(struct peer_table *table, bool initiator)
 {
-    uint32_t slot = endpoint->first_free ? endpoint->first_free - 1 : endpoint->slot_count;
+    uint32_t slot = table->first_free ? table->first_free - 1 : table->slot_count;
 
-    if (slot == endpoint->slot_capacity && !grow(endpoint))
+    if (slot == table->slot_capacity && !grow(table))
         return NULL;
     struct peer *peer = calloc(1, sizeof *peer);
-    if (!peer || !connection_init(&peer->connection, &endpoint->protocol, slot, initiator)) {
+    if (!peer || !connection_init(&peer->connection, table->protocol, slot, initiator)) {
         free(peer);
         return NULL;
     }
 
-    if (endpoint->first_free)
-        endpoint->first_free = (uint32_t)(endpoint->slots[slot].free / 2);
+    if (table->first_free)
+        table->first_free = (uint32_t)(table->slots[slot].free / 2);
     else
-        endpoint->slot_count++;
-    endpoint->slots[slot].peer = peer;
-    endpoint->counters.peers++;
+        table->slot_count++;
+    table->slots[slot].peer = peer;
+    table->count++;
     peer->handle = peer->connection.serial << SLOT_BITS | slot;
     peer->improve_at = NEVER;
-    peer_touch(peer);
+    peers_make_ready(table, peer);
     return peer;
 }
 
-bool peer_identify(struct peer *peer, uint64_t incarnation)
+bool peers_identify(struct peer_table *table, struct peer *peer, uint64_t incarnation)
 {
-    oob_endpoint *endpoint = endpoint_of(peer);
-
     connection_identify(&peer->connection, incarnation);
-    HASH_ADD(hh, endpoint->by_incarnation, connection.remote, sizeof incarnation, peer);
+    HASH_ADD(hh, table->by_incarnation, connection.remote, sizeof incarnation, peer);
     if (!peer->hh.tbl)
         peer->connection.remote = 0;
     return peer->connection.remote;
 }
 
-struct peer *peer_new_identified(oob_endpoint *endpoint, uint64_t incarnation, bool initiator)
+struct peer *peers_new_identified(struct peer_table *table, uint64_t incarnation, bool initiator)
 {
-    struct peer *peer = peer_new(endpoint, initiator);
+    struct peer *peer = peers_new(table, initiator);
 
-    if (!peer || peer_identify(peer, incarnation))
+    if (!peer || peers_identify(table, peer, incarnation))
         return peer;
-    peer_discard(endpoint, peer);
+    peers_discard(table, peer);
     return NULL;
 }
 
-static void empty(oob_endpoint *endpoint, struct peer *peer)
+static void empty(struct peer_table *table, struct peer *peer, uint64_t now)
 {
     if (peer->connection.remote)
-        HASH_DEL(endpoint->by_incarnation, peer);
-    else
-        hello_free(peer);
-    search_free(peer);
+        HASH_DEL(table->by_incarnation, peer);
     free(peer->addresses);
-    connection_destroy(&peer->connection, endpoint->now);
-    deadline_cancel(endpoint, peer);
-    endpoint->counters.peers--;
+    connection_destroy(&peer->connection, now);
+    deadlines_cancel(&table->deadlines, peer);
+    peers_enlist(table, peer, PEER_IDLE);
+    table->count--;
 }
 
-bool peer_merge(struct peer *peer, struct peer *principal)
+void peers_make_alias(struct peer_table *table, struct peer *peer, struct peer *principal)
 {
-    oob_endpoint *endpoint = endpoint_of(peer);
-
-    if (!connection_adopt(&principal->connection, &peer->connection))
-        return false;
-    if (peer->connection.watch_ms != CONNECTION_UNWATCHED)
-        principal->connection.watch_ms = peer->connection.watch_ms;
-    principal->wants_room |= peer->wants_room;
-    search_hand_over(peer, principal);
-    peer_touch(principal);
-
-    empty(endpoint, peer);
-    peer->principal = principal;
-    peer_enlist(endpoint, peer, PEER_IDLE);
+    empty(table, peer, 0);
     peer->list = PEER_ALIAS;
+    peer->principal = principal;
     LL_PREPEND(principal->aliases, peer);
-    return true;
 }
 
-void peer_remove(oob_endpoint *endpoint, struct peer *peer)
+void peers_remove(struct peer_table *table, struct peer *peer, uint64_t now)
 {
     uint32_t slot = slot_of(peer->handle);
 
-    if (peer->list != PEER_ALIAS) {
-        empty(endpoint, peer);
-        peer_enlist(endpoint, peer, PEER_IDLE);
-    }
-    endpoint->slots[slot].free = (uintptr_t)endpoint->first_free * 2 + 1;
-    endpoint->first_free = slot + 1;
+    if (peer->list != PEER_ALIAS)
+        empty(table, peer, now);
+    table->slots[slot].free = (uintptr_t)table->first_free * 2 + 1;
+    table->first_free = slot + 1;
 }
 
-void peer_discard(oob_endpoint *endpoint, struct peer *peer)
+void peers_discard(struct peer_table *table, struct peer *peer)
 {
     if (peer)
-        peer_remove(endpoint, peer);
+        peers_remove(table, peer, 0);
     free(peer);
 }
 
-static struct peer *occupant(const oob_endpoint *endpoint, uint32_t slot)
+void peers_free(struct peer_table *table)
 {
-    if (slot >= endpoint->slot_count || endpoint->slots[slot].free % 2)
-        return NULL;
-    return endpoint->slots[slot].peer;
+    free(table->slots);
+    free(table->deadlines.heap);
 }
 
-struct peer *peer_find(const oob_endpoint *endpoint, oob_peer handle)
+static struct peer *occupant(const struct peer_table *table, uint32_t slot)
 {
-    struct peer *peer = occupant(endpoint, slot_of(handle));
+    if (slot >= table->slot_count || table->slots[slot].free % 2)
+        return NULL;
+    return table->slots[slot].peer;
+}
+
+struct peer *peers_find(const struct peer_table *table, oob_peer handle)
+{
+    struct peer *peer = occupant(table, slot_of(handle));
 
     if (!peer || peer->handle != handle)
         return NULL;
     return peer->list == PEER_ALIAS ? peer->principal : peer;
 }
 
-int peer_missing_status(const oob_endpoint *endpoint, oob_peer handle)
+int peers_missing_status(const struct peer_table *table, oob_peer handle)
 {
     uint64_t serial = handle >> SLOT_BITS;
 
-    return serial > 0 && serial <= endpoint->protocol.last_serial ? OOB_CLOSED : OOB_INVALID;
+    return serial > 0 && serial <= table->protocol->last_serial ? OOB_CLOSED : OOB_INVALID;
 }
 
-struct peer *peer_in_slot(const oob_endpoint *endpoint, uint32_t slot)
+struct peer *peers_in_slot(const struct peer_table *table, uint32_t slot)
 {
-    struct peer *peer = occupant(endpoint, slot);
+    struct peer *peer = occupant(table, slot);
 
     return peer && peer->list != PEER_ALIAS ? peer : NULL;
 }
 
-struct peer *peer_by_incarnation(const oob_endpoint *endpoint, uint64_t incarnation)
+struct peer *peers_by_incarnation(const struct peer_table *table, uint64_t incarnation)
 {
     struct peer *peer;
 
-    HASH_FIND(hh, endpoint->by_incarnation, &incarnation, sizeof incarnation, peer);
+    HASH_FIND(hh, table->by_incarnation, &incarnation, sizeof incarnation, peer);
     return peer;
 }
 
-static struct peer **head_of(oob_endpoint *endpoint, enum peer_list list)
+static struct peer **head_of(struct peer_table *table, enum peer_list list)
 {
-    return list == PEER_READY ? &endpoint->ready : &endpoint->blocked;
+    return list == PEER_READY ? &table->ready : &table->blocked;
 }
 
-void peer_enlist(oob_endpoint *endpoint, struct peer *peer, enum peer_list list)
+void peers_enlist(struct peer_table *table, struct peer *peer, enum peer_list list)
 {
     if (peer->list != PEER_IDLE) {
-        struct peer **head = head_of(endpoint, peer->list);
+        struct peer **head = head_of(table, peer->list);
 
         DL_DELETE(*head, peer);
     }
     peer->list = (uint8_t)list;
     if (list != PEER_IDLE) {
-        struct peer **head = head_of(endpoint, list);
+        struct peer **head = head_of(table, list);
 
         DL_APPEND(*head, peer);
     }
 }
 
-void peer_touch(struct peer *peer)
+void peers_make_ready(struct peer_table *table, struct peer *peer)
 {
-    if (peer->list == PEER_READY)
-        return;
-    peer_enlist(endpoint_of(peer), peer, PEER_READY);
-    progress_request(endpoint_of(peer));
+    peers_enlist(table, peer, PEER_READY);
+    wakeup_request(table->wakeup);
 }

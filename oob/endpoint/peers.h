@@ -1,37 +1,63 @@
-/* The table of peers: their making, their handles, and the list of those with work to do. */
+/* The table of peers: their making, their handles, and the lists of those with work to do. */
 #ifndef OOB_ENDPOINT_PEERS_H
 #define OOB_ENDPOINT_PEERS_H
 
-#include "oob/endpoint/state.h"
+#include "oob/endpoint/deadlines.h"
+#include "oob/endpoint/wakeup.h"
+
+/* A place in the table: a peer, or the way to the next free place. */
+union peer_slot {
+    struct peer *peer;
+    uintptr_t free; /* odd: the next free slot's number plus 1, doubled, plus 1 */
+};
+
+struct peer_table {
+    struct protocol *protocol;
+    const struct wakeup *wakeup;
+
+    union peer_slot *slots;
+    uint32_t slot_count, slot_capacity;
+    uint32_t first_free; /* its number plus 1, or 0 */
+    uint64_t count;      /* without aliases */
+
+    struct peer *by_incarnation;
+    struct peer *ready, *blocked;
+    struct deadlines deadlines;
+};
 
 /* Both are NULL without memory. */
-struct peer *peer_new(oob_endpoint *endpoint, bool initiator);
-struct peer *peer_new_identified(oob_endpoint *endpoint, uint64_t incarnation, bool initiator);
+struct peer *peers_new(struct peer_table *table, bool initiator);
+struct peer *peers_new_identified(struct peer_table *table, uint64_t incarnation, bool initiator);
 
 /* False without memory. */
-bool peer_identify(struct peer *peer, uint64_t incarnation);
+bool peers_identify(struct peer_table *table, struct peer *peer, uint64_t incarnation);
 
-/* Makes a peer that was never identified a second handle of another, which takes its messages. */
-bool peer_merge(struct peer *peer, struct peer *principal);
+/* The next three take a peer whose hello and path probe have been freed. */
+
+/* Makes a peer that was never identified, and whose messages are gone, another's second handle. */
+void peers_make_alias(struct peer_table *table, struct peer *peer, struct peer *principal);
 
 /* Frees all that belongs to a peer, and takes it out of the table. Its own memory is left to the
  * caller. */
-void peer_remove(oob_endpoint *endpoint, struct peer *peer);
+void peers_remove(struct peer_table *table, struct peer *peer, uint64_t now);
 
-/* Removes and frees a peer that nobody has heard of. Accepts NULL. */
-void peer_discard(oob_endpoint *endpoint, struct peer *peer);
+/* Removes and frees a peer that was never heard. Accepts NULL. */
+void peers_discard(struct peer_table *table, struct peer *peer);
+
+/* Frees a table that has no peers left. */
+void peers_free(struct peer_table *table);
 
 /* Each is NULL if there is none, and never gives an alias. */
-struct peer *peer_find(const oob_endpoint *endpoint, oob_peer handle);
-struct peer *peer_in_slot(const oob_endpoint *endpoint, uint32_t slot);
-struct peer *peer_by_incarnation(const oob_endpoint *endpoint, uint64_t incarnation);
+struct peer *peers_find(const struct peer_table *table, oob_peer handle);
+struct peer *peers_in_slot(const struct peer_table *table, uint32_t slot);
+struct peer *peers_by_incarnation(const struct peer_table *table, uint64_t incarnation);
 
 /* OOB_CLOSED for a handle that may once have named a peer, else OOB_INVALID. */
-int peer_missing_status(const oob_endpoint *endpoint, oob_peer handle);
+int peers_missing_status(const struct peer_table *table, oob_peer handle);
 
-void peer_enlist(oob_endpoint *endpoint, struct peer *peer, enum peer_list list);
+void peers_enlist(struct peer_table *table, struct peer *peer, enum peer_list list);
 
-/* Marks a peer ready. */
-void peer_touch(struct peer *peer);
+/* Puts a peer on the ready list, and asks for a turn. */
+void peers_make_ready(struct peer_table *table, struct peer *peer);
 
 #endif

@@ -3,15 +3,7 @@
 #ifndef OOB_ENDPOINT_PROGRESS_H
 #define OOB_ENDPOINT_PROGRESS_H
 
-#include "oob/endpoint/poller.h"
 #include "oob/endpoint/state.h"
-
-/* Asks for a turn. */
-static inline void progress_request(oob_endpoint *endpoint)
-{
-    if (!endpoint->processing)
-        poller_wake(endpoint->poller);
-}
 
 /* These enclose a public call that needs the time or may send. */
 void progress_enter(oob_endpoint *endpoint);

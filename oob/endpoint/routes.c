@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "oob/endpoint/search.h"
-
 /* The most that shares a packet with a list of addresses, in bytes. */
 #define ROUTES_NEIGHBOURS 200
 
@@ -68,8 +66,9 @@ static size_t list_all(const oob_endpoint *endpoint, const struct address_list *
     for (size_t i = 0; i < LINKS; i++) {
         bool is_here = active && active->remote.kind && link_index_of(&active->remote) == i;
 
-        if (endpoint->links[i])
-            count += list_on(endpoint->links[i], list, is_here ? active : NULL, routes + count);
+        if (endpoint->links.open[i])
+            count +=
+                list_on(endpoint->links.open[i], list, is_here ? active : NULL, routes + count);
     }
     return count;
 }
@@ -97,8 +96,37 @@ const struct link_local *routes_local(const oob_endpoint *endpoint, const struct
 void routes_reconsider(struct peer *peer)
 {
     peer->improve_at = 0;
-    peer->patience = 0;
-    search_outdate(peer);
+    peer->backoff = 0;
+    peer->paths_changed = true;
+}
+
+void routes_refresh(oob_endpoint *endpoint)
+{
+    bool is_news = links_read_addresses(&endpoint->links, endpoint->protocol.incarnation);
+
+    for (uint32_t slot = 0; slot < endpoint->peers.slot_count; slot++) {
+        struct peer *peer = peers_in_slot(&endpoint->peers, slot);
+
+        if (!peer)
+            continue;
+        routes_reconsider(peer);
+        if (is_news)
+            connection_make_due(&peer->connection, DUE_ROUTES);
+        if (peer->connection.traffic)
+            peer_touch(peer);
+    }
+}
+
+void routes_describe_own(struct protocol *protocol, struct wire_frame *frame, size_t capacity)
+{
+    const oob_endpoint *endpoint = CONTAINER_OF(protocol, oob_endpoint, protocol);
+    size_t size = address_fit(endpoint->links.addresses, endpoint->links.addresses_size, capacity);
+
+    *frame = (struct wire_frame){.type = WIRE_ROUTES,
+                                 .sequence = 2 * endpoint->links.addresses_version +
+                                             (size == endpoint->links.addresses_size),
+                                 .bytes = endpoint->links.addresses,
+                                 .size = size};
 }
 
 bool routes_store(struct peer *peer, const struct address_list *list)
@@ -140,7 +168,7 @@ void routes_widen(struct peer *peer, uint16_t mtu)
         return;
 
     /* The peer may have had only a part of our addresses. */
-    if (peer->route.mtu < endpoint_of(peer)->addresses_size + ROUTES_NEIGHBOURS)
+    if (peer->route.mtu < endpoint_of(peer)->links.addresses_size + ROUTES_NEIGHBOURS)
         connection_make_due(&peer->connection, DUE_ROUTES);
     peer->route.mtu = mtu;
 }
@@ -157,7 +185,7 @@ void routes_narrow(struct peer *peer)
 void routes_adopt(struct peer *peer, const struct link_route *route, bool failed)
 {
     if (peer->route.remote.kind) {
-        endpoint_of(peer)->counters.route_changes++;
+        endpoint_of(peer)->paths.route_changes++;
         routes_widen(peer, route->mtu);
     }
     peer->route = *route;
@@ -165,7 +193,7 @@ void routes_adopt(struct peer *peer, const struct link_route *route, bool failed
     if (peer->improve_at == NEVER)
         peer->improve_at = 0;
     connection_reroute(&peer->connection, failed);
-    search_outdate(peer);
+    peer->paths_changed = true;
 }
 
 void routes_adopt_source(struct peer *peer, const struct link_route *source)

@@ -29,6 +29,12 @@ bool routes_take(struct peer *peer, const struct wire_frame *frame);
 /* The routes may be others now: look for the best one again. */
 void routes_reconsider(struct peer *peer);
 
+/* Takes up the links' present addresses, and tells the peers if those have changed. */
+void routes_refresh(oob_endpoint *endpoint);
+
+/* A protocol's describe_routes(). */
+void routes_describe_own(struct protocol *protocol, struct wire_frame *frame, size_t capacity);
+
 /* Moves to a route, trusting it with its `mtu`. `failed`: what was sent on the old one is lost. */
 void routes_adopt(struct peer *peer, const struct link_route *route, bool failed);
 void routes_adopt_source(struct peer *peer, const struct link_route *source);

@@ -2,9 +2,8 @@
 #include <stdlib.h>
 
 #include "oob/endpoint/loans.h"
-#include "oob/endpoint/output.h"
-#include "oob/endpoint/peers.h"
 #include "oob/endpoint/progress.h"
+#include "oob/endpoint/scheduler.h"
 
 /* What a burst of sends gathers before it leaves without waiting for oob_process(), in bytes. */
 #define HOLD_MAX ((size_t)64 * 1024)
@@ -36,7 +35,7 @@ static bool is_direct(const oob_endpoint *endpoint, const struct outgoing *messa
     size_t least = OUTBOX_SHARED_MAX;
 
     if (message->owner)
-        least = MIN(endpoint->regions ? REGION_WORTH : least,
+        least = MIN(endpoint->loans.regions ? REGION_WORTH : least,
                     endpoint->settings.link.zero_copy_threshold);
     return !message->encrypt && message->size >= least;
 }
@@ -47,10 +46,10 @@ static int check_budget(oob_endpoint *endpoint, struct peer *peer)
         !connection_has_unacknowledged(&peer->connection))
         return OOB_OK;
 
-    if (!endpoint->writable)
-        endpoint->writable = event_new(OOB_EVENT_WRITABLE, OOB_PEER_NONE);
+    if (!endpoint->events.writable)
+        endpoint->events.writable = event_new(OOB_EVENT_WRITABLE, OOB_PEER_NONE);
     peer->wants_room = true;
-    return endpoint->writable ? OOB_AGAIN : OOB_NO_MEMORY;
+    return endpoint->events.writable ? OOB_AGAIN : OOB_NO_MEMORY;
 }
 
 /* Finds the peer and completes the message, if it can be taken now. */
@@ -63,9 +62,9 @@ static inline int admit(oob_endpoint *endpoint, oob_peer handle, unsigned flags,
         return status;
     message->encrypt = flags & OOB_ENCRYPT;
 
-    *peer = peer_find(endpoint, handle);
-    if (!*peer || endpoint->shut_down)
-        return peer_missing_status(endpoint, handle);
+    *peer = peers_find(&endpoint->peers, handle);
+    if (!*peer || endpoint->shutdown.has_begun)
+        return peers_missing_status(&endpoint->peers, handle);
     return check_budget(endpoint, *peer);
 }
 
@@ -73,8 +72,8 @@ static void send_now(oob_endpoint *endpoint, struct peer *peer)
 {
     progress_enter(endpoint);
     peer_touch(peer);
-    output_run(endpoint);
-    endpoint->holding = true;
+    scheduler_run(endpoint);
+    endpoint->cork.is_on = true;
     progress_leave(endpoint);
 }
 
@@ -84,8 +83,8 @@ static inline int queue(oob_endpoint *endpoint, struct peer *peer, struct outgoi
     if (!connection_send(&peer->connection, message))
         return OOB_NO_MEMORY;
 
-    endpoint->held += WIRE_MESSAGE_HEAD_SIZE + message->size;
-    if (!endpoint->holding || endpoint->held >= HOLD_MAX)
+    endpoint->cork.bytes += WIRE_MESSAGE_HEAD_SIZE + message->size;
+    if (!endpoint->cork.is_on || endpoint->cork.bytes >= HOLD_MAX)
         send_now(endpoint, peer);
     else if (peer->list != PEER_READY)
         peer_touch(peer);

@@ -70,7 +70,7 @@ void connection_rest(struct connection *connection)
     connection->traffic = NULL;
 }
 
-static void drop_chunks(struct connection *connection, uint64_t offset, bool acknowledged)
+static void drop_chunks(struct connection *connection, uint64_t offset, int status)
 {
     struct protocol *protocol = connection->protocol;
     struct chunk *chunk;
@@ -78,7 +78,7 @@ static void drop_chunks(struct connection *connection, uint64_t offset, bool ack
     while ((chunk = outbox_take(&connection->traffic->outbox, offset))) {
         protocol->queued -= chunk->cost;
         if (chunk->owner)
-            protocol->hooks->returned(connection, chunk, acknowledged);
+            protocol->hooks->returned(connection, chunk, status);
         else
             free(chunk);
     }
@@ -88,24 +88,23 @@ void connection_retire(struct connection *connection)
 {
     uint64_t received = connection->traffic->flight.received;
 
-    drop_chunks(connection, received, true);
+    drop_chunks(connection, received, 0);
 
     struct chunk *first = connection->traffic->outbox.chunks;
     if (first && first->owner && received > first->start)
         connection->protocol->hooks->advanced(connection, first, received - first->start);
 }
 
-void connection_abandon(struct connection *connection)
+void connection_abandon(struct connection *connection, int status)
 {
     if (connection->traffic)
-        drop_chunks(connection, UINT64_MAX, false);
+        drop_chunks(connection, UINT64_MAX, status);
 }
 
 void connection_destroy(struct connection *connection, uint64_t now)
 {
     struct protocol *protocol = connection->protocol;
 
-    connection_abandon(connection);
     if (connection->traffic)
         connection_rest(connection);
     if (connection->remote_serial)

@@ -115,9 +115,10 @@ bool connection_init(struct connection *connection, struct protocol *protocol, u
 /* Names the peer. Messages may be queued before this, but nothing is sent. */
 void connection_identify(struct connection *connection, uint64_t remote);
 
-/* Drops all messages, and returns the lent ones as failed. Only connection_destroy() may follow. */
-void connection_abandon(struct connection *connection);
+/* Drops all messages, and returns the lent ones with `status`. connection_destroy() follows. */
+void connection_abandon(struct connection *connection, int status);
 
+/* It must have no messages left. */
 void connection_destroy(struct connection *connection, uint64_t now);
 
 /* Gives a connection at rest its traffic back. This and the next three are false without memory. */
@@ -148,10 +149,12 @@ void connection_reroute(struct connection *connection, bool failed);
 
 /* ---- receive.c ---- */
 
-/* Takes an opened packet of this connection. `*elicits` tells whether it must be acknowledged. */
+/* Takes an opened packet of this connection. `*elicits` tells whether it must be acknowledged.
+ * `source` is only passed on to the routing() hook. */
 enum connection_end connection_receive(struct connection *connection,
                                        const struct wire_header *header, const uint8_t *packet,
-                                       size_t size, uint64_t now, bool *elicits);
+                                       size_t size, const void *source, uint64_t now,
+                                       bool *elicits);
 
 /* ---- transmit.c ---- */
 

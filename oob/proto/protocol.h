@@ -18,8 +18,9 @@ struct protocol;
 
 /* None of these may end a connection. */
 struct protocol_hooks {
-    /* A lent chunk has been acknowledged, or never will be. The chunk is the callee's to free. */
-    void (*returned)(struct connection *connection, struct chunk *chunk, bool acknowledged);
+    /* A lent chunk has been acknowledged (`status` is 0), or was abandoned with that status. The
+     * chunk is the callee's to free. */
+    void (*returned)(struct connection *connection, struct chunk *chunk, int status);
 
     /* The first `position` bytes of a lent chunk have been acknowledged. */
     void (*advanced)(struct connection *connection, struct chunk *chunk, size_t position);
@@ -27,7 +28,7 @@ struct protocol_hooks {
     /* A ROUTES, PROBE or PROBE_ANSWER frame came. False: it could not be kept, so that the packet
      * must not be acknowledged. */
     bool (*routing)(struct connection *connection, const struct wire_frame *frame,
-                    size_t packet_size);
+                    size_t packet_size, const void *source);
 
     /* Fills in a ROUTES frame with at most `capacity` bytes of addresses. */
     void (*describe_routes)(struct protocol *protocol, struct wire_frame *frame, size_t capacity);

@@ -4,6 +4,7 @@
 /* One packet's effect, gathered frame by frame. */
 struct arrival {
     size_t size;
+    const void *source;
     uint64_t now;
     bool elicits;  /* it must be acknowledged */
     bool urgent;   /* and without delay */
@@ -119,8 +120,8 @@ static enum connection_end take_frame(struct connection *connection, const struc
     case WIRE_PROBE:
     case WIRE_PROBE_ANSWER:
         arrival->elicits |= frame->type == WIRE_ROUTES;
-        arrival->declined |=
-            !connection->protocol->hooks->routing(connection, frame, arrival->size);
+        arrival->declined |= !connection->protocol->hooks->routing(connection, frame, arrival->size,
+                                                                   arrival->source);
         break;
     case WIRE_CLOSE:
         return take_close(frame->reason);
@@ -149,9 +150,9 @@ static void note_arrival(struct connection *connection, uint64_t number,
 
 enum connection_end connection_receive(struct connection *connection,
                                        const struct wire_header *header, const uint8_t *packet,
-                                       size_t size, uint64_t now, bool *elicits)
+                                       size_t size, const void *source, uint64_t now, bool *elicits)
 {
-    struct arrival arrival = {.size = size, .now = now};
+    struct arrival arrival = {.size = size, .source = source, .now = now};
     const uint8_t *end = packet + size;
 
     *elicits = false;

@@ -4,7 +4,6 @@
  * crash, spin or leak, must keep within its budget, and must return each lent send once. */
 #include <stdlib.h>
 
-#include "oob/endpoint/peers.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/sim/transport/heap.h"
 #include "tests/sim/transport/world.h"

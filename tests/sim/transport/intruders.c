@@ -141,6 +141,7 @@ TEST(another_job_gets_no_answer)
     CU_ASSERT_STRING_EQUAL(by_port->topic, "listener-silent");
     CU_ASSERT(counter(pair.far, "wrong_key_packets") > 0);
     CU_ASSERT_EQUAL(counter(pair.far, "wrong_key_packets"), counter(pair.far, "packets_received"));
-    CU_ASSERT(counter(pair.far, "packets_sent") == 0 && pair.far->host->endpoint->slot_count == 0);
+    CU_ASSERT(counter(pair.far, "packets_sent") == 0 &&
+              pair.far->host->endpoint->peers.slot_count == 0);
     ledger_end();
 }

@@ -5,7 +5,6 @@
 
 #include <utlist.h>
 
-#include "oob/endpoint/peers.h"
 #include "tests/sim/transport/heap.h"
 
 #define MESSAGES_MAX 32768
@@ -406,10 +405,10 @@ void ledger_rest(void)
         if (!endpoint)
             continue;
         CHECK(endpoint->protocol.queued == 0 && endpoint->protocol.budget.used == 0);
-        CHECK(!endpoint->recalled && !endpoint->replies && !endpoint->blocked);
-        for (uint32_t slot = 0; slot < endpoint->slot_count; slot++)
-            CHECK(!peer_in_slot(endpoint, slot) ||
-                  !peer_in_slot(endpoint, slot)->connection.traffic);
+        CHECK(!endpoint->loans.recalled && !endpoint->replies.first && !endpoint->peers.blocked);
+        for (uint32_t slot = 0; slot < endpoint->peers.slot_count; slot++)
+            CHECK(!peers_in_slot(&endpoint->peers, slot) ||
+                  !peers_in_slot(&endpoint->peers, slot)->connection.traffic);
     }
 }
 

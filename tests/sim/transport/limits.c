@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "oob/endpoint/output.h"
-#include "oob/endpoint/peers.h"
 #include "oob/proto/bytes.h"
 #include "tests/sim/transport/heap.h"
 #include "tests/sim/transport/pair.h"
@@ -125,7 +124,7 @@ TEST(a_claimed_length_reserves_no_more_than_the_free_window)
 {
     struct pair pair = pair_begin(2, NULL);
     struct channel *channel = ledger_connect(pair.near, pair.far->host, NETS);
-    struct peer *peer = peer_find(pair.near->host->endpoint, channel->handle);
+    struct peer *peer = peers_find(&pair.near->host->endpoint->peers, channel->handle);
     uint8_t packet[WIRE_SHORT_SIZE + WIRE_STREAM_HEAD_SIZE + WIRE_MESSAGE_HEAD_SIZE] = {0};
 
     ledger_settle(SECOND);

@@ -138,7 +138,7 @@ TEST(a_disconnection_returns_loans_that_the_device_is_still_reading)
     ledger_send(channel, 100000, SEND_LENT);
     ledger_send(channel, 100000, SEND_LENT);
     ledger_disconnect(channel);
-    CU_ASSERT_PTR_NOT_NULL(pair.near->host->endpoint->recalled);
+    CU_ASSERT_PTR_NOT_NULL(pair.near->host->endpoint->loans.recalled);
     ledger_settle(SECOND);
     ledger_rest();
     CU_ASSERT_STRING_EQUAL(pair.far->channels->topic, "peer-closed");

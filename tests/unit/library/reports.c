@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "oob/endpoint/output.h"
-#include "oob/endpoint/peers.h"
 #include "tests/sim/transport/heap.h"
 #include "tests/support/unit.h"
 #include "tests/unit/library/couple.h"
@@ -120,10 +119,10 @@ TEST(an_acknowledgement_of_what_was_never_sent_is_reported_on_both_sides)
 {
     const struct wire_frame lie = {.type = WIRE_ACK, .ack = {.largest = 1000000, .words = 1}};
     struct couple couple = couple_acquainted();
-    struct peer *peer = peer_find(couple.sides[0], couple.peer);
+    struct peer *peer = peers_find(&couple.sides[0]->peers, couple.peer);
 
     REQUIRE(output_frame(peer, &peer->route, &lie, 0) == 0);
-    output_flush(couple.sides[0]);
+    links_flush(&couple.sides[0]->links);
     CU_ASSERT(ends_with(&couple, 1, OOB_PROTOCOL, "protocol-broken"));
     CU_ASSERT(ends_with(&couple, 0, OOB_PROTOCOL, "protocol-broken"));
     couple_close(&couple);

@@ -1,0 +1,16 @@
+/* Messages on their way to the program, and the credit that each holds until it is freed. */
+#ifndef OOB_ENDPOINT_DELIVERY_H
+#define OOB_ENDPOINT_DELIVERY_H
+
+#include "oob/endpoint/state.h"
+
+/* False without memory. */
+bool delivery_open(oob_endpoint *endpoint);
+
+/* Drops the queue of events. Those that were taken live on. */
+void delivery_close(oob_endpoint *endpoint);
+
+/* An inbox_reader's deliver(). */
+void delivery_add(void *connection, void *block, uint32_t tag, size_t size);
+
+#endif

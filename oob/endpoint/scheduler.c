@@ -1,0 +1,99 @@
+#include "oob/endpoint/scheduler.h"
+
+#include "oob/endpoint/hello.h"
+#include "oob/endpoint/loans.h"
+#include "oob/endpoint/path_probe.h"
+#include "oob/endpoint/routes.h"
+
+/* A peer with more to send than this goes to the back of the line. */
+#define BURSTS_A_PEER 4
+#define PEERS_A_RUN 256
+#define BYTES_A_RUN ((size_t)1 << 20)
+
+static int send_burst(struct peer *peer, const struct burst *burst)
+{
+    oob_endpoint *endpoint = endpoint_of(peer);
+    struct link_train train = {
+        .heads = burst->heads,
+        .head_size = burst->head_size,
+        .mtu = MIN(peer->route.mtu, burst->head_size + burst->length),
+        .pieces = burst->pieces,
+        .piece_count = burst->piece_count,
+        .offset = burst->offset,
+        .length = burst->length,
+        .loan = burst->chunk ? loan_for(burst->chunk, link_of(endpoint, &peer->route)) : NULL,
+        .position = burst->position,
+    };
+
+    return links_send(&endpoint->links, &peer->route, &train, burst->count);
+}
+
+/* Returns the bytes sent, and leaves the peer on the list that says what it waits for. */
+static size_t transmit(struct peer *peer, size_t bursts)
+{
+    oob_endpoint *endpoint = endpoint_of(peer);
+    struct connection *connection = &peer->connection;
+    struct burst burst;
+    size_t bytes = 0;
+
+    while (connection_can_transmit(connection)) {
+        if (bursts-- == 0) {
+            peers_enlist(&endpoint->peers, peer, PEER_READY);
+            break;
+        }
+
+        int room = links_room(&endpoint->links, &peer->route);
+        if (room == 0)
+            peers_enlist(&endpoint->peers, peer, PEER_BLOCKED);
+        if (room < 0) {
+            /* With a frame due, the probe timer brings us back here. */
+            connection->traffic->due |= DUE_PING;
+            routes_note_send(peer, -room);
+        }
+        if (room <= 0 ||
+            !connection_transmit(connection, peer->route.mtu, (size_t)room, endpoint->now, &burst))
+            break;
+        routes_note_send(peer, send_burst(peer, &burst));
+        bytes += burst.length;
+    }
+    return bytes;
+}
+
+static size_t serve(oob_endpoint *endpoint, struct peer *peer)
+{
+    peers_enlist(&endpoint->peers, peer, PEER_IDLE);
+    if (peer_awaits_hello(peer))
+        hello_serve(peer);
+    path_probe_steer(peer);
+
+    /* Probes go last, or they could always crowd the connection's own packets out of a queue. */
+    size_t bytes = transmit(peer, BURSTS_A_PEER);
+    path_probe_run(peer);
+
+    if (peer->wants_room && !connection_has_unacknowledged(&peer->connection)) {
+        peer->wants_room = false;
+        events_writable(&endpoint->events);
+    }
+    deadlines_set(
+        &endpoint->peers.deadlines, peer,
+        earlier(connection_schedule(&peer->connection, endpoint->now), path_probe_deadline(peer)));
+    return bytes;
+}
+
+void scheduler_run(oob_endpoint *endpoint)
+{
+    size_t bytes = 0;
+
+    if (endpoint->replies.may_go)
+        replies_retry(&endpoint->replies, &endpoint->links);
+    for (int i = 0; i < PEERS_A_RUN && bytes < BYTES_A_RUN && endpoint->peers.ready; i++)
+        bytes += serve(endpoint, endpoint->peers.ready);
+    endpoint->cork.bytes = 0;
+    links_flush(&endpoint->links);
+}
+
+void scheduler_drain(struct peer *peer)
+{
+    if (peer->list == PEER_READY && connection_unsent(&peer->connection) > 0)
+        transmit(peer, BURSTS_A_PEER);
+}

@@ -1,0 +1,79 @@
+/* oob_shutdown(): waits for what was sent, then says goodbye. */
+#include "oob/endpoint/describe.h"
+#include "oob/endpoint/ending.h"
+#include "oob/endpoint/error.h"
+#include "oob/endpoint/progress.h"
+
+/* How long a shutdown waits for its last packets to leave, and for the device to let go. */
+#define FAREWELL_WAIT (50 * MILLISECOND)
+#define RECALL_WAIT (5 * SECOND)
+
+static void take_turn(oob_endpoint *endpoint, uint64_t until)
+{
+    progress_turn(endpoint, until);
+    endpoint->now = poller_now();
+}
+
+static void await_acknowledgements(oob_endpoint *endpoint, uint64_t until)
+{
+    /* A ping is answered at once, where data alone would wait for a reply to ride on. */
+    for (uint32_t slot = 0; slot < endpoint->peers.slot_count; slot++) {
+        struct peer *peer = peers_in_slot(&endpoint->peers, slot);
+
+        if (peer && connection_has_unacknowledged(&peer->connection)) {
+            connection_make_due(&peer->connection, DUE_PING);
+            peer_touch(peer);
+        }
+    }
+
+    take_turn(endpoint, 0);
+    while (endpoint->protocol.queued > 0 && endpoint->now < until)
+        take_turn(endpoint, until);
+}
+
+static int judge_shutdown(const oob_endpoint *endpoint, int timeout_ms, oob_error **error)
+{
+    char name[DESCRIPTION_MAX];
+    size_t waiting = 0;
+
+    for (uint32_t slot = 0; slot < endpoint->peers.slot_count; slot++) {
+        const struct peer *peer = peers_in_slot(&endpoint->peers, slot);
+
+        if (peer && connection_has_unacknowledged(&peer->connection) && waiting++ == 0)
+            describe_peer(peer, name);
+    }
+
+    if (waiting > 0)
+        return error_give(
+            error, OOB_TIMED_OUT,
+            help_report("shutdown-timed-out", HELP_ARGS("count", HELP_NUMBER(waiting), "peer", name,
+                                                        "milliseconds", HELP_NUMBER(timeout_ms))));
+    if (endpoint->shutdown.undelivered > 0)
+        return error_give(
+            error, OOB_CLOSED,
+            help_report("shutdown-peers-gone",
+                        HELP_ARGS("count", HELP_NUMBER(endpoint->shutdown.undelivered))));
+    return OOB_OK;
+}
+
+int oob_shutdown(oob_endpoint *endpoint, int timeout_ms, oob_error **error)
+{
+    if (endpoint->shutdown.has_begun)
+        return error_give(error, OOB_CLOSED, help_report("endpoint-shut-down", NULL));
+
+    progress_enter(endpoint);
+    endpoint->shutdown.has_begun = true;
+    endpoint->shutdown.undelivered = 0;
+    await_acknowledgements(endpoint, progress_deadline(endpoint, timeout_ms));
+
+    int status = judge_shutdown(endpoint, timeout_ms, error);
+    ending_close_all(endpoint);
+
+    uint64_t ended_at = endpoint->now;
+    while (endpoint->replies.first && endpoint->now < ended_at + FAREWELL_WAIT)
+        take_turn(endpoint, ended_at + FAREWELL_WAIT);
+    while (endpoint->loans.recalled && endpoint->now < ended_at + RECALL_WAIT)
+        take_turn(endpoint, ended_at + RECALL_WAIT);
+    progress_leave(endpoint);
+    return status;
+}
