@@ -2,8 +2,15 @@
 noinst_LTLIBRARIES += libruntime.la
 libruntime_la_SOURCES =
 
+include runtime/util/local.mk
+include runtime/hosts/local.mk
 include runtime/plan/local.mk
-include runtime/tree/local.mk
-include runtime/job/local.mk
+include runtime/overlay/local.mk
+include runtime/messages/local.mk
+include runtime/bootstrap/local.mk
+include runtime/manager/local.mk
+include runtime/shell/local.mk
+include runtime/daemon/local.mk
+include runtime/client/local.mk
 include runtime/wireup/local.mk
 include runtime/cmd/local.mk

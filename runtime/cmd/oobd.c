@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "help/help.h"
-#include "runtime/job/daemon.h"
-#include "runtime/job/keeper.h"
-#include "runtime/job/status.h"
+#include "runtime/daemon/daemon.h"
+#include "runtime/daemon/keeper.h"
+#include "runtime/util/status.h"
 
 static const char usage[] =
     "Usage: oobd [--help | --version]\n"

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "help/help.h"
+#include "runtime/client/root.h"
 #include "runtime/cmd/options.h"
-#include "runtime/job/process.h"
-#include "runtime/job/root.h"
-#include "runtime/job/status.h"
 #include "runtime/plan/describe.h"
-#include "runtime/plan/memory.h"
+#include "runtime/shell/process.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/status.h"
 
 static int refuse(struct help_report *error, int status)
 {
@@ -63,17 +63,17 @@ static struct job_settings job_settings(const struct options *options)
 
 /* ---- Running ---- */
 
-static void add_once(struct words *paths, const char *path)
+static void add_once(struct strv *paths, const char *path)
 {
     for (size_t i = 0; i < paths->count; i++) {
         if (strcmp(paths->items[i], path) == 0)
             return;
     }
-    words_add(paths, path);
+    strv_add(paths, path);
 }
 
 /* Finds the programs on this host, and adds them to the files to preload. Returns a status. */
-static int add_programs(struct words *files, const struct plan *plan)
+static int add_programs(struct strv *files, const struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->app_count; i++) {
         const struct app *app = &plan->apps[i];

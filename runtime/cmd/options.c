@@ -6,10 +6,10 @@
 #include "runtime/cmd/options_nearest.h"
 #include "runtime/cmd/options_table.h"
 #include "runtime/cmd/options_values.h"
-#include "runtime/plan/batch.h"
+#include "runtime/hosts/batch.h"
 #include "runtime/plan/environment.h"
-#include "runtime/plan/memory.h"
-#include "runtime/plan/number.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/number.h"
 
 #define TIMEOUT_UNSET (-1)
 
@@ -157,7 +157,7 @@ static bool read_program(struct parser *parser)
         return true;
 
     while (parser->next < parser->end && strcmp(*parser->next, ":") != 0)
-        words_add(&app->arguments, *parser->next++);
+        strv_add(&app->arguments, *parser->next++);
 
     if (app->arguments.count == 0) {
         const char *where = request->app_count > 1 ? "after a colon" : "was given";
@@ -230,11 +230,11 @@ bool options_check(const struct options *options, uint32_t size, struct help_rep
 
 static void clear_app(struct app_request *app)
 {
-    words_clear(&app->arguments);
-    words_clear(&app->host_lists);
-    words_clear(&app->host_files);
-    words_clear(&app->environment);
-    words_clear(&app->listed);
+    strv_clear(&app->arguments);
+    strv_clear(&app->host_lists);
+    strv_clear(&app->host_files);
+    strv_clear(&app->environment);
+    strv_clear(&app->listed);
 }
 
 void options_clear(struct options *options)
@@ -243,6 +243,6 @@ void options_clear(struct options *options)
         clear_app(&options->request.apps[i]);
     free(options->request.apps);
     clear_app(&options->request.all);
-    words_clear(&options->preload);
+    strv_clear(&options->preload);
     *options = (struct options){0};
 }

@@ -7,11 +7,11 @@
 #include <stdio.h>
 
 #include "help/help.h"
-#include "runtime/job/merge.h"
-#include "runtime/job/messages.h"
+#include "runtime/bootstrap/node.h"
+#include "runtime/client/merge.h"
+#include "runtime/messages/job.h"
 #include "runtime/plan/request.h"
-#include "runtime/plan/words.h"
-#include "runtime/tree/node.h"
+#include "runtime/util/strv.h"
 #include "runtime/wireup/wireup.h"
 
 /* Defaults are filled in. Single strings point into the arguments, and are NULL if not given. */
@@ -40,7 +40,7 @@ struct options {
     const char *ports;
 
     enum wireup_protocols pmi;
-    struct words preload;
+    struct strv preload;
     bool preload_binary;
 
     double timeout_s; /* 0: none */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "runtime/cmd/options_table.h"
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 #define SPELLING_LENGTH_MAX 32
 

@@ -6,9 +6,9 @@
 
 #include <oob.h>
 
-#include "runtime/plan/hostlist.h"
-#include "runtime/plan/memory.h"
-#include "runtime/plan/number.h"
+#include "runtime/hosts/hostlist.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/number.h"
 
 #define SECONDS_MAX 2000000 /* so that the milliseconds fit an int */
 
@@ -39,20 +39,20 @@ static const char *read_text(const char *text, const char **field)
     return *text ? NULL : empty;
 }
 
-static const char *add_word(struct words *words, const char *word)
+static const char *add_word(struct strv *words, const char *word)
 {
-    words_add(words, word);
+    strv_add(words, word);
     return *word ? NULL : empty;
 }
 
-static const char *add_between_commas(struct words *words, const char *list)
+static const char *add_between_commas(struct strv *words, const char *list)
 {
     const char *problem = *list ? NULL : empty;
 
     while (*(list += strspn(list, ","))) {
         size_t length = strcspn(list, ",");
 
-        words_take(words, memory_check(strndup(list, length)));
+        strv_take(words, memory_check(strndup(list, length)));
         list += length;
     }
     return problem;
@@ -163,8 +163,8 @@ static const char *add_variable(struct app_request *app, const char *const value
     if (strcspn(values[0], "=") == 0)
         return "It takes the name of a variable.";
 
-    words_take(&app->environment,
-               values[1] ? memory_format("%s=%s", values[0], values[1]) : memory_copy(values[0]));
+    strv_take(&app->environment,
+              values[1] ? memory_format("%s=%s", values[0], values[1]) : memory_copy(values[0]));
     return NULL;
 }
 
@@ -226,7 +226,7 @@ const char *take_mca(const struct option_use *use)
     if (CHOOSE(name, "plm_rsh_no_tree_spawn", "plm_ssh_no_tree_spawn") >= 0)
         use->options->start_from_root = CHOOSE(value, "0", "false", "no") < 0;
 
-    words_take(&use->shared->environment, memory_format("OMPI_MCA_%s=%s", name, value));
+    strv_take(&use->shared->environment, memory_format("OMPI_MCA_%s=%s", name, value));
     return NULL;
 }
 

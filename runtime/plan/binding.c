@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "runtime/plan/fold.h"
+#include "runtime/hosts/fold.h"
+#include "runtime/hosts/topology.h"
 #include "runtime/plan/layout.h"
-#include "runtime/plan/memory.h"
-#include "runtime/plan/topology.h"
+#include "runtime/util/memory.h"
 
 struct binding {
     struct binding_request request;

@@ -6,14 +6,7 @@
 #include <stdint.h>
 
 #include "help/help.h"
-
-enum level {
-    LEVEL_NONE,
-    LEVEL_HWTHREAD,
-    LEVEL_CORE,
-    LEVEL_NUMA,
-    LEVEL_PACKAGE
-};
+#include "runtime/hosts/topology.h"
 
 struct binding_request {
     enum level map_by; /* what a host's ranks are dealt to in turn; LEVEL_NONE: as bind_to */

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/plan/memory.h"
 #include "runtime/plan/plan.h"
+#include "runtime/util/memory.h"
 
 struct decoder {
     const char *next;
@@ -29,7 +29,7 @@ static void put_text(FILE *stream, const char *text)
         fwrite(text, strlen(text) + 1, 1, stream);
 }
 
-static void put_words(FILE *stream, const struct words *words)
+static void put_words(FILE *stream, const struct strv *words)
 {
     put_number(stream, words->count);
     for (size_t i = 0; i < words->count; i++)
@@ -125,14 +125,14 @@ static const char *get_text(struct decoder *decoder, bool required)
     return text;
 }
 
-static void get_words(struct decoder *decoder, struct words *words, uint32_t fewest)
+static void get_words(struct decoder *decoder, struct strv *words, uint32_t fewest)
 {
     for (uint32_t count = get_number(decoder, fewest, UINT32_MAX); count > 0; count--) {
         const char *word = get_text(decoder, true);
 
         if (!word)
             return;
-        words_add(words, word);
+        strv_add(words, word);
     }
 }
 

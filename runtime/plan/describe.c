@@ -6,8 +6,8 @@
 
 #include <jansson.h>
 
-#include "runtime/plan/fold.h"
-#include "runtime/plan/memory.h"
+#include "runtime/hosts/fold.h"
+#include "runtime/util/memory.h"
 
 static char *escape(const char *text)
 {

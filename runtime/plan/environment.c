@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/plan/memory.h"
-#include "runtime/plan/table.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/table.h"
 
 /* These would tell a rank that it is part of the job that oobrun itself runs in. */
 static const char *const of_enclosing_job[] = {
@@ -60,7 +60,7 @@ static const char *const of_account[] = {"HOME", "USER", "LOGNAME", "SHELL", "MA
 
 /* A rank's environment while it is put together. */
 struct builder {
-    struct words variables;
+    struct strv variables;
     struct name *names;
 };
 
@@ -92,34 +92,24 @@ static bool is_of_enclosing_job(const char *variable)
     return matches_any(variable, of_enclosing_job) && !matches(variable, "PMIX_MCA_*");
 }
 
-const char *environment_get(char *const *environment, const char *name)
-{
-    for (; environment && *environment; environment++) {
-        if (matches(*environment, name))
-            return *environment + strlen(name) + 1;
-    }
-    return NULL;
-}
-
-void environment_forward(struct words *forwarded, char *const *environment)
+void environment_forward(struct strv *forwarded, char *const *environment)
 {
     for (; environment && *environment; environment++) {
         if (!is_of_enclosing_job(*environment) && !matches_any(*environment, of_host))
-            words_add(forwarded, *environment);
+            strv_add(forwarded, *environment);
     }
 }
 
-void environment_resolve(struct words *resolved, const struct words *asked,
-                         char *const *environment)
+void environment_resolve(struct strv *resolved, const struct strv *asked, char *const *environment)
 {
     for (size_t i = 0; i < asked->count; i++) {
         if (strchr(asked->items[i], '=')) {
-            words_add(resolved, asked->items[i]);
+            strv_add(resolved, asked->items[i]);
             continue;
         }
         for (char *const *variable = environment; variable && *variable; variable++) {
             if (matches(*variable, asked->items[i]))
-                words_add(resolved, *variable);
+                strv_add(resolved, *variable);
         }
     }
 }
@@ -136,7 +126,7 @@ static void set(struct builder *builder, char *variable, bool replace)
         name->position = builder->variables.count;
         memcpy(name->text, variable, length);
         HASH_ADD_KEYPTR(hh, builder->names, name->text, length, name);
-        words_take(&builder->variables, variable);
+        strv_take(&builder->variables, variable);
     } else if (replace) {
         free(builder->variables.items[name->position]);
         builder->variables.items[name->position] = variable;
@@ -187,8 +177,8 @@ static void set_rank_variables(struct builder *builder, const struct plan *plan,
     set(builder, memory_format("OOB_HOST=%s", hostnames_get(&plan->names, host, host_name)), true);
 }
 
-struct words environment_for_rank(const struct plan *plan, uint32_t rank, char *const *host,
-                                  char *const *defaults, char *const *overrides)
+struct strv environment_for_rank(const struct plan *plan, uint32_t rank, char *const *host,
+                                 char *const *defaults, char *const *overrides)
 {
     const struct app *app = &plan->apps[rankmap_app(&plan->map, rank)];
     struct builder builder = {0};

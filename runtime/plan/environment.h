@@ -5,22 +5,18 @@
 #include <stdint.h>
 
 #include "runtime/plan/plan.h"
-#include "runtime/plan/words.h"
-
-/* The value of a variable in a list ended by NULL, or NULL. */
-const char *environment_get(char *const *environment, const char *name);
+#include "runtime/util/strv.h"
 
 /* Appends the variables that do not belong to this host or to an enclosing job. */
-void environment_forward(struct words *forwarded, char *const *environment);
+void environment_forward(struct strv *forwarded, char *const *environment);
 
 /* Appends each NAME=VALUE as it is, and for each NAME or PREFIX* what `environment` has of it. */
-void environment_resolve(struct words *resolved, const struct words *asked,
-                         char *const *environment);
+void environment_resolve(struct strv *resolved, const struct strv *asked, char *const *environment);
 
-/* A rank's whole environment, for words_clear(). Later sources win: `host` (the daemon's own, less
+/* A rank's whole environment, for strv_clear(). Later sources win: `host` (the daemon's own, less
  * an enclosing job's variables), `defaults`, the forwarded variables, those of the command line,
  * PWD and the rank variables, and `overrides`. The three lists end with NULL, or are NULL. */
-struct words environment_for_rank(const struct plan *plan, uint32_t rank, char *const *host,
-                                  char *const *defaults, char *const *overrides);
+struct strv environment_for_rank(const struct plan *plan, uint32_t rank, char *const *host,
+                                 char *const *defaults, char *const *overrides);
 
 #endif

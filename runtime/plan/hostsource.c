@@ -2,11 +2,11 @@
 
 #include <sys/utsname.h>
 
-#include "runtime/plan/batch.h"
-#include "runtime/plan/hostfile.h"
-#include "runtime/plan/memory.h"
+#include "runtime/hosts/batch.h"
+#include "runtime/hosts/hostfile.h"
+#include "runtime/util/memory.h"
 
-static bool read_files(struct host_reader *reader, const struct words *files)
+static bool read_files(struct host_reader *reader, const struct strv *files)
 {
     for (size_t i = 0; i < files->count; i++) {
         reader->source = files->items[i];
@@ -16,7 +16,7 @@ static bool read_files(struct host_reader *reader, const struct words *files)
     return true;
 }
 
-static bool read_lists(struct host_reader *reader, const struct words *lists)
+static bool read_lists(struct host_reader *reader, const struct strv *lists)
 {
     reader->source = "--host";
     for (size_t i = 0; i < lists->count; i++) {
@@ -50,8 +50,8 @@ static bool look_up(struct host_reader *reader, struct hostlist *known)
 }
 
 /* `known` keeps the files' hosts. They are read only if it is empty. */
-static bool read_with_files(struct host_reader *reader, const struct words *lists,
-                            const struct words *files, struct hostlist *known)
+static bool read_with_files(struct host_reader *reader, const struct strv *lists,
+                            const struct strv *files, struct hostlist *known)
 {
     if (known->count == 0 &&
         !read_files(&(struct host_reader){.list = known, .error = reader->error}, files))
@@ -74,7 +74,7 @@ static bool read_any(struct hostsource *source, struct host_reader *reader,
                      const struct app_request *app)
 {
     const struct app_request *all = &source->request->all;
-    const struct words *lists = names_hosts(app) ? &app->host_lists : &all->host_lists;
+    const struct strv *lists = names_hosts(app) ? &app->host_lists : &all->host_lists;
 
     if (app->host_files.count > 0) {
         struct hostlist known = {0};

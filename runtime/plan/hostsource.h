@@ -3,7 +3,7 @@
 #define RUNTIME_PLAN_HOSTSOURCE_H
 
 #include "help/help.h"
-#include "runtime/plan/hostlist.h"
+#include "runtime/hosts/hostlist.h"
 #include "runtime/plan/request.h"
 
 /* Zero it, then set `request` and `environment`. */

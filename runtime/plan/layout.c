@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 /* Consecutive units that lie in one object of the map_by level. */
 struct domain {

@@ -10,8 +10,8 @@
 #include <stdint.h>
 
 #include "help/help.h"
+#include "runtime/hosts/topology.h"
 #include "runtime/plan/binding.h"
-#include "runtime/plan/topology.h"
 
 /* The processors of each of `count` ranks, for free(). NULL with a report if one rank asks for more
  * than there is. */

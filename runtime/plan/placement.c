@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 /* A host's place in the deal. */
 struct seat {

@@ -7,8 +7,8 @@
 
 #include "runtime/plan/environment.h"
 #include "runtime/plan/hostsource.h"
-#include "runtime/plan/memory.h"
 #include "runtime/plan/placement.h"
+#include "runtime/util/memory.h"
 
 struct planner {
     struct plan *plan;
@@ -46,7 +46,7 @@ static bool describe_app(struct planner *planner, uint32_t number)
     struct app *app = &planner->plan->apps[number];
 
     for (size_t i = 0; i < own->arguments.count; i++)
-        words_add(&app->arguments, own->arguments.items[i]);
+        strv_add(&app->arguments, own->arguments.items[i]);
 
     /* What is merely forwarded must not win over what was set for all programs. */
     environment_resolve(&app->environment, &own->listed, planner->environment);
@@ -126,15 +126,15 @@ void plan_free(struct plan *plan)
         return;
 
     for (uint32_t i = 0; i < plan->app_count; i++) {
-        words_clear(&plan->apps[i].arguments);
-        words_clear(&plan->apps[i].environment);
+        strv_clear(&plan->apps[i].arguments);
+        strv_clear(&plan->apps[i].environment);
         free(plan->apps[i].folder);
         free(plan->apps[i].path);
     }
     free(plan->apps);
 
-    words_clear(&plan->forwarded);
-    words_clear(&plan->environment);
+    strv_clear(&plan->forwarded);
+    strv_clear(&plan->environment);
     rankmap_clear(&plan->map);
     hostlist_clear(&plan->hosts);
     hostnames_clear(&plan->names);

@@ -8,20 +8,20 @@
 #include <stdint.h>
 
 #include "help/help.h"
+#include "runtime/hosts/hostlist.h"
+#include "runtime/hosts/hostnames.h"
 #include "runtime/plan/binding.h"
-#include "runtime/plan/hostlist.h"
-#include "runtime/plan/hostnames.h"
 #include "runtime/plan/rankmap.h"
 #include "runtime/plan/request.h"
-#include "runtime/plan/words.h"
+#include "runtime/util/strv.h"
 
 /* One program of the job. Its number is MPI_APPNUM, and its ranks are consecutive. */
 struct app {
-    struct words arguments;   /* the program first, as typed */
+    struct strv arguments;    /* the program first, as typed */
     char *folder;             /* absolute */
     bool folder_given;        /* by -wdir; otherwise it is oobrun's own */
     char *path;               /* folders to search before the rank's PATH, or NULL */
-    struct words environment; /* NAME=VALUE, over the plan's */
+    struct strv environment;  /* NAME=VALUE, over the plan's */
     bool forward_environment; /* false: its ranks go without the plan's `forwarded` */
     uint32_t first_rank;
     uint32_t ranks;
@@ -33,9 +33,9 @@ struct plan {
     struct rankmap map;
     struct app *apps;
     uint32_t app_count;
-    struct words forwarded;   /* oobrun's environment, less what belongs to its host */
-    struct words environment; /* NAME=VALUE from the command line, for every program */
-    bool rank_variables;      /* also set RANK, WORLD_SIZE and their like */
+    struct strv forwarded;   /* oobrun's environment, less what belongs to its host */
+    struct strv environment; /* NAME=VALUE from the command line, for every program */
+    bool rank_variables;     /* also set RANK, WORLD_SIZE and their like */
     struct binding_request binding;
 };
 

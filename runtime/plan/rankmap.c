@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 /* A host's part of each round of a stage. */
 struct share {

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "runtime/plan/binding.h"
-#include "runtime/plan/words.h"
+#include "runtime/util/strv.h"
 
 /* Of oobrun's environment. */
 enum forwarding {
@@ -17,16 +17,16 @@ enum forwarding {
 
 /* What can be said of one program, or of all. Zero and NULL mean that nothing was said. */
 struct app_request {
-    struct words arguments;
+    struct strv arguments;
     uint32_t ranks;
     uint32_t ranks_per_host;
-    struct words host_lists;
-    struct words host_files;
+    struct strv host_lists;
+    struct strv host_files;
     const char *folder;
     const char *path;
-    struct words environment; /* NAME=VALUE; or NAME or PREFIX*, to pass on oobrun's own */
+    struct strv environment; /* NAME=VALUE; or NAME or PREFIX*, to pass on oobrun's own */
     enum forwarding forwarding;
-    struct words listed; /* NAME or PREFIX*, forwarded in any case */
+    struct strv listed; /* NAME or PREFIX*, forwarded in any case */
 };
 
 struct plan_request {

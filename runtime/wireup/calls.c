@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "runtime/plan/memory.h"
-#include "runtime/plan/table.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/table.h"
 
 #define ANSWER "wireup.answer"
 
@@ -15,12 +15,12 @@ struct question {
 };
 
 struct calls {
-    struct tree *tree;
+    struct channel *channel;
     struct question *open;
     json_int_t last_ticket;
 };
 
-static bool on_answer(void *context, const struct tree_message *message)
+static bool on_answer(void *context, const struct message *message)
 {
     struct calls *calls = context;
     json_int_t ticket;
@@ -40,11 +40,11 @@ static bool on_answer(void *context, const struct tree_message *message)
     return true;
 }
 
-struct calls *calls_new(struct tree *tree)
+struct calls *calls_new(struct channel *channel)
 {
     struct calls *calls = memory_new(1, sizeof *calls);
-    calls->tree = tree;
-    tree_handle(tree, ANSWER, on_answer, calls);
+    calls->channel = channel;
+    channel_handle(channel, ANSWER, on_answer, calls);
     return calls;
 }
 
@@ -69,27 +69,27 @@ json_int_t calls_ask(struct calls *calls, int target, const char *kind, int argu
     HASH_ADD(hh, calls->open, ticket, sizeof question->ticket, question);
 
     json_t *head = memory_check(json_pack("{sIsi}", "ticket", ticket, "argument", argument));
-    tree_send(calls->tree, target,
-              &(struct tree_message){
-                  .kind = kind, .lane = TREE_WIREUP, .head = head, .data = data, .size = size});
+    channel_send(calls->channel, target,
+                 &(struct message){
+                     .kind = kind, .lane = LANE_WIREUP, .head = head, .data = data, .size = size});
     return ticket;
 }
 
-bool call_read(struct call *call, const struct tree_message *message)
+bool call_read(struct call *call, const struct message *message)
 {
     call->source = message->source;
     return json_unpack(message->head, "{sIsi}", "ticket", &call->ticket, "argument",
                        &call->argument) == 0;
 }
 
-void call_answer(const struct call *call, struct tree *tree, const struct call_answer *answer)
+void call_answer(const struct call *call, struct channel *channel, const struct call_answer *answer)
 {
     json_t *head =
         memory_check(json_pack("{sIsb}", "ticket", call->ticket, "granted", answer->granted));
-    tree_send(tree, call->source,
-              &(struct tree_message){.kind = ANSWER,
-                                     .lane = TREE_WIREUP,
-                                     .head = head,
-                                     .data = answer->data,
-                                     .size = answer->size});
+    channel_send(channel, call->source,
+                 &(struct message){.kind = ANSWER,
+                                   .lane = LANE_WIREUP,
+                                   .head = head,
+                                   .data = answer->data,
+                                   .size = answer->size});
 }

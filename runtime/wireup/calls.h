@@ -5,11 +5,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "runtime/tree/tree.h"
+#include "runtime/overlay/channel.h"
 
 struct calls;
 
-struct calls *calls_new(struct tree *tree);
+struct calls *calls_new(struct channel *channel);
 void calls_free(struct calls *calls);
 
 /* It lives until the callback returns. */
@@ -34,7 +34,8 @@ struct call {
     int argument;
 };
 
-bool call_read(struct call *call, const struct tree_message *message);
-void call_answer(const struct call *call, struct tree *tree, const struct call_answer *answer);
+bool call_read(struct call *call, const struct message *message);
+void call_answer(const struct call *call, struct channel *channel,
+                 const struct call_answer *answer);
 
 #endif

@@ -8,8 +8,8 @@
 #include <utlist.h>
 
 #include "help/help.h"
-#include "runtime/plan/memory.h"
-#include "runtime/plan/table.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/table.h"
 #include "runtime/wireup/fence_messages.h"
 
 enum attendance {
@@ -44,7 +44,7 @@ struct fence {
 };
 
 struct fences {
-    struct tree *tree;
+    struct channel *channel;
     const struct rankmap *map;
     struct fences_events events;
     struct fence *table;
@@ -158,10 +158,10 @@ static void announce(struct fence *fence, json_int_t round)
         return;
 
     fence->announced = round;
-    struct tree *tree = fence->fences->tree;
+    struct channel *channel = fence->fences->channel;
     json_t *head = fence_head_write(fence->id, round, &fence->ranks, 0);
-    tree_send(tree, tree_parent(tree),
-              &(struct tree_message){.kind = FENCE_WAITING, .lane = TREE_WIREUP, .head = head});
+    channel_send(channel, CHANNEL_ROOT,
+                 &(struct message){.kind = FENCE_WAITING, .lane = LANE_WIREUP, .head = head});
 }
 
 void fences_announce(struct fences *fences)
@@ -170,16 +170,7 @@ void fences_announce(struct fences *fences)
         announce(fence, fence->wanted);
 }
 
-static bool on_waiting(void *context, const struct tree_message *message)
-{
-    struct fence_head head;
-    struct fence *fence = read_head(context, message->head, &head);
-    if (fence)
-        announce(fence, head.round);
-    return fence != NULL;
-}
-
-static bool on_wanted(void *context, const struct tree_message *message)
+static bool on_wanted(void *context, const struct message *message)
 {
     struct fence_head head;
     struct fence *fence = read_head(context, message->head, &head);
@@ -192,7 +183,7 @@ static bool on_wanted(void *context, const struct tree_message *message)
     return true;
 }
 
-static bool on_census(void *context, const struct tree_message *message)
+static bool on_census(void *context, const struct message *message)
 {
     struct fences *fences = context;
     struct fence_head head;
@@ -206,9 +197,9 @@ static bool on_census(void *context, const struct tree_message *message)
         if (is_missing(fence, local, head.round))
             missing[count++] = htonl(fences->ranks[local]);
 
-    tree_gather(fences->tree, HELP_NUMBER(head.number), NULL, 0,
-                &(struct tree_message){
-                    .kind = FENCE_MISSING, .data = missing, .size = count * sizeof *missing});
+    channel_gather(
+        fences->channel, HELP_NUMBER(head.number), NULL, 0,
+        &(struct message){.kind = FENCE_MISSING, .data = missing, .size = count * sizeof *missing});
     free(missing);
     return true;
 }
@@ -255,14 +246,15 @@ bool fence_arrive(struct fence *fence, uint32_t rank)
 static void send_part(const struct fence *fence, const void *data, size_t size)
 {
     const struct fences *fences = fence->fences;
-    struct rankset hosts = rankset_hosts(&fence->ranks, fences->map, tree_host_count(fences->tree));
+    struct rankset hosts =
+        rankset_hosts(&fence->ranks, fences->map, channel_host_count(fences->channel));
     char *gather = memory_format("%s.%lld", fence->id, (long long)fence->contributed);
-    json_t *head = fence_head_write(fence->id, fence->contributed, &fence->ranks, 1);
+    json_t *head = fence_head_write(fence->id, fence->contributed, &fence->ranks, 0);
 
-    tree_gather(
-        fences->tree, gather, hosts.spans, hosts.count,
-        &(struct tree_message){
-            .kind = FENCE_PART, .lane = TREE_WIREUP, .head = head, .data = data, .size = size});
+    channel_gather(
+        fences->channel, gather, hosts.spans, hosts.count,
+        &(struct message){
+            .kind = FENCE_PART, .lane = LANE_WIREUP, .head = head, .data = data, .size = size});
     free(gather);
     rankset_clear(&hosts);
 }
@@ -320,7 +312,7 @@ static void release_first(struct fence *fence, const struct fence_result *result
     free(waiter);
 }
 
-static bool on_release(void *context, const struct tree_message *message)
+static bool on_release(void *context, const struct message *message)
 {
     struct fences *fences = context;
     struct fence_head head;
@@ -337,19 +329,17 @@ static bool on_release(void *context, const struct tree_message *message)
     return true;
 }
 
-struct fences *fences_new(struct tree *tree, const struct rankmap *map,
+struct fences *fences_new(struct channel *channel, const struct rankmap *map,
                           const struct fences_events *events)
 {
     struct fences *fences = memory_new(1, sizeof *fences);
-    *fences = (struct fences){.tree = tree, .map = map, .events = *events};
-    fences->ranks = rankmap_ranks(map, (uint32_t)tree_self(tree), &fences->rank_count);
+    *fences = (struct fences){.channel = channel, .map = map, .events = *events};
+    fences->ranks = rankmap_ranks(map, (uint32_t)channel_self(channel), &fences->rank_count);
     fences->left = memory_new(fences->rank_count, sizeof *fences->left);
 
-    tree_merge_with(tree, FENCE_PART, fence_merge_parts, NULL);
-    tree_handle(tree, FENCE_RELEASE, on_release, fences);
-    tree_handle(tree, FENCE_WAITING, on_waiting, fences);
-    tree_handle(tree, FENCE_WANTED, on_wanted, fences);
-    tree_handle(tree, FENCE_CENSUS, on_census, fences);
+    channel_handle(channel, FENCE_RELEASE, on_release, fences);
+    channel_handle(channel, FENCE_WANTED, on_wanted, fences);
+    channel_handle(channel, FENCE_CENSUS, on_census, fences);
     return fences;
 }
 

@@ -9,8 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "runtime/overlay/channel.h"
 #include "runtime/plan/rankmap.h"
-#include "runtime/tree/tree.h"
 #include "runtime/wireup/rankset.h"
 
 struct fences;
@@ -28,7 +28,7 @@ struct fences_events {
 };
 
 /* The map must outlive the fences, and have ranks on every host of the tree. */
-struct fences *fences_new(struct tree *tree, const struct rankmap *map,
+struct fences *fences_new(struct channel *channel, const struct rankmap *map,
                           const struct fences_events *events);
 void fences_free(struct fences *fences);
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 json_t *fence_head_write(const char *id, json_int_t round, const struct rankset *ranks,
                          json_int_t number)
@@ -18,12 +18,4 @@ bool fence_head_read(json_t *json, uint32_t job_size, struct fence_head *head,
     return json_unpack(json, "{sssIsosI}", "fence", &head->id, "round", &head->round, "ranks",
                        &spans, "number", &head->number) == 0 &&
            strlen(head->id) == FENCE_ID_LENGTH && rankset_from_json(ranks, spans, job_size);
-}
-
-void fence_merge_parts(void *context, json_t *into, json_t *from)
-{
-    (void)context;
-    json_t *hosts = json_object_get(into, "number");
-    uint32_t more = (uint32_t)json_integer_value(json_object_get(from, "number"));
-    json_integer_set(hosts, (uint32_t)json_integer_value(hosts) + more);
 }

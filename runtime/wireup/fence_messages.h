@@ -10,13 +10,13 @@
 
 #include "runtime/wireup/rankset.h"
 
-/* Gathered from the hosts, with their data. The number counts the hosts that have given. */
+/* Gathered from the hosts, with their data. */
 #define FENCE_PART "wireup.part"
 
 /* From the root, with all the data. The number is the result's serial. */
 #define FENCE_RELEASE "wireup.release"
 
-/* Some rank has waited a while. Passed up hop by hop, once a round. */
+/* Some rank has waited a while. A host tells the root once a round. */
 #define FENCE_WAITING "wireup.waiting"
 
 /* From the root in answer, so that a host whose rank has left can tell that it is needed. */
@@ -44,8 +44,5 @@ json_t *fence_head_write(const char *id, json_int_t round, const struct rankset 
 /* The id lives as long as the JSON, and the ranks are for rankset_clear(). */
 bool fence_head_read(json_t *json, uint32_t job_size, struct fence_head *head,
                      struct rankset *ranks);
-
-/* The tree_merge of FENCE_PART. */
-void fence_merge_parts(void *context, json_t *into, json_t *from);
 
 #endif

@@ -6,9 +6,12 @@
 
 #include <utlist.h>
 
-#include "runtime/plan/memory.h"
-#include "runtime/plan/table.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/table.h"
 #include "runtime/wireup/fence_messages.h"
+
+/* For more hosts than this, a broadcast costs the root less. */
+#define UNICAST_HOSTS_MAX 16
 
 struct tally {
     char id[FENCE_ID_LENGTH + 1];
@@ -24,7 +27,7 @@ struct tally {
 };
 
 struct fence_root {
-    struct tree *tree;
+    struct channel *channel;
     const struct rankmap *map;
     struct fence_root_events events;
     struct tally *table;
@@ -49,17 +52,17 @@ static struct tally *read_head(struct fence_root *root, json_t *json, struct fen
     tally = memory_new(1, sizeof *tally);
     memcpy(tally->id, head->id, FENCE_ID_LENGTH);
     tally->ranks = ranks;
-    tally->hosts = rankset_hosts(&ranks, root->map, tree_host_count(root->tree));
+    tally->hosts = rankset_hosts(&ranks, root->map, channel_host_count(root->channel));
     HASH_ADD_STR(root->table, id, tally);
     return tally;
 }
 
 /* One by one only where that takes no more messages from the root than a broadcast does. */
 static void send_to_hosts(struct fence_root *root, const struct tally *tally,
-                          const struct tree_message *message)
+                          const struct message *message)
 {
-    if (rankset_size(&tally->hosts) > (uint32_t)tree_child_count(root->tree)) {
-        tree_send(root->tree, TREE_BELOW, message);
+    if (rankset_size(&tally->hosts) > UNICAST_HOSTS_MAX) {
+        channel_send(root->channel, CHANNEL_ALL, message);
         return;
     }
 
@@ -67,7 +70,7 @@ static void send_to_hosts(struct fence_root *root, const struct tally *tally,
         struct span hosts = tally->hosts.spans[i];
         for (int host = hosts.first; span_holds(hosts, host); host++) {
             json_incref(message->head);
-            tree_send(root->tree, host, message);
+            channel_send(root->channel, host, message);
         }
     }
     json_decref(message->head);
@@ -90,7 +93,7 @@ static void set_rounds(struct fence_root *root, struct tally *tally, json_int_t 
         root->events.stalled(root->events.context, !any_before);
 }
 
-static bool on_parts(void *context, const struct tree_message *message)
+static bool on_parts(void *context, const struct message *message)
 {
     struct fence_root *root = context;
     struct fence_head head;
@@ -103,9 +106,9 @@ static bool on_parts(void *context, const struct tree_message *message)
     /* A gather does not wait for lost hosts, but the ranks must not go on as if those had come. */
     bool roll_call = strcmp(tally->id, FENCE_ROLL_CALL_ID) == 0;
     uint32_t hosts = rankset_size(&tally->hosts);
-    if (head.number != hosts && !roll_call) {
+    if (message->parts != hosts && !roll_call) {
         if (root->events.broken)
-            root->events.broken(root->events.context, hosts - (uint32_t)head.number);
+            root->events.broken(root->events.context, hosts - message->parts);
         return true;
     }
     if (message->dropped > 0) {
@@ -115,18 +118,18 @@ static bool on_parts(void *context, const struct tree_message *message)
     }
 
     send_to_hosts(root, tally,
-                  &(struct tree_message){.kind = FENCE_RELEASE,
-                                         .lane = TREE_WIREUP,
-                                         .head = fence_head_write(tally->id, head.round,
-                                                                  &tally->ranks, ++root->serial),
-                                         .data = message->data,
-                                         .size = message->size});
+                  &(struct message){.kind = FENCE_RELEASE,
+                                    .lane = LANE_WIREUP,
+                                    .head = fence_head_write(tally->id, head.round, &tally->ranks,
+                                                             ++root->serial),
+                                    .data = message->data,
+                                    .size = message->size});
     if (root->events.completed)
         root->events.completed(root->events.context, roll_call);
     return true;
 }
 
-static bool on_waiting(void *context, const struct tree_message *message)
+static bool on_waiting(void *context, const struct message *message)
 {
     struct fence_root *root = context;
     struct fence_head head;
@@ -137,9 +140,9 @@ static bool on_waiting(void *context, const struct tree_message *message)
     if (head.round > tally->wanted && head.round > tally->completed) {
         set_rounds(root, tally, head.round, tally->completed);
         send_to_hosts(root, tally,
-                      &(struct tree_message){.kind = FENCE_WANTED,
-                                             .lane = TREE_WIREUP,
-                                             .head = json_incref(message->head)});
+                      &(struct message){.kind = FENCE_WANTED,
+                                        .lane = LANE_WIREUP,
+                                        .head = json_incref(message->head)});
     }
     return true;
 }
@@ -152,10 +155,10 @@ void fence_root_census(struct fence_root *root)
         return;
 
     json_t *head = fence_head_write(tally->id, tally->completed + 1, &tally->ranks, ++root->serial);
-    tree_send(root->tree, TREE_BELOW, &(struct tree_message){.kind = FENCE_CENSUS, .head = head});
+    channel_send(root->channel, CHANNEL_ALL, &(struct message){.kind = FENCE_CENSUS, .head = head});
 }
 
-static bool on_missing(void *context, const struct tree_message *message)
+static bool on_missing(void *context, const struct message *message)
 {
     struct fence_root *root = context;
     size_t count = message->size / sizeof(uint32_t);
@@ -176,16 +179,15 @@ static bool on_missing(void *context, const struct tree_message *message)
     return sound;
 }
 
-struct fence_root *fence_root_new(struct tree *tree, const struct rankmap *map,
+struct fence_root *fence_root_new(struct channel *channel, const struct rankmap *map,
                                   const struct fence_root_events *events)
 {
     struct fence_root *root = memory_new(1, sizeof *root);
-    *root = (struct fence_root){.tree = tree, .map = map, .events = *events};
+    *root = (struct fence_root){.channel = channel, .map = map, .events = *events};
 
-    tree_merge_with(tree, FENCE_PART, fence_merge_parts, NULL);
-    tree_handle(tree, FENCE_PART, on_parts, root);
-    tree_handle(tree, FENCE_WAITING, on_waiting, root);
-    tree_handle(tree, FENCE_MISSING, on_missing, root);
+    channel_handle(channel, FENCE_PART, on_parts, root);
+    channel_handle(channel, FENCE_WAITING, on_waiting, root);
+    channel_handle(channel, FENCE_MISSING, on_missing, root);
     return root;
 }
 

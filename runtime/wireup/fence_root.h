@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "runtime/overlay/channel.h"
 #include "runtime/plan/rankmap.h"
-#include "runtime/tree/tree.h"
 
 struct fence_root;
 
@@ -21,7 +21,7 @@ struct fence_root_events {
     /* A fence cannot complete, because `hosts` of its hosts were lost. */
     void (*broken)(void *context, uint32_t hosts);
 
-    /* A fence cannot complete, because its hosts gave more than TREE_DATA_MAX in all. */
+    /* A fence cannot complete, because its hosts gave more than MESSAGE_DATA_MAX in all. */
     void (*too_large)(void *context, uint32_t hosts, uint64_t size);
 
     /* Whether there is now any fence in which ranks have waited for a while. */
@@ -32,7 +32,7 @@ struct fence_root_events {
 };
 
 /* The map must outlive the root. */
-struct fence_root *fence_root_new(struct tree *tree, const struct rankmap *map,
+struct fence_root *fence_root_new(struct channel *channel, const struct rankmap *map,
                                   const struct fence_root_events *events);
 void fence_root_free(struct fence_root *root);
 

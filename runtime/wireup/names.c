@@ -5,8 +5,8 @@
 
 #include <utlist.h>
 
-#include "runtime/plan/memory.h"
-#include "runtime/plan/table.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/table.h"
 
 /* Its argument is the action, and its data are the name, a zero byte and the value. */
 #define NAMES_CALL "wireup.names"
@@ -28,7 +28,7 @@ struct lookup {
 };
 
 struct names {
-    struct tree *tree;
+    struct channel *channel;
     struct entry *entries;
     struct lookup *waiting;
 };
@@ -44,18 +44,18 @@ json_int_t names_ask(struct calls *calls, enum names_action action, const char *
     if (size > 0)
         memcpy(data + name_size, value, size);
 
-    json_int_t ticket = calls_ask(calls, TREE_ROOT, NAMES_CALL, (int)action, data, name_size + size,
-                                  answered, context);
+    json_int_t ticket = calls_ask(calls, CHANNEL_ROOT, NAMES_CALL, (int)action, data,
+                                  name_size + size, answered, context);
     free(data);
     return ticket;
 }
 
 /* On the lane of the call, which it therefore cannot overtake. */
-void names_give_up(struct tree *tree, json_int_t ticket)
+void names_give_up(struct channel *channel, json_int_t ticket)
 {
     json_t *head = memory_check(json_pack("{sI}", "ticket", ticket));
-    tree_send(tree, TREE_ROOT,
-              &(struct tree_message){.kind = NAMES_GIVE_UP, .lane = TREE_WIREUP, .head = head});
+    channel_send(channel, CHANNEL_ROOT,
+                 &(struct message){.kind = NAMES_GIVE_UP, .lane = LANE_WIREUP, .head = head});
 }
 
 /* ---- On oobrun ---- */
@@ -86,7 +86,7 @@ static bool try_lookup(struct names *names, const struct call *call, const char 
         return false;
 
     size_t name_size = strlen(name) + 1;
-    call_answer(call, names->tree,
+    call_answer(call, names->channel,
                 &(struct call_answer){true, entry->data + name_size, entry->size - name_size});
     if (entry->once)
         unpublish(names, name);
@@ -130,7 +130,7 @@ static void await(struct names *names, const struct call *call, const char *name
     DL_APPEND(names->waiting, lookup);
 }
 
-static bool on_call(void *context, const struct tree_message *message)
+static bool on_call(void *context, const struct message *message)
 {
     struct names *names = context;
     const char *name = message->data;
@@ -158,11 +158,11 @@ static bool on_call(void *context, const struct tree_message *message)
         return false;
     }
 
-    call_answer(&call, names->tree, &(struct call_answer){.granted = granted});
+    call_answer(&call, names->channel, &(struct call_answer){.granted = granted});
     return true;
 }
 
-static bool on_give_up(void *context, const struct tree_message *message)
+static bool on_give_up(void *context, const struct message *message)
 {
     struct names *names = context;
     json_int_t ticket;
@@ -172,7 +172,7 @@ static bool on_give_up(void *context, const struct tree_message *message)
     struct lookup *lookup;
     DL_FOREACH (names->waiting, lookup) {
         if (lookup->call.source == message->source && lookup->call.ticket == ticket) {
-            call_answer(&lookup->call, names->tree, &(struct call_answer){.granted = false});
+            call_answer(&lookup->call, names->channel, &(struct call_answer){.granted = false});
             forget_lookup(names, lookup);
             break;
         }
@@ -180,12 +180,12 @@ static bool on_give_up(void *context, const struct tree_message *message)
     return true;
 }
 
-struct names *names_new(struct tree *tree)
+struct names *names_new(struct channel *channel)
 {
     struct names *names = memory_new(1, sizeof *names);
-    names->tree = tree;
-    tree_handle(tree, NAMES_CALL, on_call, names);
-    tree_handle(tree, NAMES_GIVE_UP, on_give_up, names);
+    names->channel = channel;
+    channel_handle(channel, NAMES_CALL, on_call, names);
+    channel_handle(channel, NAMES_GIVE_UP, on_give_up, names);
     return names;
 }
 

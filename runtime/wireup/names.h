@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "runtime/tree/tree.h"
+#include "runtime/overlay/channel.h"
 #include "runtime/wireup/calls.h"
 
 enum names_action {
@@ -21,11 +21,11 @@ json_int_t names_ask(struct calls *calls, enum names_action action, const char *
                      const void *value, size_t size, call_answered *answered, void *context);
 
 /* Has oobrun refuse a lookup that still waits, so that it cannot use up a name later. */
-void names_give_up(struct tree *tree, json_int_t ticket);
+void names_give_up(struct channel *channel, json_int_t ticket);
 
 /* On oobrun. */
 struct names;
-struct names *names_new(struct tree *tree);
+struct names *names_new(struct channel *channel);
 void names_free(struct names *names);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 static int end_of(struct span span)
 {

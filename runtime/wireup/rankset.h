@@ -9,7 +9,7 @@
 #include <jansson.h>
 
 #include "runtime/plan/rankmap.h"
-#include "runtime/plan/shape.h"
+#include "runtime/util/span.h"
 
 /* All zeros is the empty set. */
 struct rankset {

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "runtime/job/status.h"
-#include "runtime/plan/fold.h"
-#include "runtime/plan/memory.h"
+#include "runtime/hosts/fold.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/status.h"
 #include "runtime/wireup/fence_root.h"
 #include "runtime/wireup/names.h"
 #include "runtime/wireup/service.h"
@@ -57,7 +57,7 @@ static void on_too_large(void *context, uint32_t hosts, uint64_t size)
 {
     fail(context, help_report("fence-too-large",
                               HELP_ARGS("size", HELP_NUMBER(size), "count", HELP_NUMBER(hosts),
-                                        "limit", HELP_NUMBER(TREE_DATA_MAX))));
+                                        "limit", HELP_NUMBER(MESSAGE_DATA_MAX))));
 }
 
 static void on_stalled(void *context, bool stalled)
@@ -114,7 +114,7 @@ static void on_missing(void *context, const uint32_t *ranks, size_t count)
     free((void *)names);
 }
 
-static bool on_spawn_refused(void *context, const struct tree_message *message)
+static bool on_spawn_refused(void *context, const struct message *message)
 {
     struct wireup_root *root = context;
     const struct plan *plan = root->settings.plan;
@@ -134,15 +134,15 @@ struct wireup_root *wireup_root_new(const struct wireup_root_settings *settings)
 {
     struct wireup_root *root = memory_new(1, sizeof *root);
     root->settings = *settings;
-    root->names = names_new(settings->tree);
+    root->names = names_new(settings->channel);
     root->fences =
-        fence_root_new(settings->tree, &settings->plan->map,
+        fence_root_new(settings->channel, &settings->plan->map,
                        &(struct fence_root_events){root, on_completed, on_broken, on_too_large,
                                                    on_stalled, on_missing});
 
     ev_init(&root->patience, on_patience_over);
     root->patience.data = root;
-    tree_handle(settings->tree, SERVICE_SPAWN_REFUSED, on_spawn_refused, root);
+    channel_handle(settings->channel, SERVICE_SPAWN_REFUSED, on_spawn_refused, root);
     return root;
 }
 

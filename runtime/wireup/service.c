@@ -5,8 +5,8 @@
 
 #include <sodium.h>
 
-#include "runtime/job/status.h"
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/status.h"
 
 #define NAME_DIGEST_SIZE 8
 #define EXIT_CODE_MASK 0xffU
@@ -22,7 +22,7 @@ void service_fail(struct service *service, int status, struct help_report *repor
 
 const char *service_host(const struct service *service)
 {
-    return tree_name(service->settings.tree);
+    return channel_name(service->settings.channel);
 }
 
 const char *service_program(const struct service *service, uint32_t rank)
@@ -97,9 +97,9 @@ void service_refuse_spawn(struct service *service, uint32_t rank)
         return;
 
     service->spawn_refused = true;
-    tree_send(service->settings.tree, TREE_ROOT,
-              &(struct tree_message){.kind = SERVICE_SPAWN_REFUSED,
-                                     .head = memory_check(json_pack("{si}", "rank", (int)rank))});
+    channel_send(service->settings.channel, CHANNEL_ROOT,
+                 &(struct message){.kind = SERVICE_SPAWN_REFUSED,
+                                   .head = memory_check(json_pack("{si}", "rank", (int)rank))});
 }
 
 static void on_waiting(void *context)
@@ -129,11 +129,12 @@ struct service *service_new(const struct wireup_settings *settings, void (*waiti
         (struct service){.settings = *settings, .waiting = waiting, .waiting_context = context};
 
     name_job(service->name, settings->rank_key);
-    service->ranks = rankmap_ranks(map, (uint32_t)tree_self(settings->tree), &service->rank_count);
+    service->ranks =
+        rankmap_ranks(map, (uint32_t)channel_self(settings->channel), &service->rank_count);
     service->progress = memory_new(service->rank_count, sizeof *service->progress);
-    service->calls = calls_new(settings->tree);
-    service->fences =
-        fences_new(settings->tree, map, &(struct fences_events){service, on_waiting, on_abandoned});
+    service->calls = calls_new(settings->channel);
+    service->fences = fences_new(settings->channel, map,
+                                 &(struct fences_events){service, on_waiting, on_abandoned});
     return service;
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "runtime/wireup/pmi1/socket.h"
 #include "runtime/wireup/pmix/host.h"
 #include "runtime/wireup/service.h"
@@ -104,13 +104,13 @@ static bool prepare_pmi1(struct wireup *wireup, uint32_t rank, int rank_descript
     if (!*socket)
         return false;
 
-    words_take(&prepared->overrides, memory_format("PMI_FD=%d", rank_descriptor));
-    words_take(&prepared->overrides, memory_format("PMI_RANK=%u", rank));
-    words_take(&prepared->overrides, memory_format("PMI_SIZE=%u", settings->plan->map.size));
+    strv_take(&prepared->overrides, memory_format("PMI_FD=%d", rank_descriptor));
+    strv_take(&prepared->overrides, memory_format("PMI_RANK=%u", rank));
+    strv_take(&prepared->overrides, memory_format("PMI_SIZE=%u", settings->plan->map.size));
 
     /* MPICH 5 aborts when it is offered both protocols and not told which to take. */
     if (wireup->pmix)
-        words_add(&prepared->defaults, "MPIR_CVAR_PMI_VERSION=1");
+        strv_add(&prepared->defaults, "MPIR_CVAR_PMI_VERSION=1");
     return true;
 }
 
@@ -137,8 +137,8 @@ void wireup_rank_clear(struct wireup_rank *prepared)
     if (prepared->descriptor >= 0)
         close(prepared->descriptor);
     prepared->descriptor = -1;
-    words_clear(&prepared->defaults);
-    words_clear(&prepared->overrides);
+    strv_clear(&prepared->defaults);
+    strv_clear(&prepared->overrides);
 }
 
 void wireup_rank_exited(struct wireup *wireup, uint32_t rank, bool succeeded)

@@ -11,8 +11,8 @@
 #include <ev.h>
 
 #include "help/help.h"
+#include "runtime/overlay/channel.h"
 #include "runtime/plan/plan.h"
-#include "runtime/tree/tree.h"
 
 #define WIREUP_KEY_SIZE 32
 
@@ -35,7 +35,7 @@ struct wireup;
 /* The loop, the tree and the plan must outlive the wireup. */
 struct wireup_settings {
     struct ev_loop *loop;
-    struct tree *tree;
+    struct channel *channel;
     const struct plan *plan;
     enum wireup_protocols protocols;
     bool virtual_host;                       /* other hosts of the job may share this machine */
@@ -54,9 +54,9 @@ struct wireup *wireup_new(const struct wireup_settings *settings, struct help_re
 
 /* What a rank is started with. */
 struct wireup_rank {
-    int descriptor;         /* close-on-exec, or -1: the rank gets it as `rank_descriptor` */
-    struct words defaults;  /* for environment_for_rank() */
-    struct words overrides; /* likewise */
+    int descriptor;        /* close-on-exec, or -1: the rank gets it as `rank_descriptor` */
+    struct strv defaults;  /* for environment_for_rank() */
+    struct strv overrides; /* likewise */
 };
 
 /* Descriptors that the daemon holds for each running rank, at most: one for PMI-1, three for PMIx.
@@ -83,7 +83,7 @@ struct wireup_root;
 
 struct wireup_root_settings {
     struct ev_loop *loop;
-    struct tree *tree;
+    struct channel *channel;
     const struct plan *plan;
 
     wireup_failed *failed; /* a fence needs ranks of a lost host */

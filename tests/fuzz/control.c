@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/job/fault.h"
-#include "runtime/job/messages.h"
-#include "runtime/tree/notices.h"
-#include "runtime/tree/recipe.h"
-#include "runtime/tree/state.h"
-#include "runtime/tree/ticket.h"
+#include "runtime/bootstrap/recipe.h"
+#include "runtime/bootstrap/ticket.h"
+#include "runtime/messages/fault.h"
+#include "runtime/messages/job.h"
+#include "runtime/overlay/notices.h"
+#include "runtime/overlay/state.h"
 #include "runtime/wireup/fence.h"
 #include "runtime/wireup/fence_root.h"
 #include "runtime/wireup/names.h"
@@ -25,10 +25,10 @@
 
 /* Sender and receiver. With a fan-out of 2, hosts 0 and 3 are the root's children. */
 static const int connections[][2] = {
-    {TREE_ROOT, 0}, {0, TREE_ROOT}, {1, 0}, {0, 1}, {4, TREE_ROOT}};
+    {CHANNEL_ROOT, 0}, {0, CHANNEL_ROOT}, {1, 0}, {0, 1}, {4, CHANNEL_ROOT}};
 
 /* Tries the message on the readers of heads that have no handler here. */
-static bool on_message(void *context, const struct tree_message *message)
+static bool on_message(void *context, const struct message *message)
 {
     const struct plan *plan = context;
     struct recipe recipe = {0};
@@ -40,25 +40,25 @@ static bool on_message(void *context, const struct tree_message *message)
         fault_status(&fault);
     recipe_decode(&recipe, &(struct tree_settings){message->head, message->data, message->size});
     recipe_clear(&recipe);
-    check(message->source >= TREE_ROOT && message->source < HOSTS);
+    check(message->source >= CHANNEL_ROOT && message->source < HOSTS);
     return true;
 }
 
-static bool on_job(void *context, const struct tree_message *message)
+static bool on_job(void *context, const struct message *message)
 {
     struct sim_host *host = context;
     const struct plan *plan = host->cluster->user;
 
     (void)message;
     if (!host->user && tree_host_count(host->tree) == HOSTS)
-        host->user = fences_new(host->tree, &plan->map, &(struct fences_events){0});
+        host->user = fences_new(tree_channel(host->tree), &plan->map, &(struct fences_events){0});
     return true;
 }
 
 static void prepare(struct sim_host *host)
 {
-    tree_handle(host->tree, "any", on_message, host->cluster->user);
-    tree_handle(host->tree, "job", on_job, host);
+    channel_handle(tree_channel(host->tree), "any", on_message, host->cluster->user);
+    channel_handle(tree_channel(host->tree), "job", on_job, host);
 }
 
 static void ignore_notice(void *context, const char *text)
@@ -152,13 +152,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct cluster *cluster = cluster_new(&settings, prepare, &plan);
     struct tree *root = cluster_root(cluster);
-    struct fence_root *fences = fence_root_new(root, &plan.map, &(struct fence_root_events){0});
+    struct fence_root *fences =
+        fence_root_new(tree_channel(root), &plan.map, &(struct fence_root_events){0});
     struct names *names = names_new(root);
     struct notices notices = {.show = ignore_notice};
 
     notices_serve(&notices, root);
-    tree_handle(root, "any", on_message, &plan);
-    tree_send(root, TREE_BELOW, &(struct tree_message){.kind = "job"});
+    channel_handle(tree_channel(root), "any", on_message, &plan);
+    tree_send(root, CHANNEL_ALL, &(struct message){.kind = "job"});
     play(cluster, data, size);
 
     for (int number = 0; number < HOSTS; number++)

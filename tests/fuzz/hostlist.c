@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/plan/fold.h"
-#include "runtime/plan/hostfile.h"
-#include "runtime/plan/memory.h"
+#include "runtime/hosts/fold.h"
+#include "runtime/hosts/hostfile.h"
 #include "runtime/plan/plan.h"
+#include "runtime/util/memory.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_names(const struct hostlist *list)

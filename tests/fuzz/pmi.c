@@ -19,11 +19,16 @@ static const struct {
     const char *kind;
     int target;
 } routes[] = {
-    {FENCE_PART, TREE_ROOT},     {FENCE_WAITING, TREE_ROOT},
-    {FENCE_MISSING, TREE_ROOT},  {SERVICE_SPAWN_REFUSED, TREE_ROOT},
-    {"wireup.names", TREE_ROOT}, {FENCE_WAITING, 0},
-    {FENCE_RELEASE, 1},          {FENCE_WANTED, 1},
-    {FENCE_CENSUS, 1},           {"wireup.answer", 1},
+    {FENCE_PART, CHANNEL_ROOT},
+    {FENCE_WAITING, CHANNEL_ROOT},
+    {FENCE_MISSING, CHANNEL_ROOT},
+    {SERVICE_SPAWN_REFUSED, CHANNEL_ROOT},
+    {"wireup.names", CHANNEL_ROOT},
+    {FENCE_WAITING, 0},
+    {FENCE_RELEASE, 1},
+    {FENCE_WANTED, 1},
+    {FENCE_CENSUS, 1},
+    {"wireup.answer", 1},
 };
 
 static void send_message(struct world *world, uint32_t rank, const char *text, size_t size)
@@ -37,12 +42,12 @@ static void send_message(struct world *world, uint32_t rank, const char *text, s
     }
 
     size_t used = 1 + (size_t)parsed.position;
-    tree_send(world_service(world, rank)->settings.tree, routes[route].target,
-              &(struct tree_message){.kind = routes[route].kind,
-                                     .lane = TREE_WIREUP,
-                                     .head = head,
-                                     .data = text + used,
-                                     .size = size - used});
+    channel_send(world_service(world, rank)->settings.channel, routes[route].target,
+                 &(struct message){.kind = routes[route].kind,
+                                   .lane = LANE_WIREUP,
+                                   .head = head,
+                                   .data = text + used,
+                                   .size = size - used});
 }
 
 static void play(struct world *world, uint32_t rank, const char *text, size_t size)

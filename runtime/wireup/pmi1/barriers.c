@@ -4,7 +4,7 @@
 
 #include <utlist.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 /* One use of a barrier. */
 struct round {

@@ -7,8 +7,8 @@
 
 #include <sodium.h>
 
-#include "runtime/job/status.h"
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/status.h"
 #include "runtime/wireup/names.h"
 #include "runtime/wireup/pmi1/barriers.h"
 #include "runtime/wireup/pmi1/mapping.h"

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "runtime/wireup/pmi1/request.h"
 
 #define READ_SIZE 4096

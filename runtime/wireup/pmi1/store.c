@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/plan/memory.h"
-#include "runtime/plan/table.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/table.h"
 
 struct entry {
     UT_hash_handle hh;

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 struct collective {
     struct upcall upcall;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 struct facts {
     const struct library *library;
@@ -57,7 +57,7 @@ static void take_facts(struct facts facts, const char *key, struct facts inner)
 pmix_data_array_t facts_of_server(const struct library *library, const struct service *service,
                                   const char *folder)
 {
-    uint32_t host = (uint32_t)tree_self(service->settings.tree);
+    uint32_t host = (uint32_t)channel_self(service->settings.channel);
     struct facts facts = begin(library);
     take_text(facts, PMIX_SERVER_NSPACE, library_server_name(service));
     add_rank(facts, PMIX_SERVER_RANK, host);
@@ -148,7 +148,7 @@ static struct facts describe_rank(const struct library *library, const struct se
     add_count(facts, PMIX_APPNUM, app);
     add(facts, PMIX_LOCAL_RANK, &short_local, PMIX_UINT16);
     add(facts, PMIX_NODE_RANK, &short_local, PMIX_UINT16);
-    add_count(facts, PMIX_NODEID, (uint32_t)tree_self(service->settings.tree));
+    add_count(facts, PMIX_NODEID, (uint32_t)channel_self(service->settings.channel));
     add(facts, PMIX_HOSTNAME, service_host(service), PMIX_STRING);
     return facts;
 }
@@ -157,7 +157,7 @@ pmix_data_array_t facts_of_job(const struct library *library, const struct servi
                                const char *folder)
 {
     const struct plan *plan = service->settings.plan;
-    uint32_t host = (uint32_t)tree_self(service->settings.tree);
+    uint32_t host = (uint32_t)channel_self(service->settings.channel);
 
     struct facts facts = begin(library);
     add(facts, PMIX_JOBID, service->name, PMIX_STRING);

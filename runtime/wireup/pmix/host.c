@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/job/scratch.h"
-#include "runtime/job/status.h"
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/scratch.h"
+#include "runtime/util/status.h"
 #include "runtime/wireup/pmix/open_mpi.h"
 #include "runtime/wireup/pmix/relay.h"
 #include "runtime/wireup/pmix/upcall.h"
@@ -65,7 +65,7 @@ static void on_relay_failed(void *context, int error)
 }
 
 /* Another host may ask for a rank's data before any rank here has connected. */
-static bool on_modex_call(void *context, const struct tree_message *message)
+static bool on_modex_call(void *context, const struct message *message)
 {
     return !start_library(context) || modex_serve(message);
 }
@@ -86,7 +86,7 @@ struct pmix_host *pmix_host_new(struct service *service, struct help_report **er
         return NULL;
     }
 
-    tree_handle(service->settings.tree, MODEX_CALL, on_modex_call, host);
+    channel_handle(service->settings.channel, MODEX_CALL, on_modex_call, host);
     return host;
 }
 
@@ -96,22 +96,22 @@ void pmix_host_prepare_rank(const struct pmix_host *host, uint32_t rank,
                             struct wireup_rank *prepared)
 {
     const struct service *service = host->service;
-    struct words *variables = &prepared->overrides;
-    words_take(variables, memory_format("PMIX_NAMESPACE=%s", service->name));
-    words_take(variables, memory_format("PMIX_RANK=%u", rank));
-    words_take(variables, memory_format("PMIX_HOSTNAME=%s", service_host(service)));
-    words_take(variables, memory_format("PMIX_VERSION=%ld.%ld.%ld", PMIX_VERSION_MAJOR,
-                                        PMIX_VERSION_MINOR, PMIX_VERSION_RELEASE));
-    words_add(variables, "PMIX_SECURITY_MODE=native");
-    words_add(variables, "PMIX_GDS_MODULE=hash");
-    words_add(variables, "PMIX_BFROP_BUFFER_TYPE=PMIX_BFROP_BUFFER_NON_DESC");
+    struct strv *variables = &prepared->overrides;
+    strv_take(variables, memory_format("PMIX_NAMESPACE=%s", service->name));
+    strv_take(variables, memory_format("PMIX_RANK=%u", rank));
+    strv_take(variables, memory_format("PMIX_HOSTNAME=%s", service_host(service)));
+    strv_take(variables, memory_format("PMIX_VERSION=%ld.%ld.%ld", PMIX_VERSION_MAJOR,
+                                       PMIX_VERSION_MINOR, PMIX_VERSION_RELEASE));
+    strv_add(variables, "PMIX_SECURITY_MODE=native");
+    strv_add(variables, "PMIX_GDS_MODULE=hash");
+    strv_add(variables, "PMIX_BFROP_BUFFER_TYPE=PMIX_BFROP_BUFFER_NON_DESC");
 
     char *server = library_server_name(service);
     for (size_t i = 0; i < sizeof protocol_versions / sizeof *protocol_versions; i++)
-        words_take(variables,
-                   memory_format("PMIX_SERVER_URI%s=%s.%d;tcp4://127.0.0.1:%u",
-                                 protocol_versions[i], server, tree_self(service->settings.tree),
-                                 relay_port(host->relay)));
+        strv_take(variables,
+                  memory_format("PMIX_SERVER_URI%s=%s.%d;tcp4://127.0.0.1:%u", protocol_versions[i],
+                                server, channel_self(service->settings.channel),
+                                relay_port(host->relay)));
     free(server);
 
     open_mpi_add_defaults(&prepared->defaults, service, host->shared_folder);

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/job/scratch.h"
 #include "runtime/plan/environment.h"
-#include "runtime/plan/memory.h"
-#include "runtime/plan/number.h"
+#include "runtime/util/memory.h"
+#include "runtime/util/number.h"
+#include "runtime/util/scratch.h"
 #include "runtime/wireup/pmix/facts.h"
 
 #define LIBRARY_FILE "libpmix.so.2"
@@ -83,11 +83,11 @@ static bool start_server(struct library *library, const struct service *service,
  * may be reading it at any time. */
 static char **start_environment(void)
 {
-    static struct words variables;
+    static struct strv variables;
     for (size_t i = 0; i < sizeof start_variables / sizeof *start_variables; i++)
-        words_add(&variables, start_variables[i]);
+        strv_add(&variables, start_variables[i]);
     for (char **variable = environ; *variable; variable++)
-        words_add(&variables, *variable);
+        strv_add(&variables, *variable);
     return variables.items;
 }
 

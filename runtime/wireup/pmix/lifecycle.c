@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 struct news {
     struct upcall upcall;

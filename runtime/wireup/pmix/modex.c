@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 /* ---- On the host that asks ---- */
 
@@ -74,7 +74,7 @@ static void free_reply(void *context)
 static void run_reply(struct upcall *upcall)
 {
     struct reply *reply = (struct reply *)upcall;
-    call_answer(&reply->call, upcall_service()->settings.tree,
+    call_answer(&reply->call, upcall_service()->settings.channel,
                 &(struct call_answer){reply->found, reply->data, reply->size});
     free_reply(reply);
 }
@@ -89,7 +89,7 @@ static void on_data(pmix_status_t status, char *data, size_t size, void *context
     upcall_post(&reply->upcall);
 }
 
-bool modex_serve(const struct tree_message *message)
+bool modex_serve(const struct message *message)
 {
     struct call call;
     if (!call_read(&call, message))

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "runtime/plan/environment.h"
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 /* Open MPI 5 still knows its shared-memory transport by the name "vader". */
 static const char *const shared_memory_users[] = {"btl_vader", "osc_sm", "osc_rdma"};
@@ -28,27 +28,27 @@ static bool is_oversubscribed(const struct service *service)
            ranks > (uint32_t)CPU_COUNT(&processors);
 }
 
-void open_mpi_add_defaults(struct words *defaults, const struct service *service,
+void open_mpi_add_defaults(struct strv *defaults, const struct service *service,
                            const char *shared_folder)
 {
     /* Without this, Open MPI 4 ignores a server that is not its own, and runs each rank alone. */
-    words_add(defaults, "OMPI_MCA_schizo=ompi");
+    strv_add(defaults, "OMPI_MCA_schizo=ompi");
 
     /* A killed rank leaves its segments behind, and hosts that share a machine give theirs the same
      * names. This folder is the host's own, and is removed with the job. */
     for (size_t i = 0; i < sizeof shared_memory_users / sizeof *shared_memory_users; i++)
-        words_take(defaults, memory_format("OMPI_MCA_%s_backing_directory=%s",
-                                           shared_memory_users[i], shared_folder));
+        strv_take(defaults, memory_format("OMPI_MCA_%s_backing_directory=%s",
+                                          shared_memory_users[i], shared_folder));
 
     if (is_oversubscribed(service))
-        words_add(defaults, "OMPI_MCA_mpi_yield_when_idle=1");
+        strv_add(defaults, "OMPI_MCA_mpi_yield_when_idle=1");
 
     /* Open MPI leaves out loopback unless told, and refuses an include together with an exclude. */
     if (service->settings.virtual_host &&
         !user_has_set(service->settings.plan, "OMPI_MCA_btl_tcp_if_exclude"))
-        words_add(defaults, "OMPI_MCA_btl_tcp_if_include=lo");
+        strv_add(defaults, "OMPI_MCA_btl_tcp_if_include=lo");
 
     /* Open MPI 5 does not start without a home. */
     if (!getenv("HOME") && !user_has_set(service->settings.plan, "HOME"))
-        words_take(defaults, memory_format("HOME=%s", shared_folder));
+        strv_take(defaults, memory_format("HOME=%s", shared_folder));
 }

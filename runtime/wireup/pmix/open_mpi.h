@@ -6,7 +6,7 @@
 
 /* Adds variables that the user's own may override. `shared_folder` is this host's folder for
  * shared memory. */
-void open_mpi_add_defaults(struct words *defaults, const struct service *service,
+void open_mpi_add_defaults(struct strv *defaults, const struct service *service,
                            const char *shared_folder);
 
 #endif

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "runtime/wireup/names.h"
 
 #define DIRECTIVE_PREFIX "pmix."
@@ -104,7 +104,7 @@ static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events)
     (void)loop, (void)events;
     const struct request *request = timer->data;
     for (size_t i = 0; i < request->count; i++)
-        names_give_up(upcall_service()->settings.tree, request->items[i].ticket);
+        names_give_up(upcall_service()->settings.channel, request->items[i].ticket);
 }
 
 static void run(struct upcall *upcall)

@@ -10,7 +10,7 @@
 
 #include <utlist.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 #define PIECE_SIZE 65536
 

@@ -5,7 +5,7 @@
 
 #include <utlist.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 static struct {
     struct service *service;

@@ -46,6 +46,6 @@ void publish_add_upcalls(pmix_server_module_t *upcalls);
 
 /* Another host asks for the data of a rank of this one. False if the message is malformed. */
 #define MODEX_CALL "wireup.modex"
-bool modex_serve(const struct tree_message *message);
+bool modex_serve(const struct message *message);
 
 #endif

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "tests/support/random.h"
 
 #define PACKET_BYTES 4096
@@ -92,22 +92,22 @@ static void schedule_soon(struct cluster *cluster, enum event_type type, int fro
 
 struct sim_host *cluster_host(const struct cluster *cluster, int number)
 {
-    return &cluster->hosts[number - TREE_ROOT];
+    return &cluster->hosts[number - CHANNEL_ROOT];
 }
 
 struct tree *cluster_root(const struct cluster *cluster)
 {
-    return cluster_host(cluster, TREE_ROOT)->tree;
+    return cluster_host(cluster, CHANNEL_ROOT)->tree;
 }
 
 tree_peer cluster_peer(int number)
 {
-    return (tree_peer)(number - TREE_ROOT) + 1;
+    return (tree_peer)(number - CHANNEL_ROOT) + 1;
 }
 
 static int number_of(tree_peer peer)
 {
-    return (int)peer - 1 + TREE_ROOT;
+    return (int)peer - 1 + CHANNEL_ROOT;
 }
 
 static double later(double one, double other)
@@ -119,7 +119,7 @@ static double later(double one, double other)
 static struct host_link *link_between(const struct cluster *cluster, int one, int other)
 {
     return &cluster_host(cluster, one > other ? one : other)
-                ->links[one != TREE_ROOT && other != TREE_ROOT];
+                ->links[one != CHANNEL_ROOT && other != CHANNEL_ROOT];
 }
 
 static size_t size_of(const struct tree_frame *frame)
@@ -254,7 +254,7 @@ static void on_complete(void *context)
 {
     struct sim_host *host = context;
 
-    if (host->number == TREE_ROOT)
+    if (host->number == CHANNEL_ROOT)
         host->cluster->complete_s = host->cluster->now_s;
 }
 
@@ -262,8 +262,8 @@ static void on_loss(void *context, const struct loss *loss)
 {
     struct sim_host *host = context;
 
-    for (int lost = loss->hosts.first; host->number == TREE_ROOT && span_holds(loss->hosts, lost);
-         lost++)
+    for (int lost = loss->hosts.first;
+         host->number == CHANNEL_ROOT && span_holds(loss->hosts, lost); lost++)
         cluster_host(host->cluster, lost)->losses_named++;
 }
 
@@ -374,13 +374,13 @@ struct cluster *cluster_new(const struct cluster_settings *settings,
         .random = settings->seed,
         .hosts = memory_new((size_t)settings->hosts + 1, sizeof *cluster->hosts),
     };
-    for (int number = TREE_ROOT; number < settings->hosts; number++)
+    for (int number = CHANNEL_ROOT; number < settings->hosts; number++)
         *cluster_host(cluster, number) = (struct sim_host){.cluster = cluster, .number = number};
     for (int number = 0; number < settings->hosts; number++)
         hosts[number] = (struct tree_host){.name = memory_format("n%05d", number),
                                            .by_root = settings->root_starts_all};
 
-    struct sim_host *root = cluster_host(cluster, TREE_ROOT);
+    struct sim_host *root = cluster_host(cluster, CHANNEL_ROOT);
 
     root->tree = tree_new(&transport, root);
     tree_found(root->tree, "root", hosts, settings->hosts, settings->fanout, &nothing);
@@ -396,7 +396,7 @@ void cluster_free(struct cluster *cluster)
 {
     for (size_t index = 0; index < cluster->event_count; index++)
         parcel_release(cluster->events[index].frame.parcel);
-    for (int number = TREE_ROOT; number < cluster->settings.hosts; number++) {
+    for (int number = CHANNEL_ROOT; number < cluster->settings.hosts; number++) {
         struct sim_host *host = cluster_host(cluster, number);
 
         if (host->tree)

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "runtime/tree/transport.h"
+#include "runtime/overlay/transport.h"
 
 struct cluster_model {
     double latency_s; /* one way */
@@ -85,7 +85,7 @@ struct cluster *cluster_new(const struct cluster_settings *settings,
                             void (*prepare)(struct sim_host *host), void *user);
 void cluster_free(struct cluster *cluster);
 
-/* Also takes TREE_ROOT. */
+/* Also takes CHANNEL_ROOT. */
 struct sim_host *cluster_host(const struct cluster *cluster, int number);
 struct tree *cluster_root(const struct cluster *cluster);
 

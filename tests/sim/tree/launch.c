@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "runtime/wireup/fence.h"
 #include "runtime/wireup/fence_root.h"
 
@@ -17,18 +17,18 @@ struct launch {
     struct launch_figures figures;
 };
 
-static bool on_job(void *context, const struct tree_message *message)
+static bool on_job(void *context, const struct message *message)
 {
     struct sim_host *host = context;
     struct launch *launch = host->cluster->user;
 
-    host->user = fences_new(host->tree, &launch->map, &(struct fences_events){0});
+    host->user = fences_new(tree_channel(host->tree), &launch->map, &(struct fences_events){0});
     return message->size == JOB_BYTES;
 }
 
 static void prepare(struct sim_host *host)
 {
-    tree_handle(host->tree, "job", on_job, host);
+    channel_handle(tree_channel(host->tree), "job", on_job, host);
 }
 
 /* Each share begins with its host's number. */
@@ -79,10 +79,10 @@ static void enter_fence(struct sim_host *host)
 
 static void end_ranks(struct sim_host *host)
 {
-    tree_gather(host->tree, "", NULL, 0, &(struct tree_message){.kind = "end"});
+    tree_gather(host->tree, "", NULL, 0, &(struct message){.kind = "end"});
 }
 
-static bool on_end(void *context, const struct tree_message *message)
+static bool on_end(void *context, const struct message *message)
 {
     struct launch *launch = context;
 
@@ -118,16 +118,16 @@ struct launch_figures launch_simulate(const struct cluster_settings *settings, s
 
     struct cluster *cluster = cluster_new(settings, prepare, &launch);
     struct tree *root = cluster_root(cluster);
-    struct fence_root *fences = fence_root_new(root, &launch.map, &(struct fence_root_events){0});
+    struct fence_root *fences =
+        fence_root_new(tree_channel(root), &launch.map, &(struct fence_root_events){0});
 
-    tree_handle(root, "end", on_end, &launch);
-    tree_send(root, TREE_BELOW,
-              &(struct tree_message){.kind = "job", .data = job, .size = sizeof job});
+    channel_handle(tree_channel(root), "end", on_end, &launch);
+    tree_send(root, CHANNEL_ALL, &(struct message){.kind = "job", .data = job, .size = sizeof job});
     figures->start_s = run_phase(cluster, NULL);
     figures->fence_s = run_phase(cluster, enter_fence);
     figures->end_s = run_phase(cluster, end_ranks);
 
-    figures->root_frames = frames_of(cluster_host(cluster, TREE_ROOT));
+    figures->root_frames = frames_of(cluster_host(cluster, CHANNEL_ROOT));
     for (int number = 0; number < settings->hosts; number++) {
         struct sim_host *host = cluster_host(cluster, number);
 

@@ -1,10 +1,10 @@
 /* Lines of many sources in one stream. */
-#include "runtime/job/merge.h"
+#include "runtime/client/merge.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "tests/support/random.h"
 #include "tests/unit/plan/fixture.h"
 

@@ -1,10 +1,10 @@
 /* Which failure decides, and how those that are alike are told as one. */
-#include "runtime/job/verdict.h"
+#include "runtime/manager/verdict.h"
 
 #include <signal.h>
 #include <string.h>
 
-#include "runtime/job/status.h"
+#include "runtime/util/status.h"
 #include "tests/unit/plan/fixture.h"
 
 #define HOSTS 1000
@@ -45,7 +45,7 @@ static bool add_loss(struct trial *trial, enum loss_reason reason, int first, in
 /* There must be just as many reports as parts, each holding its own. */
 static void expect_reports(const struct trial *trial, bool every, char *const *parts)
 {
-    struct words reports = verdict_reports(trial->verdict, every);
+    struct strv reports = verdict_reports(trial->verdict, every);
     size_t count = 0;
 
     for (; parts[count]; count++) {
@@ -54,7 +54,7 @@ static void expect_reports(const struct trial *trial, bool every, char *const *p
             expect_text(reports.items[count], parts[count]);
     }
     CU_ASSERT_EQUAL(reports.count, count);
-    words_clear(&reports);
+    strv_clear(&reports);
 }
 
 TEST(one_fault_on_1000_hosts_is_one_report)
@@ -118,13 +118,13 @@ TEST(a_loss_in_mid_job_is_told_once_and_a_later_one_apart)
 
     add_loss(&trial, LOSS_START_FAILED, 0, 1);
     add_loss(&trial, LOSS_CUT_OFF, 1, 1);
-    struct words news = verdict_news(trial.verdict, true);
+    struct strv news = verdict_news(trial.verdict, true);
 
     REQUIRE(news.count == 1);
     CU_ASSERT_PTR_NOT_NULL(strstr(news.items[0], "n0002 stopped answering"));
     add_loss(&trial, LOSS_CUT_OFF, 2, 1);
     expect_reports(&trial, true, VARIABLES("n0001", "n0003 stopped answering"));
-    words_clear(&news);
+    strv_clear(&news);
     trial_end(&trial);
 }
 

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/plan/devices.h"
-#include "runtime/plan/fold.h"
+#include "runtime/hosts/devices.h"
+#include "runtime/hosts/fold.h"
 #include "runtime/plan/layout.h"
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "tests/unit/plan/fixture.h"
 
 /* Cpus 0-15 in order: a core has 2, a NUMA node 4 and a package 8. */
@@ -175,11 +175,11 @@ TEST(the_nearest_device_comes_first)
 {
     static const char *const names[] = {".machine.xml", "mlx5_0", "mlx5_1", "a_rxe"};
     char folder[] = "/tmp/oob-devices-XXXXXX";
-    struct words paths = {0};
+    struct strv paths = {0};
 
     REQUIRE(mkdtemp(folder));
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        words_take(&paths, memory_format("%s/%s", folder, names[i]));
+        strv_take(&paths, memory_format("%s/%s", folder, names[i]));
     write_machine(paths.items[0]);
     setenv("HWLOC_XMLFILE", paths.items[0], 1);
 
@@ -196,5 +196,5 @@ TEST(the_nearest_device_comes_first)
     for (size_t i = 0; i < paths.count; i++)
         CU_ASSERT_EQUAL(remove(paths.items[i]), 0);
     CU_ASSERT_EQUAL(rmdir(folder), 0);
-    words_clear(&paths);
+    strv_clear(&paths);
 }

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "runtime/plan/environment.h"
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "tests/unit/plan/fixture.h"
 
 static char *const ours[] = {
@@ -17,7 +17,7 @@ static void expect_rank(const char *line, uint32_t rank, char *const *expected)
 
     REQUIRE(launch.plan);
 
-    struct words variables = environment_for_rank(
+    struct strv variables = environment_for_rank(
         launch.plan, rank, VARIABLES("PATH=/host", "HOME=/host", "HOSTNAME=node", "PMI_RANK=9"),
         VARIABLES("KEPT=default", "DEFAULT=1"), VARIABLES("FORCED=1"));
 
@@ -29,7 +29,7 @@ static void expect_rank(const char *line, uint32_t rank, char *const *expected)
         free(name);
     }
 
-    words_clear(&variables);
+    strv_clear(&variables);
     launch_clear(&launch);
 }
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 struct launch launch_make(const char *line, char *const *environment)
 {
@@ -10,9 +10,9 @@ struct launch launch_make(const char *line, char *const *environment)
     char *copy = memory_copy(line);
     char *rest;
 
-    words_add(&launch.arguments, "oobrun");
+    strv_add(&launch.arguments, "oobrun");
     for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-        words_add(&launch.arguments, word);
+        strv_add(&launch.arguments, word);
     free(copy);
 
     if (options_parse(&launch.options, (int)launch.arguments.count, launch.arguments.items,
@@ -27,7 +27,7 @@ void launch_clear(struct launch *launch)
         help_report_free(launch->error);
     plan_free(launch->plan);
     options_clear(&launch->options);
-    words_clear(&launch->arguments);
+    strv_clear(&launch->arguments);
 }
 
 void expect_refusal(const char *line, char *const *environment, const char *topic,

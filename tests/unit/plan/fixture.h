@@ -9,7 +9,7 @@
 #define VARIABLES(...) ((char *const[]){__VA_ARGS__, NULL})
 
 struct launch {
-    struct words arguments;
+    struct strv arguments;
     struct options options;
     struct plan *plan;         /* NULL after an error */
     struct help_report *error; /* or NULL */

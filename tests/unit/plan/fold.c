@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "runtime/plan/fold.h"
-#include "runtime/plan/hostline.h"
-#include "runtime/plan/memory.h"
+#include "runtime/hosts/fold.h"
+#include "runtime/hosts/hostline.h"
+#include "runtime/util/memory.h"
 #include "tests/support/random.h"
 #include "tests/unit/plan/fixture.h"
 
@@ -33,7 +33,7 @@ TEST(folded_names_read_back_as_the_same_hosts)
     uint64_t random = unit_seed();
 
     for (int trial = 0; trial < 300; trial++) {
-        struct words names = {0};
+        struct strv names = {0};
         struct hostlist read = {0};
         struct help_report *error = NULL;
         struct host_reader reader = {.list = &read, .error = &error, .source = "folded"};
@@ -42,7 +42,7 @@ TEST(folded_names_read_back_as_the_same_hosts)
             int width = (int)random_between(&random, 1, 3);
             int number = (int)random_between(&random, 0, 110);
 
-            words_take(&names, memory_format("n%0*d%s", width, number, i % 4 ? "" : "-ib"));
+            strv_take(&names, memory_format("n%0*d%s", width, number, i % 4 ? "" : "-ib"));
         }
 
         char *folded = fold_names((const char *const *)names.items, names.count);
@@ -60,6 +60,6 @@ TEST(folded_names_read_back_as_the_same_hosts)
 
         free(folded);
         hostlist_clear(&read);
-        words_clear(&names);
+        strv_clear(&names);
     }
 }

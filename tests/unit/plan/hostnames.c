@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "runtime/plan/hostnames.h"
+#include "runtime/hosts/hostnames.h"
 #include "tests/unit/plan/fixture.h"
 
 TEST(names_that_count_upwards_take_no_more_room_than_one)

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "runtime/plan/hostfile.h"
-#include "runtime/plan/memory.h"
+#include "runtime/hosts/hostfile.h"
+#include "runtime/util/memory.h"
 #include "tests/unit/plan/fixture.h"
 
 /* The hosts of a file as "USER@NAME*SLOTS<MAX#PORT", or else the report. */

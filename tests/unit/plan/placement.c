@@ -1,8 +1,8 @@
 /* Placement and the rank map, by example and against a model that deals one rank at a time. */
 #include <string.h>
 
-#include "runtime/plan/memory.h"
 #include "runtime/plan/placement.h"
+#include "runtime/util/memory.h"
 #include "tests/support/random.h"
 #include "tests/unit/plan/fixture.h"
 
@@ -206,7 +206,7 @@ static void try_random_job(uint64_t *random)
         placement.ranks = (uint32_t)random_between(random, 1, MODEL_APP_RANKS);
         if (random_percent(random, 20))
             placement.ranks_per_host = (uint32_t)random_between(random, 1, 5);
-        words_add(&plan->apps[placement.app].arguments, "x");
+        strv_add(&plan->apps[placement.app].arguments, "x");
 
         fits = model_add(&model, &list, &placement);
         REQUIRE(placement_add(plan, &list, &placement, &error) == fits);

@@ -2,29 +2,29 @@
  * refuses a send. */
 #include <string.h>
 
-#include "runtime/tree/edge.h"
+#include "runtime/overlay/edge.h"
 #include "tests/sim/tree/cluster.h"
 #include "tests/support/random.h"
 #include "tests/support/unit.h"
 
 #define ROUNDS 150
-#define HOSTS_MAX 40
-#define NODES_MAX (HOSTS_MAX + 1)
+#define MOST_HOSTS 40
+#define NODES_MAX (MOST_HOSTS + 1)
 #define SENDS 30
 
 struct record {
     /* Numbered messages by lane, source and receiver. */
-    int sent[TREE_LANES][NODES_MAX][NODES_MAX];
-    int received[TREE_LANES][NODES_MAX][NODES_MAX];
+    int sent[LANES][NODES_MAX][NODES_MAX];
+    int received[LANES][NODES_MAX][NODES_MAX];
 
     int gathers;
     json_int_t sum;
-    bool gathered[HOSTS_MAX];
+    bool gathered[MOST_HOSTS];
 };
 
 static unsigned char pattern[3 * EDGE_PIECE_BYTES];
 
-static bool on_numbered(void *context, const struct tree_message *message)
+static bool on_numbered(void *context, const struct message *message)
 {
     struct sim_host *host = context;
     struct record *record = host->cluster->user;
@@ -48,7 +48,7 @@ static void add_sums(void *context, json_t *into, json_t *from)
                      json_integer_value(sum) + json_integer_value(json_object_get(from, "sum")));
 }
 
-static bool on_whole(void *context, const struct tree_message *message)
+static bool on_whole(void *context, const struct message *message)
 {
     struct record *record = context;
     const unsigned char *hosts = message->data;
@@ -56,13 +56,13 @@ static bool on_whole(void *context, const struct tree_message *message)
     record->gathers++;
     record->sum = json_integer_value(json_object_get(message->head, "sum"));
     for (size_t index = 0; index < message->size; index++) {
-        REQUIRE(hosts[index] < HOSTS_MAX && !record->gathered[hosts[index]]);
+        REQUIRE(hosts[index] < MOST_HOSTS && !record->gathered[hosts[index]]);
         record->gathered[hosts[index]] = true;
     }
     return true;
 }
 
-static bool refuse(void *context, const struct tree_message *message)
+static bool refuse(void *context, const struct message *message)
 {
     (void)context;
     (void)message;
@@ -71,9 +71,9 @@ static bool refuse(void *context, const struct tree_message *message)
 
 static void prepare(struct sim_host *host)
 {
-    tree_handle(host->tree, "numbered", on_numbered, host);
-    tree_handle(host->tree, "whole", on_whole, host->cluster->user);
-    tree_handle(host->tree, "malformed", refuse, NULL);
+    channel_handle(tree_channel(host->tree), "numbered", on_numbered, host);
+    channel_handle(tree_channel(host->tree), "whole", on_whole, host->cluster->user);
+    channel_handle(tree_channel(host->tree), "malformed", refuse, NULL);
     tree_merge_with(host->tree, "whole", add_sums, NULL);
 }
 
@@ -81,7 +81,7 @@ static struct cluster *random_cluster(uint64_t *random, struct record *record)
 {
     struct cluster_settings settings = {.model = &cluster_usual_model};
 
-    settings.hosts = (int)random_between(random, 1, HOSTS_MAX);
+    settings.hosts = (int)random_between(random, 1, MOST_HOSTS);
     settings.fanout = (int)random_between(random, 1, 6);
     settings.root_starts_all = random_percent(random, 30);
     settings.refusal_percent = (unsigned)random_between(random, 0, 40);
@@ -90,7 +90,7 @@ static struct cluster *random_cluster(uint64_t *random, struct record *record)
 
     struct cluster *cluster = cluster_new(&settings, prepare, record);
 
-    prepare(cluster_host(cluster, TREE_ROOT));
+    prepare(cluster_host(cluster, CHANNEL_ROOT));
     return cluster;
 }
 
@@ -109,22 +109,23 @@ static void run_a_little(struct cluster *cluster, uint64_t *random)
 static void send_numbered(struct cluster *cluster, uint64_t *random)
 {
     struct record *record = cluster->user;
-    struct sim_host *source = cluster_host(cluster, random_node(cluster, random, TREE_ROOT));
-    int target = random_node(cluster, random, TREE_BELOW);
-    enum tree_lane lane = random_between(random, 0, TREE_LANES - 1);
+    struct sim_host *source = cluster_host(cluster, random_node(cluster, random, CHANNEL_ROOT));
+    int target = random_node(cluster, random, CHANNEL_ALL);
+    enum lane lane = random_between(random, 0, LANES - 1);
     size_t size = random_between(random, 0, random_percent(random, 4) ? sizeof pattern : 50);
     json_t *numbers = json_array();
 
     if (!source->joined)
-        source = cluster_host(cluster, TREE_ROOT);
-    for (int node = TREE_ROOT; node < cluster->settings.hosts; node++) {
+        source = cluster_host(cluster, CHANNEL_ROOT);
+    for (int node = CHANNEL_ROOT; node < cluster->settings.hosts; node++) {
         int *sent = &record->sent[lane][source->number + 1][node + 1];
 
-        *sent += target == TREE_BELOW ? span_holds(tree_below(source->tree), node) : node == target;
+        *sent +=
+            target == CHANNEL_ALL ? span_holds(tree_below(source->tree), node) : node == target;
         json_array_append_new(numbers, json_integer(*sent));
     }
 
-    struct tree_message message = {
+    struct message message = {
         .kind = "numbered",
         .lane = lane,
         .head = json_pack("{so si}", "numbers", numbers, "size", (int)size),
@@ -140,11 +141,11 @@ static void contribute(struct sim_host *host, const struct span *members, size_t
     unsigned char number = (unsigned char)host->number;
 
     tree_gather(host->tree, "1", members, count,
-                &(struct tree_message){.kind = "whole",
-                                       .lane = TREE_WIREUP,
-                                       .head = json_pack("{si}", "sum", host->number),
-                                       .data = &number,
-                                       .size = 1});
+                &(struct message){.kind = "whole",
+                                  .lane = LANE_WIREUP,
+                                  .head = json_pack("{si}", "sum", host->number),
+                                  .data = &number,
+                                  .size = 1});
 }
 
 TEST(messages_arrive_whole_in_order_and_once_even_while_the_tree_starts)
@@ -180,7 +181,7 @@ TEST(a_gather_ends_when_its_last_member_has_given_and_not_before)
     for (int round = 0; round < ROUNDS; round++) {
         struct cluster *cluster = random_cluster(&random, &record);
         bool all = random_percent(&random, 30);
-        struct span members[HOSTS_MAX];
+        struct span members[MOST_HOSTS];
         size_t count = 0;
         int sum = 0;
 
@@ -250,7 +251,7 @@ static struct cluster *two_levels(struct record *record)
     struct cluster_settings settings = {.hosts = 6, .fanout = 2, .model = &cluster_usual_model};
     struct cluster *cluster = cluster_new(&settings, prepare, record);
 
-    prepare(cluster_host(cluster, TREE_ROOT));
+    prepare(cluster_host(cluster, CHANNEL_ROOT));
     cluster_run(cluster);
     return cluster;
 }
@@ -276,7 +277,7 @@ TEST(a_malformed_message_costs_the_neighbour_that_it_came_through)
     static struct record record;
     struct cluster *cluster = two_levels(&record);
 
-    tree_send(cluster_host(cluster, 4)->tree, 3, &(struct tree_message){.kind = "malformed"});
+    tree_send(cluster_host(cluster, 4)->tree, 3, &(struct message){.kind = "malformed"});
     cluster_run(cluster);
 
     for (int host = 0; host < cluster->settings.hosts; host++) {

@@ -1,7 +1,7 @@
-#include "runtime/plan/shape.h"
+#include "runtime/overlay/shape.h"
 #include "tests/support/unit.h"
 
-#define HOSTS_MAX 70
+#define MOST_HOSTS 70
 
 /* Walks down from the root to `host`, checking each level on the way. */
 static void check_path(int hosts, int fanout, int host)
@@ -34,7 +34,7 @@ static void check_path(int hosts, int fanout, int host)
 
 TEST(children_share_their_parents_hosts_evenly_at_every_size_and_fanout)
 {
-    for (int hosts = 1; hosts <= HOSTS_MAX; hosts++)
+    for (int hosts = 1; hosts <= MOST_HOSTS; hosts++)
         for (int fanout = 1; fanout <= hosts + 1; fanout++)
             for (int host = 0; host < hosts; host++)
                 check_path(hosts, fanout, host);

@@ -1,7 +1,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/tree/ticket.h"
+#include "runtime/bootstrap/ticket.h"
 #include "tests/support/unit.h"
 
 TEST(a_ticket_arrives_as_it_was_written)

@@ -217,14 +217,14 @@ TEST(a_fence_that_lost_a_host_fails_the_job_and_releases_nobody)
 
 TEST(a_fence_past_the_limit_fails_the_job_with_its_size_and_is_not_copied)
 {
-    void *unreadable = mmap(NULL, TREE_DATA_MAX, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *unreadable = mmap(NULL, MESSAGE_DATA_MAX, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct world *world = world_new("abc", 1, unit_seed());
     REQUIRE(unreadable != MAP_FAILED);
 
     /* The hosts form a chain, and the one in the middle passes the limit by a byte. */
     arrive_with(world, 2, "c", 1);
     world_settle(world);
-    arrive_with(world, 1, unreadable, TREE_DATA_MAX);
+    arrive_with(world, 1, unreadable, MESSAGE_DATA_MAX);
     arrive_with(world, 0, "aa", 2);
     world_settle(world);
 
@@ -232,5 +232,5 @@ TEST(a_fence_past_the_limit_fails_the_job_with_its_size_and_is_not_copied)
     CU_ASSERT(strstr(world->failure, "put 1073741827 bytes into one fence of 3 hosts") != NULL);
     CU_ASSERT_EQUAL(world->times_wired, 0);
     world_free(world);
-    munmap(unreadable, TREE_DATA_MAX);
+    munmap(unreadable, MESSAGE_DATA_MAX);
 }

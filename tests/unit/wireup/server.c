@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "runtime/wireup/pmi1/request.h"
 #include "tests/support/unit.h"
 #include "tests/unit/wireup/world.h"

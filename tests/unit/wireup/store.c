@@ -1,7 +1,7 @@
 /* A host's copy of the key-value space. */
 #include <string.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 #include "runtime/wireup/pmi1/store.h"
 #include "tests/support/unit.h"
 

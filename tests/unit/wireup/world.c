@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "runtime/plan/memory.h"
+#include "runtime/util/memory.h"
 
 static void on_failed(void *context, int status, const struct help_report *report)
 {
@@ -50,12 +50,13 @@ static void make_plan(struct plan *plan, const char *layout)
 
     plan->apps = memory_new(1, sizeof *plan->apps);
     plan->app_count = 1;
-    words_add(&plan->apps->arguments, "program");
+    strv_add(&plan->apps->arguments, "program");
 }
 
 static void start_host(struct world *world, int host)
 {
-    struct wireup_settings settings = {.tree = cluster_host(world->cluster, host)->tree,
+    struct wireup_settings settings = {.channel =
+                                           tree_channel(cluster_host(world->cluster, host)->tree),
                                        .plan = &world->plan,
                                        .rank_key = {0xab, 0x01},
                                        .failed = on_failed,
@@ -85,8 +86,8 @@ struct world *world_new(const char *layout, int fanout, uint64_t seed)
                                                             .model = &cluster_usual_model},
                                  prepare, world);
     world->root = wireup_root_new(
-        &(struct wireup_root_settings){world->loop, cluster_root(world->cluster), &world->plan,
-                                       on_failed, on_notice, on_wired, world});
+        &(struct wireup_root_settings){world->loop, tree_channel(cluster_root(world->cluster)),
+                                       &world->plan, on_failed, on_notice, on_wired, world});
     cluster_run(world->cluster);
 
     for (int host = 0; host < hosts; host++)
@@ -108,7 +109,7 @@ void world_free(struct world *world)
     wireup_root_free(world->root);
     cluster_free(world->cluster);
     ev_loop_destroy(world->loop);
-    words_clear(&world->plan.apps->arguments);
+    strv_clear(&world->plan.apps->arguments);
     free(world->plan.apps);
     rankmap_clear(&world->plan.map);
     hostlist_clear(&world->plan.hosts);

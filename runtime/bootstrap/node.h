@@ -1,0 +1,106 @@
+/* This process as a node of the daemon tree: tree.h on liboob, libev and real processes.
+ *
+ * oobrun calls node_start_root() and oobd calls node_start_daemon(). Either then sets its handlers
+ * on node_tree() and runs the loop; no callback comes before that. oobrun can send the job to
+ * CHANNEL_ALL at once: each daemon gets it as it joins, while the rest of the tree still starts.
+ *
+ * The loop must be libev's default one, since launchers (ssh, srun, a local oobd) are reaped with
+ * ev_child. Each has a session of its own, so the terminal's signals do not reach it. SIGPIPE must
+ * be ignored or blocked. */
+#ifndef RUNTIME_BOOTSTRAP_NODE_H
+#define RUNTIME_BOOTSTRAP_NODE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include <ev.h>
+
+#include "runtime/hosts/hostlist.h"
+#include "runtime/overlay/loss.h"
+#include "runtime/overlay/tree.h"
+
+struct node;
+
+#define NODE_KEY_SIZE 32
+
+enum node_launcher {
+    NODE_SSH,
+    NODE_SLURM,
+    NODE_FORK
+};
+
+/* Only `hosts` must outlive node_start_root(). */
+struct node_settings {
+    const struct hostlist *hosts;
+    enum node_launcher launcher;
+    const char *rsh;         /* NULL, or a command in place of ssh, split as a shell would */
+    const char *daemon_path; /* NULL for the oobd in the folder of this program */
+    int fanout;              /* children a node */
+    bool root_starts_all;    /* for hosts that cannot ssh to each other; the tree is the same */
+    int start_window;        /* starts under way at once, a node */
+    double start_timeout_s;  /* for each daemon, from its launch */
+    bool show_progress;      /* if standard error is a terminal and the start is slow */
+    double peer_timeout_s;
+
+    /* liboob's options of the same names, or NULL. */
+    const char *link;
+    const char *device;
+    const char *iface;
+    const char *ports;
+};
+
+/* Any of these may be NULL. */
+struct node_events {
+    void *context;
+
+    /* oobrun only: every daemon has joined or is lost. */
+    void (*complete)(void *context);
+
+    /* On each node above the hosts, oobrun last. Nothing is printed and the rest of the tree goes
+     * on. The spans of two losses are apart, or the later holds the earlier. */
+    void (*lost)(void *context, const struct loss *loss);
+
+    /* oobrun only: a report from liboob on some host, which works on. Each topic comes once. */
+    void (*notice)(void *context, const char *text);
+
+    /* oobd only: the job is over, or the parent is gone. The daemons below have been told. End the
+     * ranks and call node_stop(). */
+    void (*released)(void *context);
+};
+
+/* Both print a report and return NULL on failure. A daemon takes its ticket from standard input,
+ * which stays the node's as the lifeline. What it writes to standard error is shown by oobrun only
+ * if it is then lost. */
+struct node *node_start_root(struct ev_loop *loop, const struct node_settings *settings,
+                             const struct node_events *events);
+struct node *node_start_daemon(struct ev_loop *loop, const struct node_events *events);
+
+struct tree *node_tree(const struct node *node);
+struct channel *node_channel(const struct node *node);
+
+/* Sends oobrun a warning, which it shows unless it has shown one on that topic. */
+void node_notify(struct node *node, const struct help_report *notice);
+
+/* liboob's counters for this node, by name, as a new object. */
+json_t *node_counters(const struct node *node);
+
+/* A key for the ranks, derived from the job's and the same on every node. */
+void node_rank_key(const struct node *node, unsigned char key[NODE_KEY_SIZE]);
+
+/* Whether a child process is a launcher, which a sweep for stray processes must spare. */
+bool node_owns_process(const struct node *node, pid_t process);
+
+/* Before oobrun stops itself: `ready` is called once its children have all that was sent on the
+ * control lane and expect silence, or after a second. node_resume() undoes it. */
+void node_suspend(struct node *node, void (*ready)(void *context), void *context);
+void node_resume(struct node *node);
+
+/* Releases the daemons below, at any stage, and drops what is still queued for them. `stopped` is
+ * called from the loop when their launchers have exited; those that remain after `patience_s` are
+ * killed. No other callback or handler runs after this call. Call again to change the patience. */
+void node_stop(struct node *node, double patience_s, void (*stopped)(void *context), void *context);
+
+/* Not from within a callback or handler. Accepts NULL. */
+void node_free(struct node *node);
+
+#endif

@@ -1,0 +1,18 @@
+/* One line on the terminal, rewritten in place, that shows how far a slow start has come. */
+#ifndef RUNTIME_BOOTSTRAP_PROGRESS_H
+#define RUNTIME_BOOTSTRAP_PROGRESS_H
+
+#include <stdbool.h>
+
+struct progress {
+    bool wanted;
+    bool shown;
+};
+
+/* Shows nothing in the first second, nor unless standard error is the terminal and ours to use. */
+void progress_show(struct progress *progress, int joined, int hosts, double elapsed_s);
+
+/* Wipes the line for good, before anything else is written. */
+void progress_end(struct progress *progress);
+
+#endif

@@ -1,0 +1,14 @@
+/* The hosts that a batch system has allocated: Slurm's, PBS's or LSF's, from their variables. */
+#ifndef RUNTIME_HOSTS_BATCH_H
+#define RUNTIME_HOSTS_BATCH_H
+
+#include <stdbool.h>
+
+#include "runtime/hosts/hostline.h"
+
+bool batch_is_slurm(char *const *environment);
+
+/* Reads into an empty list and sets reader->source. Outside an allocation it does neither. */
+bool batch_read(struct host_reader *reader, char *const *environment);
+
+#endif

@@ -1,0 +1,3 @@
+libruntime_la_SOURCES += \
+	runtime/messages/fault.c runtime/messages/fault.h \
+	runtime/messages/job.c runtime/messages/job.h

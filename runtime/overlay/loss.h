@@ -1,0 +1,36 @@
+/* Why a daemon is not part of the tree, and the report that says so. */
+#ifndef RUNTIME_OVERLAY_LOSS_H
+#define RUNTIME_OVERLAY_LOSS_H
+
+#include "help/help.h"
+#include "runtime/overlay/shape.h"
+
+enum loss_reason {
+    LOSS_START_FAILED,  /* ssh or its like failed */
+    LOSS_START_STALLED, /* it neither failed nor ran the daemon in time */
+    LOSS_NO_RESOURCES,  /* the witness could not make a process or a pipe */
+    LOSS_NO_PROGRAM,    /* there is no oobd on the host */
+    LOSS_OTHER_VERSION,
+    LOSS_NO_LINK,     /* the daemon ran but could not open its endpoint */
+    LOSS_UNREACHABLE, /* the daemon ran but could not reach its parent */
+    LOSS_SLURM_FAILED,
+    LOSS_DIED,    /* from here on, the daemon had joined */
+    LOSS_CUT_OFF, /* silent for the peer timeout */
+    LOSS_GARBLED, /* it sent a malformed message */
+    LOSS_REASONS
+};
+
+struct loss {
+    struct span hosts; /* the first is at fault; the rest were below it */
+    enum loss_reason reason;
+    const char *cause;   /* what was seen, such as ssh's own words */
+    const char *witness; /* the host that saw it */
+};
+
+/* `hosts` names the host at fault, or several with the same fault as a folded list, and `first` the
+ * one of them that the loss describes. `below` names those that were lost with them, or is empty.
+ */
+struct help_report *loss_report(const struct loss *loss, const char *first, const char *hosts,
+                                const char *below);
+
+#endif

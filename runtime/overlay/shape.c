@@ -1,0 +1,48 @@
+#include "runtime/overlay/shape.h"
+
+static int smaller(int one, int other)
+{
+    return one < other ? one : other;
+}
+
+struct span shape_below(struct span subtree)
+{
+    return (struct span){subtree.first + 1, subtree.count - 1};
+}
+
+int shape_child_count(struct span below, int fanout)
+{
+    return smaller(below.count, fanout);
+}
+
+/* The first subtrees take one host more than the rest: they are also the first to be started. */
+struct span shape_child(struct span below, int fanout, int child)
+{
+    int size = below.count / fanout;
+    int larger = below.count % fanout;
+
+    return (struct span){below.first + child * size + smaller(child, larger),
+                         size + (child < larger)};
+}
+
+int shape_child_toward(struct span below, int fanout, int host)
+{
+    int size = below.count / fanout;
+    int larger = below.count % fanout;
+    int offset = host - below.first;
+
+    if (offset < larger * (size + 1))
+        return offset / (size + 1);
+    return (offset - larger) / size;
+}
+
+int shape_parent(struct span below, int fanout, int host)
+{
+    for (;;) {
+        struct span subtree = shape_child(below, fanout, shape_child_toward(below, fanout, host));
+
+        if (subtree.first == host)
+            return below.first - 1;
+        below = shape_below(subtree);
+    }
+}

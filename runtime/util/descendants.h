@@ -1,0 +1,21 @@
+/* The processes below this one, which is a subreaper: whatever a rank leaves behind becomes its
+ * child, even after setsid(). */
+#ifndef RUNTIME_UTIL_DESCENDANTS_H
+#define RUNTIME_UTIL_DESCENDANTS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Whether to leave a child alone, with all that is below it. */
+typedef bool descendants_spare(void *context, pid_t child);
+
+/* Signals every descendant, each before its own children. `spare` may be NULL. */
+void descendants_signal(int number, descendants_spare *spare, void *context);
+
+/* Reaps children until none is left, which gives true, or for `patience_ms` at most. */
+bool descendants_await(int patience_ms);
+
+/* Kills and reaps them all. Where there are none, this costs one system call. */
+void descendants_kill(void);
+
+#endif

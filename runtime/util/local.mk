@@ -1,0 +1,11 @@
+libruntime_la_SOURCES += \
+	runtime/util/descendants.c runtime/util/descendants.h \
+	runtime/util/loop.c runtime/util/loop.h \
+	runtime/util/memory.c runtime/util/memory.h \
+	runtime/util/number.c runtime/util/number.h \
+	runtime/util/scratch.c runtime/util/scratch.h \
+	runtime/util/span.c runtime/util/span.h \
+	runtime/util/status.h \
+	runtime/util/strv.c runtime/util/strv.h \
+	runtime/util/table.h \
+	runtime/util/thread.c runtime/util/thread.h
