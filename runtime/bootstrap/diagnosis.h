@@ -1,4 +1,4 @@
-/* What it means that a launcher failed, stalled or could not be run. No I/O. */
+/* What it means that an agent failed, stalled or could not be run. No I/O. */
 #ifndef RUNTIME_BOOTSTRAP_DIAGNOSIS_H
 #define RUNTIME_BOOTSTRAP_DIAGNOSIS_H
 
@@ -11,7 +11,7 @@ struct diagnosis {
     char *cause;             /* such as "ssh exited with status 255: ...", for free() */
 };
 
-/* `words` are the last that the launcher wrote, and may be empty. */
+/* `words` are the last that the agent wrote, and may be empty. */
 struct diagnosis diagnosis_of_exit(const char *program, int wait_status, const char *words);
 struct diagnosis diagnosis_of_stall(const char *program, double seconds, const char *words);
 

@@ -1,6 +1,5 @@
 #include "runtime/bootstrap/node.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,26 +8,26 @@
 
 #include <sodium.h>
 
-#include "runtime/bootstrap/carrier.h"
+#include "runtime/bootstrap/launch_config.h"
 #include "runtime/bootstrap/links.h"
 #include "runtime/bootstrap/progress.h"
-#include "runtime/bootstrap/recipe.h"
-#include "runtime/bootstrap/starter.h"
+#include "runtime/bootstrap/spawner.h"
 #include "runtime/bootstrap/suspension.h"
+#include "runtime/bootstrap/transport.h"
 #include "runtime/overlay/notices.h"
 #include "runtime/util/memory.h"
 
 #define GROWTH_INTERVAL_S 0.25
-#define LAST_WORDS_PATIENCE_MS 1000
+#define LAST_WORDS_TIMEOUT_MS 1000
 
 struct node {
     struct ev_loop *loop;
     struct node_events events;
-    struct ticket ticket; /* for the daemons that this node launches */
-    struct recipe recipe;
-    struct carrier carrier;
+    struct bootstrap_info info; /* for the daemons that this node launches */
+    struct launch_config config;
+    struct transport transport;
     struct tree *tree;
-    struct starter *starter;
+    struct spawner *spawner;
     struct suspension suspension;
     struct notices notices;
     bool is_root;
@@ -40,7 +39,6 @@ struct node {
     struct progress progress;
 
     /* oobd's. */
-    ev_io lifeline;
     bool welcomed;
     bool released;
 };
@@ -60,9 +58,8 @@ static void let_go(struct node *node)
 {
     end_growth(node);
     suspension_cancel(&node->suspension);
-    ev_io_stop(node->loop, &node->lifeline);
     tree_stop(node->tree);
-    starter_release(node->starter);
+    spawner_release(node->spawner);
 }
 
 static void release(struct node *node)
@@ -82,37 +79,35 @@ static bool send_frame(void *context, tree_peer peer, const struct tree_frame *f
 {
     struct node *node = context;
 
-    return carrier_send(&node->carrier, peer, frame);
+    return transport_send(&node->transport, peer, frame);
 }
 
 static tree_peer connect_to(void *context, const char *address)
 {
     struct node *node = context;
-    oob_peer peer = OOB_PEER_NONE;
 
-    oob_connect(node->carrier.endpoint, address, &peer, NULL);
-    return peer;
+    return transport_connect(&node->transport, address);
 }
 
 static void watch(void *context, tree_peer peer)
 {
     struct node *node = context;
 
-    oob_watch(node->carrier.endpoint, peer, milliseconds(node->recipe.peer_timeout_s));
+    transport_watch(&node->transport, peer, milliseconds(node->config.peer_timeout_s));
 }
 
 static void disconnect(void *context, tree_peer peer)
 {
     struct node *node = context;
 
-    oob_disconnect(node->carrier.endpoint, peer);
+    transport_disconnect(&node->transport, peer);
 }
 
 static void launch(void *context, int host, const struct tree_host *details)
 {
     struct node *node = context;
 
-    starter_add(node->starter, host, details);
+    spawner_add(node->spawner, host, details);
 }
 
 static int admit(void *context, json_t *claim)
@@ -123,15 +118,15 @@ static int admit(void *context, json_t *claim)
 
     if (json_unpack(claim, "{ss si}", "host", &name, "attempt", &attempt) != 0)
         return -1;
-    return starter_admit(node->starter, name, attempt);
+    return spawner_admit(node->spawner, name, attempt);
 }
 
 static bool on_welcome(void *context, const struct tree_settings *settings)
 {
     struct node *node = context;
 
-    recipe_clear(&node->recipe);
-    node->welcomed = recipe_decode(&node->recipe, settings);
+    launch_config_clear(&node->config);
+    node->welcomed = launch_config_decode(&node->config, settings);
     return node->welcomed;
 }
 
@@ -149,7 +144,7 @@ static void on_loss(void *context, const struct loss *loss)
     struct node *node = context;
 
     progress_end(&node->progress);
-    starter_abandon(node->starter, loss->hosts);
+    spawner_abandon(node->spawner, loss->hosts);
     if (node->events.lost)
         node->events.lost(node->events.context, loss);
 }
@@ -159,11 +154,11 @@ static void on_orphaned(void *context, const char *cause)
     struct node *node = context;
 
     if (!node->welcomed)
-        note_write(&(struct note){node->ticket.host, cause, LOSS_UNREACHABLE});
+        note_write(&(struct note){node->info.host, cause, LOSS_UNREACHABLE});
     release(node);
 }
 
-static const struct tree_transport transport = {
+static const struct tree_transport tree_calls = {
     .send = send_frame,
     .connect = connect_to,
     .watch = watch,
@@ -176,23 +171,23 @@ static const struct tree_transport transport = {
     .orphaned = on_orphaned,
 };
 
-/* ---- What liboob has to say ---- */
+/* ---- What the transport has to say ---- */
 
-/* The node has its place in the tree, and the recipe. */
+/* The node has its place in the tree, and the launch configuration. */
 static void grow(struct node *node)
 {
     node->suspension = (struct suspension){
         .loop = node->loop,
         .tree = node->tree,
-        .endpoint = node->carrier.endpoint,
-        .peer_timeout_ms = milliseconds(node->recipe.peer_timeout_s),
+        .endpoint = node->transport.endpoint,
+        .peer_timeout_ms = milliseconds(node->config.peer_timeout_s),
     };
     suspension_serve(&node->suspension);
     notices_serve(&node->notices, node->tree);
     if (tree_child_count(node->tree) == 0)
         return;
 
-    starter_go(node->starter);
+    spawner_go(node->spawner);
     ev_timer_again(node->loop, &node->growth);
 }
 
@@ -205,46 +200,61 @@ static void on_growth(struct ev_loop *loop, ev_timer *timer, int events)
                   ev_now(loop) - node->began_s);
 }
 
-static void hear_message(struct node *node, const oob_event *event)
+static void on_message(void *context, tree_peer peer, uint32_t tag, const void *data, size_t size)
 {
+    struct node *node = context;
     bool was_welcomed = node->welcomed;
 
-    if (tree_tag_is_output(oob_event_tag(event)))
+    if (tree_tag_is_output(tag))
         progress_end(&node->progress);
-    tree_receive(node->tree, oob_event_peer(event), oob_event_tag(event), oob_event_data(event),
-                 oob_event_size(event));
+    tree_receive(node->tree, peer, tag, data, size);
     if (node->welcomed && !was_welcomed)
         grow(node);
 }
 
-static void hear_end(struct node *node, const oob_event *event)
-{
-    if (oob_event_status(event) == OOB_CLOSED)
-        tree_hang_up(node->tree, oob_event_peer(event), LOSS_DIED, "it closed the connection");
-    else
-        tree_hang_up(node->tree, oob_event_peer(event), LOSS_CUT_OFF,
-                     oob_error_text(oob_event_error(event)));
-}
-
-static void on_event(void *context, const oob_event *event)
+static void on_writable(void *context)
 {
     struct node *node = context;
-    int type = oob_event_type(event);
 
-    if (type == OOB_EVENT_MESSAGE)
-        hear_message(node, event);
-    else if (type == OOB_EVENT_WRITABLE)
-        tree_writable(node->tree);
-    else if (type == OOB_EVENT_DISCONNECTED)
-        hear_end(node, event);
-    else if (type == OOB_EVENT_NOTICE)
-        notices_add(&node->notices, oob_error_topic(oob_event_error(event)),
-                    oob_error_text(oob_event_error(event)));
-
-    /* Once the starter has answered, the welcome takes as long as the parent's own start does. */
-    if (type == OOB_EVENT_CONNECTED && !node->is_root && !node->welcomed)
-        oob_watch(node->carrier.endpoint, oob_event_peer(event), OOB_WATCH_SUSPENDED);
+    tree_writable(node->tree);
 }
+
+static void on_ended(void *context, tree_peer peer, enum loss_reason reason, const char *cause)
+{
+    struct node *node = context;
+
+    tree_hang_up(node->tree, peer, reason, cause);
+}
+
+static void on_notice(void *context, const char *topic, const char *text)
+{
+    struct node *node = context;
+
+    notices_add(&node->notices, topic, text);
+}
+
+static void on_reached(void *context, tree_peer peer)
+{
+    struct node *node = context;
+    json_t *claim = json_pack("{ss si}", "host", node->info.host, "attempt", node->info.attempt);
+
+    tree_announce(node->tree, peer, transport_address(&node->transport), memory_check(claim));
+}
+
+static void on_lifeline_ended(void *context)
+{
+    release(context);
+}
+
+static const struct transport_events transport_events = {
+    .message = on_message,
+    .writable = on_writable,
+    .ended = on_ended,
+    .notice = on_notice,
+    .reached = on_reached,
+    .unreachable = on_orphaned,
+    .lifeline_ended = on_lifeline_ended,
+};
 
 static void show_notice(void *context, const char *text)
 {
@@ -257,31 +267,19 @@ static void show_notice(void *context, const char *text)
 
 /* ---- Beginning and end ---- */
 
-static void on_lifeline(struct ev_loop *loop, ev_io *watcher, int events)
-{
-    char ignored[PIPE_BUF];
-    ssize_t size = read(watcher->fd, ignored, sizeof ignored);
-
-    (void)loop;
-    (void)events;
-    if (size == 0 || (size < 0 && errno != EINTR && errno != EAGAIN))
-        release(watcher->data);
-}
-
 static struct node *node_new(struct ev_loop *loop, const struct node_events *events)
 {
     struct node *node = memory_new(1, sizeof *node);
 
     node->loop = loop;
     node->events = *events;
-    node->carrier = (struct carrier){.heard = on_event, .context = node};
+    node->transport = (struct transport){.events = &transport_events, .context = node};
     node->notices = (struct notices){.show = show_notice, .context = node};
-    node->tree = tree_new(&transport, node);
-    node->starter = starter_new(loop, node->tree, &node->recipe, &node->ticket);
+    node->tree = tree_new(&tree_calls, node);
+    node->spawner = spawner_new(loop, node->tree, &node->config, &node->info, &node->transport);
 
     ev_timer_init(&node->growth, on_growth, 0, GROWTH_INTERVAL_S);
-    ev_io_init(&node->lifeline, on_lifeline, STDIN_FILENO, EV_READ);
-    node->growth.data = node->lifeline.data = node;
+    node->growth.data = node;
     return node;
 }
 
@@ -290,7 +288,7 @@ static void found_tree(struct node *node, const struct node_settings *settings)
 {
     const struct hostlist *list = settings->hosts;
     struct tree_host *hosts = memory_new(list->count, sizeof *hosts);
-    struct tree_settings encoded = recipe_encode(&node->recipe);
+    struct tree_settings encoded = launch_config_encode(&node->config);
     char name[HOST_NAME_MAX + 1] = "";
 
     for (uint32_t index = 0; index < list->count; index++) {
@@ -316,22 +314,21 @@ struct node *node_start_root(struct ev_loop *loop, const struct node_settings *s
     oob_error *error = NULL;
 
     node->is_root = true;
-    node->ticket.options = node->ticket.source = links_choose(settings);
+    node->info.options = node->info.source = links_choose(settings);
 
     /* A daemon that cannot reach us must have the time to say so itself. */
-    node->ticket.patience_ms =
+    node->info.timeout_ms =
         milliseconds(MIN(settings->peer_timeout_s, settings->start_timeout_s / 2));
-    randombytes_buf(node->ticket.key, sizeof node->ticket.key);
+    randombytes_buf(node->info.key, sizeof node->info.key);
 
-    if (!node->ticket.options || !recipe_make(&node->recipe, settings) ||
-        !carrier_open(&node->carrier, loop, &node->ticket, &error)) {
+    if (!node->info.options || !launch_config_make(&node->config, settings) ||
+        !transport_open(&node->transport, loop, &node->info, &error)) {
         if (error)
             help_print(oob_error_text(error));
         oob_error_free(error);
         node_free(node);
         return NULL;
     }
-    node->ticket.address = oob_address(node->carrier.endpoint);
 
     found_tree(node, settings);
 
@@ -344,40 +341,26 @@ struct node *node_start_root(struct ev_loop *loop, const struct node_settings *s
 
 static bool check_in(struct node *node)
 {
-    struct ticket *ticket = &node->ticket;
-    struct note failure = {.host = ticket->host, .reason = LOSS_NO_LINK};
     oob_error *error = NULL;
-    oob_peer starter = OOB_PEER_NONE;
+    bool open = transport_open(&node->transport, node->loop, &node->info, &error);
 
-    if (carrier_open(&node->carrier, node->loop, ticket, &error)) {
-        failure.reason = LOSS_UNREACHABLE;
-        oob_connect(node->carrier.endpoint, ticket->address, &starter, &error);
-    }
-    if (starter == OOB_PEER_NONE) {
-        failure.cause = oob_error_text(error);
-        note_write(&failure);
-        oob_error_free(error);
-        return false;
-    }
+    if (open && transport_reach(&node->transport, &node->info, &error))
+        return true;
 
-    ticket->address = oob_address(node->carrier.endpoint);
-    oob_watch(node->carrier.endpoint, starter, ticket->patience_ms);
-    tree_announce(
-        node->tree, starter, ticket->address,
-        memory_check(json_pack("{ss si}", "host", ticket->host, "attempt", ticket->attempt)));
-    return true;
+    note_write(&(struct note){node->info.host, oob_error_text(error),
+                              open ? LOSS_UNREACHABLE : LOSS_NO_LINK});
+    oob_error_free(error);
+    return false;
 }
 
 struct node *node_start_daemon(struct ev_loop *loop, const struct node_events *events)
 {
     struct node *node = node_new(loop, events);
 
-    if (!ticket_read(STDIN_FILENO, &node->ticket) || !check_in(node)) {
+    if (!bootstrap_info_read(STDIN_FILENO, &node->info) || !check_in(node)) {
         node_free(node);
         return NULL;
     }
-
-    ev_io_start(loop, &node->lifeline);
     return node;
 }
 
@@ -398,17 +381,17 @@ void node_notify(struct node *node, const struct help_report *notice)
 
 json_t *node_counters(const struct node *node)
 {
-    return carrier_counters(&node->carrier);
+    return transport_counters(&node->transport);
 }
 
 void node_rank_key(const struct node *node, unsigned char key[NODE_KEY_SIZE])
 {
-    crypto_kdf_derive_from_key(key, NODE_KEY_SIZE, 1, "oob-rank", node->ticket.key);
+    crypto_kdf_derive_from_key(key, NODE_KEY_SIZE, 1, "oob-rank", node->info.key);
 }
 
 bool node_owns_process(const struct node *node, pid_t process)
 {
-    return starter_owns(node->starter, process);
+    return spawner_owns(node->spawner, process);
 }
 
 void node_suspend(struct node *node, void (*ready)(void *context), void *context)
@@ -419,15 +402,15 @@ void node_suspend(struct node *node, void (*ready)(void *context), void *context
 
 void node_resume(struct node *node)
 {
-    starter_restart(node->starter);
+    spawner_restart(node->spawner);
     suspension_end(&node->suspension);
 }
 
-void node_stop(struct node *node, double patience_s, void (*stopped)(void *context), void *context)
+void node_stop(struct node *node, double timeout_s, void (*stopped)(void *context), void *context)
 {
     node->stopped = true;
     let_go(node);
-    starter_await(node->starter, patience_s, stopped, context);
+    spawner_await(node->spawner, timeout_s, stopped, context);
 }
 
 void node_free(struct node *node)
@@ -439,13 +422,13 @@ void node_free(struct node *node)
 
     /* A daemon that leaves of its own accord has just said why, and its parent should hear that. */
     if (node->welcomed && !node->released)
-        oob_shutdown(node->carrier.endpoint, LAST_WORDS_PATIENCE_MS, NULL);
+        transport_flush(&node->transport, LAST_WORDS_TIMEOUT_MS);
 
-    carrier_close(&node->carrier);
-    starter_free(node->starter);
+    transport_close(&node->transport);
+    spawner_free(node->spawner);
     tree_free(node->tree);
-    recipe_clear(&node->recipe);
-    json_decref(node->ticket.source);
+    launch_config_clear(&node->config);
+    bootstrap_info_clear(&node->info);
     notices_clear(&node->notices);
     free(node);
 }

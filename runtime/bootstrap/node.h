@@ -4,7 +4,7 @@
  * on node_tree() and runs the loop; no callback comes before that. oobrun can send the job to
  * CHANNEL_ALL at once: each daemon gets it as it joins, while the rest of the tree still starts.
  *
- * The loop must be libev's default one, since launchers (ssh, srun, a local oobd) are reaped with
+ * The loop must be libev's default one, since agents (ssh, srun, a local oobd) are reaped with
  * ev_child. Each has a session of its own, so the terminal's signals do not reach it. SIGPIPE must
  * be ignored or blocked. */
 #ifndef RUNTIME_BOOTSTRAP_NODE_H
@@ -68,9 +68,9 @@ struct node_events {
     void (*released)(void *context);
 };
 
-/* Both print a report and return NULL on failure. A daemon takes its ticket from standard input,
- * which stays the node's as the lifeline. What it writes to standard error is shown by oobrun only
- * if it is then lost. */
+/* Both print a report and return NULL on failure. A daemon takes its bootstrap info from standard
+ * input, which stays the node's as the lifeline. What it writes to standard error is shown by
+ * oobrun only if it is then lost. */
 struct node *node_start_root(struct ev_loop *loop, const struct node_settings *settings,
                              const struct node_events *events);
 struct node *node_start_daemon(struct ev_loop *loop, const struct node_events *events);
@@ -87,7 +87,7 @@ json_t *node_counters(const struct node *node);
 /* A key for the ranks, derived from the job's and the same on every node. */
 void node_rank_key(const struct node *node, unsigned char key[NODE_KEY_SIZE]);
 
-/* Whether a child process is a launcher, which a sweep for stray processes must spare. */
+/* Whether a child process is an agent, which a sweep for stray processes must spare. */
 bool node_owns_process(const struct node *node, pid_t process);
 
 /* Before oobrun stops itself: `ready` is called once its children have all that was sent on the
@@ -96,9 +96,9 @@ void node_suspend(struct node *node, void (*ready)(void *context), void *context
 void node_resume(struct node *node);
 
 /* Releases the daemons below, at any stage, and drops what is still queued for them. `stopped` is
- * called from the loop when their launchers have exited; those that remain after `patience_s` are
- * killed. No other callback or handler runs after this call. Call again to change the patience. */
-void node_stop(struct node *node, double patience_s, void (*stopped)(void *context), void *context);
+ * called from the loop when their agents have exited; those that remain after `timeout_s` are
+ * killed. No other callback or handler runs after this call. Call again to change the time-out. */
+void node_stop(struct node *node, double timeout_s, void (*stopped)(void *context), void *context);
 
 /* Not from within a callback or handler. Accepts NULL. */
 void node_free(struct node *node);

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/bootstrap/recipe.h"
-#include "runtime/bootstrap/ticket.h"
+#include "runtime/bootstrap/bootstrap_info.h"
+#include "runtime/bootstrap/launch_config.h"
 #include "runtime/messages/fault.h"
 #include "runtime/messages/job.h"
 #include "runtime/overlay/notices.h"
@@ -31,15 +31,16 @@ static const int connections[][2] = {
 static bool on_message(void *context, const struct message *message)
 {
     const struct plan *plan = context;
-    struct recipe recipe = {0};
+    struct launch_config config = {0};
     struct fault fault;
 
     job_settings_unpack(&(struct job_settings){0}, message->head);
     message_signal(message);
     if (fault_read(&fault, message, plan))
         fault_status(&fault);
-    recipe_decode(&recipe, &(struct tree_settings){message->head, message->data, message->size});
-    recipe_clear(&recipe);
+    launch_config_decode(&config,
+                         &(struct tree_settings){message->head, message->data, message->size});
+    launch_config_clear(&config);
     check(message->source >= CHANNEL_ROOT && message->source < HOSTS);
     return true;
 }

@@ -1,4 +1,4 @@
-#include "runtime/bootstrap/recipe.h"
+#include "runtime/bootstrap/launch_config.h"
 
 #include <argz.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-#include "runtime/bootstrap/ticket.h"
+#include "runtime/bootstrap/bootstrap_info.h"
 #include "runtime/hosts/fold.h"
 #include "runtime/util/memory.h"
 
@@ -68,40 +68,40 @@ static char *daemon_beside_us(void)
 }
 
 /* Half the time goes to each of two tries, so that a dead host is reported in ssh's own words. */
-static void use_ssh(struct recipe *recipe)
+static void use_ssh(struct launch_config *config)
 {
     static const char *const options[] = {"-x", "-T", "-o", "BatchMode=yes", "-o"};
-    int connect_timeout_s = (int)MIN(MAX(1, recipe->start_timeout_s / 2), INT_MAX);
+    int connect_timeout_s = (int)MIN(MAX(1, config->start_timeout_s / 2), INT_MAX);
 
-    strv_take(&recipe->shell, locate("ssh"));
-    add_all(&recipe->shell, options, COUNT(options));
-    strv_take(&recipe->shell, memory_format("ConnectTimeout=%d", connect_timeout_s));
+    strv_take(&config->shell, locate("ssh"));
+    add_all(&config->shell, options, COUNT(options));
+    strv_take(&config->shell, memory_format("ConnectTimeout=%d", connect_timeout_s));
 }
 
-static bool use_command(struct recipe *recipe, const char *command)
+static bool use_command(struct launch_config *config, const char *command)
 {
     wordexp_t split;
 
     /* A path with spaces needs no second layer of quotes. */
     if (strchr(command, '/') && is_program(command)) {
-        strv_take(&recipe->shell, absolute(command));
+        strv_take(&config->shell, absolute(command));
         return true;
     }
 
     if (wordexp(command, &split, WRDE_NOCMD) == 0) {
         for (size_t index = 0; index < split.we_wordc; index++)
-            strv_take(&recipe->shell,
+            strv_take(&config->shell,
                       index == 0 ? locate(split.we_wordv[0]) : memory_copy(split.we_wordv[index]));
         wordfree(&split);
     }
-    if (recipe->shell.count == 0)
+    if (config->shell.count == 0)
         help_show("rsh-unreadable", HELP_ARGS("command", command));
-    return recipe->shell.count > 0;
+    return config->shell.count > 0;
 }
 
-bool recipe_make(struct recipe *recipe, const struct node_settings *settings)
+bool launch_config_make(struct launch_config *config, const struct node_settings *settings)
 {
-    *recipe = (struct recipe){
+    *config = (struct launch_config){
         .launcher = settings->launcher,
         .window = settings->start_window,
         .start_timeout_s = settings->start_timeout_s,
@@ -112,60 +112,60 @@ bool recipe_make(struct recipe *recipe, const struct node_settings *settings)
     if (settings->launcher != NODE_SSH)
         return true;
     if (settings->rsh)
-        return use_command(recipe, settings->rsh);
-    use_ssh(recipe);
+        return use_command(config, settings->rsh);
+    use_ssh(config);
     return true;
 }
 
-void recipe_clear(struct recipe *recipe)
+void launch_config_clear(struct launch_config *config)
 {
-    free(recipe->daemon);
-    strv_clear(&recipe->shell);
-    *recipe = (struct recipe){0};
+    free(config->daemon);
+    strv_clear(&config->shell);
+    *config = (struct launch_config){0};
 }
 
 /* Paths need not be UTF-8, so they are the data: the daemon and then the shell, each with a NUL. */
-struct tree_settings recipe_encode(const struct recipe *recipe)
+struct tree_settings launch_config_encode(const struct launch_config *config)
 {
     char *data = NULL;
     size_t size = 0;
 
-    for (size_t index = 0; index <= recipe->shell.count; index++)
-        if (argz_add(&data, &size, index == 0 ? recipe->daemon : recipe->shell.items[index - 1]))
+    for (size_t index = 0; index <= config->shell.count; index++)
+        if (argz_add(&data, &size, index == 0 ? config->daemon : config->shell.items[index - 1]))
             memory_exhausted();
 
-    json_t *head = json_pack("{si si sf sf}", "launcher", recipe->launcher, "window",
-                             recipe->window, "start_timeout_s", recipe->start_timeout_s,
-                             "peer_timeout_s", recipe->peer_timeout_s);
+    json_t *head = json_pack("{si si sf sf}", "launcher", config->launcher, "window",
+                             config->window, "start_timeout_s", config->start_timeout_s,
+                             "peer_timeout_s", config->peer_timeout_s);
 
     return (struct tree_settings){memory_check(head), data, size};
 }
 
-bool recipe_decode(struct recipe *recipe, const struct tree_settings *settings)
+bool launch_config_decode(struct launch_config *config, const struct tree_settings *settings)
 {
     const char *data = settings->data;
     int launcher;
 
     if (json_unpack(settings->head, "{si si sf sf}", "launcher", &launcher, "window",
-                    &recipe->window, "start_timeout_s", &recipe->start_timeout_s, "peer_timeout_s",
-                    &recipe->peer_timeout_s) != 0 ||
+                    &config->window, "start_timeout_s", &config->start_timeout_s, "peer_timeout_s",
+                    &config->peer_timeout_s) != 0 ||
         settings->size == 0 || data[settings->size - 1] != '\0')
         return false;
 
-    recipe->launcher = launcher;
-    recipe->daemon = memory_copy(data);
+    config->launcher = launcher;
+    config->daemon = memory_copy(data);
     for (const char *word = data; (word = argz_next(data, settings->size, word));)
-        strv_add(&recipe->shell, word);
+        strv_add(&config->shell, word);
 
     /* This host may keep the remote shell in another folder than the root does. */
-    char **program = recipe->shell.items;
+    char **program = config->shell.items;
 
     if (program && strchr(*program, '/') && !is_program(*program)) {
         const char *name = strrchr(*program, '/') + 1;
 
         memmove(*program, name, strlen(name) + 1);
     }
-    return recipe->launcher != NODE_SSH || program;
+    return config->launcher != NODE_SSH || program;
 }
 
 /* Quoted so that the Bourne and C families of login shells read it alike. */
@@ -183,16 +183,17 @@ static char *shell_command(const char *daemon)
     return command;
 }
 
-struct strv recipe_command(const struct recipe *recipe, const struct tree_host *host, bool remote)
+struct strv launch_config_command(const struct launch_config *config, const struct tree_host *host,
+                                  bool remote)
 {
     struct strv command = {0};
 
     if (!remote) {
-        strv_add(&command, recipe->daemon);
+        strv_add(&command, config->daemon);
         return command;
     }
 
-    add_all(&command, (const char *const *)recipe->shell.items, recipe->shell.count);
+    add_all(&command, (const char *const *)config->shell.items, config->shell.count);
     if (host->port) {
         strv_add(&command, "-p");
         strv_take(&command, memory_format("%d", host->port));
@@ -202,13 +203,14 @@ struct strv recipe_command(const struct recipe *recipe, const struct tree_host *
         strv_add(&command, host->user);
     }
     strv_add(&command, host->name);
-    strv_take(&command, shell_command(recipe->daemon));
+    strv_take(&command, shell_command(config->daemon));
     return command;
 }
 
 /* The daemon needs all that the allocation holds on its host, for its ranks, and must not wait for
  * other steps. Nor may the user's defaults for srun reshape its input and output. */
-struct strv recipe_slurm_command(const struct recipe *recipe, const struct strv *hosts)
+struct strv launch_config_slurm_command(const struct launch_config *config,
+                                        const struct strv *hosts)
 {
     static const char *const fixed[] = {"srun",           "--job-name=oobd", "--ntasks-per-node=1",
                                         "--input=all",    "--output=all",    "--error=all",
@@ -225,7 +227,7 @@ struct strv recipe_slurm_command(const struct recipe *recipe, const struct strv 
     strv_add(&command, "/bin/sh");
     strv_add(&command, "-c");
     strv_add(&command, note_slurm_script);
-    strv_add(&command, recipe->daemon);
+    strv_add(&command, config->daemon);
     free(list);
     return command;
 }

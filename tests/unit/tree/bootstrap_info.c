@@ -1,27 +1,27 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/bootstrap/ticket.h"
+#include "runtime/bootstrap/bootstrap_info.h"
 #include "tests/support/unit.h"
 
-TEST(a_ticket_arrives_as_it_was_written)
+TEST(bootstrap_info_arrives_as_it_was_written)
 {
-    struct ticket sent = {.key = {1, 0, 255, [TICKET_KEY_SIZE - 1] = 7},
-                          .address = "somewhere",
-                          .host = "n1",
-                          .attempt = 2,
-                          .patience_ms = 1500,
-                          .options = json_pack("{ss}", "link", "ud")};
-    struct ticket got;
-    char *line = ticket_format(&sent);
+    struct bootstrap_info sent = {.key = {1, 0, 255, [BOOTSTRAP_KEY_SIZE - 1] = 7},
+                                  .address = "somewhere",
+                                  .host = "n1",
+                                  .attempt = 2,
+                                  .timeout_ms = 1500,
+                                  .options = json_pack("{ss}", "link", "ud")};
+    struct bootstrap_info got;
+    char *line = bootstrap_info_format(&sent);
     int ends[2];
 
     REQUIRE(pipe(ends) == 0 && write(ends[1], line, strlen(line)) > 0);
-    REQUIRE(ticket_read(ends[0], &got));
+    REQUIRE(bootstrap_info_read(ends[0], &got));
     CU_ASSERT(memcmp(got.key, sent.key, sizeof got.key) == 0);
     CU_ASSERT_STRING_EQUAL(got.address, "somewhere");
     CU_ASSERT_STRING_EQUAL(got.host, "n1");
-    CU_ASSERT(got.attempt == 2 && got.patience_ms == 1500);
+    CU_ASSERT(got.attempt == 2 && got.timeout_ms == 1500);
     CU_ASSERT(json_equal(got.options, sent.options));
 
     close(ends[0]);

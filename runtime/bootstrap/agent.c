@@ -1,4 +1,4 @@
-#include "runtime/bootstrap/launcher.h"
+#include "runtime/bootstrap/agent.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 
 #include "runtime/util/memory.h"
 
-#define DESCRIPTORS_A_LAUNCHER 2
+#define DESCRIPTORS_PER_AGENT 2
 
 #define LINE_BYTES_MAX 2048
 #define KEPT_BYTES_MAX 2048
@@ -20,24 +20,23 @@
 #define READ_BYTES 4096
 #define LAST_READS_MAX 32 /* empty a pipe, but do not follow a survivor that writes on */
 
-struct launcher {
+struct agent {
     struct ev_loop *loop;
-    const struct launcher_events *events;
+    const struct agent_events *events;
     void *context;
     pid_t process;
     int lifeline; /* or -1 */
     ev_io errors;
     ev_child exit;
     ev_timer deadline;
-    char *line; /* unfinished; allocated on the first byte, since most launchers say nothing */
+    char *line; /* unfinished; allocated on the first byte, since most agents say nothing */
     size_t line_size;
     char *words;
 };
 
-static void keep_line(struct launcher *launcher, const char *line)
+static void keep_line(struct agent *agent, const char *line)
 {
-    char *words =
-        launcher->words ? memory_format("%s\n%s", launcher->words, line) : memory_copy(line);
+    char *words = agent->words ? memory_format("%s\n%s", agent->words, line) : memory_copy(line);
     size_t size = strlen(words);
     size_t start = size;
 
@@ -46,42 +45,42 @@ static void keep_line(struct launcher *launcher, const char *line)
             break;
     memmove(words, words + start, size - start + 1);
 
-    free(launcher->words);
-    launcher->words = words;
+    free(agent->words);
+    agent->words = words;
 }
 
-static void end_line(struct launcher *launcher)
+static void end_line(struct agent *agent)
 {
     struct note note;
 
-    if (launcher->line_size == 0)
+    if (agent->line_size == 0)
         return;
-    launcher->line[launcher->line_size] = '\0';
-    launcher->line_size = 0;
+    agent->line[agent->line_size] = '\0';
+    agent->line_size = 0;
 
-    if (note_parse(launcher->line, &note))
-        launcher->events->noted(launcher->context, &note);
+    if (note_parse(agent->line, &note))
+        agent->events->noted(agent->context, &note);
     else
-        keep_line(launcher, launcher->line);
+        keep_line(agent, agent->line);
 }
 
-static bool read_errors(struct launcher *launcher)
+static bool read_errors(struct agent *agent)
 {
     char bytes[READ_BYTES];
-    ssize_t size = read(launcher->errors.fd, bytes, sizeof bytes);
+    ssize_t size = read(agent->errors.fd, bytes, sizeof bytes);
 
     if (size == 0)
-        ev_io_stop(launcher->loop, &launcher->errors);
-    if (size > 0 && !launcher->line)
-        launcher->line = memory_new(LINE_BYTES_MAX + 1, 1);
+        ev_io_stop(agent->loop, &agent->errors);
+    if (size > 0 && !agent->line)
+        agent->line = memory_new(LINE_BYTES_MAX + 1, 1);
 
     for (ssize_t index = 0; index < size; index++) {
         bool ends = bytes[index] == '\n' || bytes[index] == '\r' || bytes[index] == '\0';
 
         if (!ends)
-            launcher->line[launcher->line_size++] = bytes[index];
-        if (ends || launcher->line_size == LINE_BYTES_MAX)
-            end_line(launcher);
+            agent->line[agent->line_size++] = bytes[index];
+        if (ends || agent->line_size == LINE_BYTES_MAX)
+            end_line(agent);
     }
     return size > 0;
 }
@@ -96,22 +95,22 @@ static void on_errors(struct ev_loop *loop, ev_io *watcher, int events)
 /* The exit counts, not the pipe's end: ssh may leave a connection master that holds it open. */
 static void on_child(struct ev_loop *loop, ev_child *watcher, int events)
 {
-    struct launcher *launcher = watcher->data;
+    struct agent *agent = watcher->data;
 
     (void)events;
     ev_child_stop(loop, watcher);
-    for (int reads = 0; reads < LAST_READS_MAX && ev_is_active(&launcher->errors); reads++)
-        if (!read_errors(launcher))
+    for (int reads = 0; reads < LAST_READS_MAX && ev_is_active(&agent->errors); reads++)
+        if (!read_errors(agent))
             break;
-    end_line(launcher);
-    launcher->events->exited(launcher->context, watcher->rstatus);
+    end_line(agent);
+    agent->events->exited(agent->context, watcher->rstatus);
 }
 
 /* Once the process is reaped, its number may be somebody else's. */
-static void signal_group(struct launcher *launcher, int number)
+static void signal_group(struct agent *agent, int number)
 {
-    if (ev_is_active(&launcher->exit) && !ev_is_pending(&launcher->exit))
-        kill(-launcher->process, number);
+    if (ev_is_active(&agent->exit) && !ev_is_pending(&agent->exit))
+        kill(-agent->process, number);
 }
 
 static void on_deadline(struct ev_loop *loop, ev_timer *watcher, int events)
@@ -155,17 +154,17 @@ static void close_if_open(int descriptor)
         close(descriptor);
 }
 
-/* Pipes, because bash takes a socket on its input for a sign that it should read ~/.bashrc. A
- * ticket is far smaller than a pipe, so writing it cannot block. */
-struct launcher *launcher_start(struct ev_loop *loop, char *const *command, const char *ticket,
-                                const struct launcher_events *events, void *context)
+/* Pipes, because bash takes a socket on its input for a sign that it should read ~/.bashrc. The
+ * bootstrap info is far smaller than a pipe, so writing it cannot block. */
+struct agent *agent_start(struct ev_loop *loop, char *const *command, const char *info,
+                          const struct agent_events *events, void *context)
 {
     int input[2] = {-1, -1};
     int errors[2] = {-1, -1};
     pid_t process = 0;
     bool prepared = pipe2(input, O_CLOEXEC) == 0 && pipe2(errors, O_CLOEXEC) == 0 &&
                     fcntl(errors[0], F_SETFL, O_NONBLOCK) == 0 &&
-                    write(input[1], ticket, strlen(ticket)) >= 0;
+                    write(input[1], info, strlen(info)) >= 0;
     int error = prepared ? spawn(&process, command, input[0], errors[1]) : errno;
 
     close_if_open(input[0]);
@@ -177,28 +176,28 @@ struct launcher *launcher_start(struct ev_loop *loop, char *const *command, cons
         return NULL;
     }
 
-    struct launcher *launcher = memory_new(1, sizeof *launcher);
+    struct agent *agent = memory_new(1, sizeof *agent);
 
-    *launcher = (struct launcher){
+    *agent = (struct agent){
         .loop = loop,
         .events = events,
         .context = context,
         .process = process,
         .lifeline = input[1],
     };
-    ev_io_init(&launcher->errors, on_errors, errors[0], EV_READ);
-    ev_child_init(&launcher->exit, on_child, process, 0);
-    ev_init(&launcher->deadline, on_deadline);
-    launcher->errors.data = launcher->exit.data = launcher->deadline.data = launcher;
-    ev_io_start(loop, &launcher->errors);
-    ev_child_start(loop, &launcher->exit);
-    return launcher;
+    ev_io_init(&agent->errors, on_errors, errors[0], EV_READ);
+    ev_child_init(&agent->exit, on_child, process, 0);
+    ev_init(&agent->deadline, on_deadline);
+    agent->errors.data = agent->exit.data = agent->deadline.data = agent;
+    ev_io_start(loop, &agent->errors);
+    ev_child_start(loop, &agent->exit);
+    return agent;
 }
 
 /* Only when they would take half of the limit, because a local daemon's ranks inherit it. */
-void launcher_reserve(size_t launchers)
+void agent_reserve(size_t agents)
 {
-    rlim_t needed = DESCRIPTORS_A_LAUNCHER * launchers;
+    rlim_t needed = DESCRIPTORS_PER_AGENT * agents;
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || needed < limit.rlim_cur / 2)
@@ -207,45 +206,45 @@ void launcher_reserve(size_t launchers)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-pid_t launcher_process(const struct launcher *launcher)
+pid_t agent_process(const struct agent *agent)
 {
-    return launcher->process;
+    return agent->process;
 }
 
-const char *launcher_words(const struct launcher *launcher)
+const char *agent_last_lines(const struct agent *agent)
 {
-    return launcher->words ? launcher->words : "";
+    return agent->words ? agent->words : "";
 }
 
-void launcher_cut_lifeline(struct launcher *launcher)
+void agent_cut_lifeline(struct agent *agent)
 {
-    close_if_open(launcher->lifeline);
-    launcher->lifeline = -1;
+    close_if_open(agent->lifeline);
+    agent->lifeline = -1;
 }
 
-void launcher_terminate(struct launcher *launcher)
+void agent_terminate(struct agent *agent)
 {
-    signal_group(launcher, SIGTERM);
+    signal_group(agent, SIGTERM);
 }
 
-void launcher_kill_after(struct launcher *launcher, double seconds)
+void agent_kill_after(struct agent *agent, double seconds)
 {
-    ev_timer_stop(launcher->loop, &launcher->deadline);
-    ev_timer_set(&launcher->deadline, seconds, 0);
-    ev_timer_start(launcher->loop, &launcher->deadline);
+    ev_timer_stop(agent->loop, &agent->deadline);
+    ev_timer_set(&agent->deadline, seconds, 0);
+    ev_timer_start(agent->loop, &agent->deadline);
 }
 
-void launcher_free(struct launcher *launcher)
+void agent_free(struct agent *agent)
 {
-    if (!launcher)
+    if (!agent)
         return;
 
-    ev_io_stop(launcher->loop, &launcher->errors);
-    ev_child_stop(launcher->loop, &launcher->exit);
-    ev_timer_stop(launcher->loop, &launcher->deadline);
-    launcher_cut_lifeline(launcher);
-    close(launcher->errors.fd);
-    free(launcher->line);
-    free(launcher->words);
-    free(launcher);
+    ev_io_stop(agent->loop, &agent->errors);
+    ev_child_stop(agent->loop, &agent->exit);
+    ev_timer_stop(agent->loop, &agent->deadline);
+    agent_cut_lifeline(agent);
+    close(agent->errors.fd);
+    free(agent->line);
+    free(agent->words);
+    free(agent);
 }

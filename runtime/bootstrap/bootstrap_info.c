@@ -1,4 +1,4 @@
-#include "runtime/bootstrap/ticket.h"
+#include "runtime/bootstrap/bootstrap_info.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -27,16 +27,16 @@ const char note_slurm_script[] =
     "case $status in 126|127) word=missing;; *) word=died;; esac; "
     "echo \"" NOTE_MARK "$word $SLURMD_NODENAME $0 ended with status $status\" >&2";
 
-char *ticket_format(const struct ticket *ticket)
+char *bootstrap_info_format(const struct bootstrap_info *info)
 {
-    char key[2 * TICKET_KEY_SIZE + 1];
+    char key[2 * BOOTSTRAP_KEY_SIZE + 1];
 
-    sodium_bin2hex(key, sizeof key, ticket->key, sizeof ticket->key);
+    sodium_bin2hex(key, sizeof key, info->key, sizeof info->key);
 
     json_t *object = memory_check(json_pack("{ss ss ss ss* si si sO}", "version", PACKAGE_VERSION,
-                                            "key", key, "address", ticket->address, "host",
-                                            ticket->host, "attempt", ticket->attempt, "patience_ms",
-                                            ticket->patience_ms, "options", ticket->options));
+                                            "key", key, "address", info->address, "host",
+                                            info->host, "attempt", info->attempt, "timeout_ms",
+                                            info->timeout_ms, "options", info->options));
     char *text = memory_check(json_dumps(object, JSON_COMPACT));
     char *line = memory_format("%s\n", text);
 
@@ -62,33 +62,39 @@ static json_t *read_line(int descriptor)
     return json_loadb(line, size, 0, NULL);
 }
 
-static bool unpack(json_t *object, struct ticket *ticket)
+static bool unpack(json_t *object, struct bootstrap_info *info)
 {
     const char *key;
 
-    return json_unpack(object, "{ss ss s?s si si so}", "key", &key, "address", &ticket->address,
-                       "host", &ticket->host, "attempt", &ticket->attempt, "patience_ms",
-                       &ticket->patience_ms, "options", &ticket->options) == 0 &&
-           ticket->host && strlen(key) == 2 * sizeof ticket->key &&
-           sodium_hex2bin(ticket->key, sizeof ticket->key, key, strlen(key), NULL, NULL, NULL) == 0;
+    return json_unpack(object, "{ss ss s?s si si so}", "key", &key, "address", &info->address,
+                       "host", &info->host, "attempt", &info->attempt, "timeout_ms",
+                       &info->timeout_ms, "options", &info->options) == 0 &&
+           info->host && strlen(key) == 2 * sizeof info->key &&
+           sodium_hex2bin(info->key, sizeof info->key, key, strlen(key), NULL, NULL, NULL) == 0;
 }
 
-bool ticket_read(int descriptor, struct ticket *ticket)
+bool bootstrap_info_read(int descriptor, struct bootstrap_info *info)
 {
     json_t *object = isatty(descriptor) ? NULL : read_line(descriptor);
     const char *version = json_string_value(json_object_get(object, "version"));
 
-    *ticket = (struct ticket){.host = getenv("SLURMD_NODENAME"), .source = object};
+    *info = (struct bootstrap_info){.host = getenv("SLURMD_NODENAME"), .source = object};
     if (version && strcmp(version, PACKAGE_VERSION) != 0) {
-        note_write(&(struct note){ticket->host, PACKAGE_VERSION, LOSS_OTHER_VERSION});
-    } else if (version && unpack(object, ticket)) {
+        note_write(&(struct note){info->host, PACKAGE_VERSION, LOSS_OTHER_VERSION});
+    } else if (version && unpack(object, info)) {
         return true;
     } else {
         help_show("daemon-no-ticket", NULL);
     }
     json_decref(object);
-    ticket->source = NULL;
+    info->source = NULL;
     return false;
+}
+
+void bootstrap_info_clear(struct bootstrap_info *info)
+{
+    json_decref(info->source);
+    sodium_memzero(info, sizeof *info);
 }
 
 static void replace(char *text, char old, char new)

@@ -1,0 +1,420 @@
+#include "runtime/bootstrap/spawner.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <sodium.h>
+#include <uthash.h>
+
+#include "runtime/bootstrap/agent.h"
+#include "runtime/bootstrap/diagnosis.h"
+#include "runtime/util/memory.h"
+
+/* A busy sshd drops connections at random, so those that were dropped come back spread out. */
+#define RETRY_PAUSE_MIN_MS 100
+#define RETRY_PAUSE_SPREAD_MS 400
+
+/* For a lost daemon to clean up before its agent is killed. */
+#define ABANDONED_TIMEOUT_S 2.0
+
+enum stage {
+    QUEUED,
+    UNDER_WAY,
+    PAUSED, /* between two attempts */
+    JOINED,
+    OVER
+};
+
+/* A host to start. Under Slurm one more stands for srun, and the hosts' have no agent. */
+struct start {
+    struct spawner *spawner;
+    int number;
+    char *name;
+    struct strv command;
+    bool remote; /* by ssh or its like */
+    enum stage stage;
+    bool abandoned;
+    bool retried;
+    int attempt;
+    int spawn_error; /* why there is no agent */
+    struct agent *agent;
+    ev_timer timer;
+    UT_hash_handle hh; /* by name, in the order of adding */
+};
+
+struct spawner {
+    struct ev_loop *loop;
+    struct tree *tree;
+    const struct launch_config *config;
+    const struct bootstrap_info *info;
+    struct transport *transport;
+    struct start *starts;
+    struct start *next; /* the first that may still be queued */
+    struct start srun;
+    int under_way;
+    int agents;
+    bool released;
+
+    ev_timer review;
+    void (*ended)(void *context);
+    void *ended_context;
+};
+
+/* Later, so that a daemon that has just said hello gets its welcome before the next is spawned. */
+static void review_soon(struct spawner *spawner)
+{
+    ev_timer_start(spawner->loop, &spawner->review);
+}
+
+static bool uses_slurm(const struct spawner *spawner)
+{
+    return spawner->config->launcher == NODE_SLURM;
+}
+
+static void set_timer(struct start *start, double seconds)
+{
+    ev_timer_stop(start->spawner->loop, &start->timer);
+    ev_timer_set(&start->timer, seconds, 0);
+    ev_timer_start(start->spawner->loop, &start->timer);
+}
+
+static bool is_pending(const struct start *start)
+{
+    return start->stage == UNDER_WAY || start->stage == PAUSED;
+}
+
+static void move_on(struct start *start, enum stage stage)
+{
+    start->spawner->under_way -= is_pending(start);
+    start->stage = stage;
+    start->spawner->under_way += is_pending(start);
+    if (!is_pending(start)) {
+        ev_timer_stop(start->spawner->loop, &start->timer);
+        review_soon(start->spawner);
+    }
+}
+
+static void let_go(struct start *start)
+{
+    if (start->agent) {
+        agent_cut_lifeline(start->agent);
+        if (is_pending(start))
+            agent_terminate(start->agent);
+    }
+    move_on(start, OVER);
+}
+
+static void abandon(struct start *start)
+{
+    if (start->agent && !start->abandoned)
+        agent_kill_after(start->agent, ABANDONED_TIMEOUT_S);
+    start->abandoned = true;
+    let_go(start);
+}
+
+/* ---- Failures ---- */
+
+static void fail(struct start *start, enum loss_reason reason, const char *cause)
+{
+    struct spawner *spawner = start->spawner;
+
+    if (start->stage == OVER)
+        return;
+
+    abandon(start);
+    tree_give_up(spawner->tree, start->number, reason, cause);
+}
+
+/* What befalls srun befalls all its hosts; its deadline, only those that have not joined. */
+static void fail_slurm(struct spawner *spawner, bool joined_too, const char *cause)
+{
+    for (struct start *start = spawner->starts; start; start = start->hh.next)
+        if (start->stage != JOINED)
+            fail(start, LOSS_SLURM_FAILED, cause);
+        else if (joined_too)
+            fail(start, LOSS_DIED, cause);
+}
+
+static bool deserves_retry(const struct start *start, int status)
+{
+    return start->stage == UNDER_WAY && start->remote && !start->retried &&
+           diagnosis_is_transient(status, agent_last_lines(start->agent));
+}
+
+static void on_note(void *context, const struct note *note)
+{
+    struct start *start = context;
+    struct spawner *spawner = start->spawner;
+
+    if (start == &spawner->srun)
+        HASH_FIND_STR(spawner->starts, note->host, start);
+    if (start && start->stage != PAUSED)
+        fail(start, note->reason, note->cause);
+}
+
+static void on_agent_exit(void *context, int status)
+{
+    struct start *start = context;
+    struct spawner *spawner = start->spawner;
+    bool again = deserves_retry(start, status);
+    struct diagnosis failure =
+        diagnosis_of_exit(start->command.items[0], status, agent_last_lines(start->agent));
+
+    agent_free(start->agent);
+    start->agent = NULL;
+    spawner->agents--;
+
+    if (start->stage == PAUSED) {
+        set_timer(start, 0);
+    } else if (again) {
+        start->retried = true;
+        move_on(start, PAUSED);
+        set_timer(start, (RETRY_PAUSE_MIN_MS + randombytes_uniform(RETRY_PAUSE_SPREAD_MS)) / 1e3);
+    } else if (start == &spawner->srun) {
+        move_on(start, OVER);
+        fail_slurm(spawner, true, failure.cause);
+    } else {
+        fail(start, start->stage == JOINED ? LOSS_DIED : failure.reason, failure.cause);
+    }
+    free(failure.cause);
+    review_soon(spawner);
+}
+
+/* ---- Launching ---- */
+
+static void launch(struct start *start)
+{
+    static const struct agent_events events = {on_note, on_agent_exit};
+    struct spawner *spawner = start->spawner;
+    struct bootstrap_info info = *spawner->info;
+
+    info.address = transport_address(spawner->transport);
+    info.host = start->name;
+    info.attempt = ++start->attempt;
+
+    char *line = bootstrap_info_format(&info);
+
+    start->agent = agent_start(spawner->loop, start->command.items, line, &events, start);
+    start->spawn_error = errno;
+    spawner->agents += start->agent != NULL;
+    free(line);
+
+    move_on(start, UNDER_WAY);
+    set_timer(start, start->agent ? spawner->config->start_timeout_s : 0);
+}
+
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    struct start *start = timer->data;
+    struct spawner *spawner = start->spawner;
+
+    (void)loop;
+    (void)events;
+    if (start->stage == PAUSED) {
+        launch(start);
+        return;
+    }
+
+    const char *program = start->command.items[0];
+    struct diagnosis failure = start->agent
+                                   ? diagnosis_of_stall(program, spawner->config->start_timeout_s,
+                                                        agent_last_lines(start->agent))
+                                   : diagnosis_of_spawn(program, start->spawn_error, start->remote);
+
+    if (start == &spawner->srun)
+        fail_slurm(spawner, false, failure.cause);
+    else
+        fail(start, failure.reason, failure.cause);
+    free(failure.cause);
+}
+
+static void fill_window(struct spawner *spawner)
+{
+    while (spawner->next && spawner->under_way < spawner->config->window) {
+        struct start *start = spawner->next;
+
+        spawner->next = start->hh.next;
+        if (start->stage == QUEUED)
+            launch(start);
+    }
+}
+
+static void on_review(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    struct spawner *spawner = timer->data;
+    void (*ended)(void *context) = spawner->ended;
+
+    (void)loop;
+    (void)events;
+    fill_window(spawner);
+    if (ended && spawner->agents == 0) {
+        spawner->ended = NULL;
+        ended(spawner->ended_context);
+    }
+}
+
+static void launch_slurm(struct spawner *spawner)
+{
+    struct strv names = {0};
+
+    for (struct start *start = spawner->starts; start; start = start->hh.next) {
+        strv_add(&names, start->name);
+        start->attempt = 1;
+        move_on(start, UNDER_WAY);
+    }
+    spawner->srun.command = launch_config_slurm_command(spawner->config, &names);
+    strv_clear(&names);
+    launch(&spawner->srun);
+}
+
+void spawner_go(struct spawner *spawner)
+{
+    if (!spawner->starts || spawner->released)
+        return;
+
+    if (uses_slurm(spawner)) {
+        launch_slurm(spawner);
+        return;
+    }
+    agent_reserve(HASH_COUNT(spawner->starts));
+    spawner->next = spawner->starts;
+    fill_window(spawner);
+}
+
+static void begin(struct spawner *spawner, struct start *start)
+{
+    start->spawner = spawner;
+    ev_init(&start->timer, on_timer);
+    start->timer.data = start;
+}
+
+void spawner_add(struct spawner *spawner, int number, const struct tree_host *host)
+{
+    struct start *start = memory_new(1, sizeof *start);
+
+    begin(spawner, start);
+    start->number = number;
+    start->name = memory_copy(host->name);
+    start->remote = spawner->config->launcher == NODE_SSH && !host_is_local(host->name);
+    if (!uses_slurm(spawner))
+        start->command = launch_config_command(spawner->config, host, start->remote);
+    HASH_ADD_KEYPTR(hh, spawner->starts, start->name, strlen(start->name), start);
+    memory_check(start->hh.tbl);
+}
+
+/* The daemon of a dropped connection may still say hello. It is refused here, before it has heard
+ * of any job, so a retry never leaves two. */
+int spawner_admit(struct spawner *spawner, const char *name, int attempt)
+{
+    struct start *start;
+
+    HASH_FIND_STR(spawner->starts, name, start);
+    if (!start || start->stage != UNDER_WAY || start->attempt != attempt)
+        return -1;
+
+    move_on(start, JOINED);
+
+    /* srun must now be spared signals, which would kill this daemon; its deadline runs on. */
+    if (spawner->srun.stage == UNDER_WAY)
+        spawner->srun.stage = JOINED;
+    return start->number;
+}
+
+/* ---- The whole ---- */
+
+/* The starts in turn, beginning with srun's. */
+static struct start *after(const struct start *start)
+{
+    return start == &start->spawner->srun ? start->spawner->starts : start->hh.next;
+}
+
+void spawner_abandon(struct spawner *spawner, struct span hosts)
+{
+    for (struct start *start = spawner->starts; start; start = start->hh.next)
+        if (span_holds(hosts, start->number))
+            abandon(start);
+}
+
+void spawner_restart(struct spawner *spawner)
+{
+    for (struct start *start = spawner->starts; start; start = start->hh.next) {
+        if (start->stage != UNDER_WAY || !start->agent)
+            continue;
+
+        move_on(start, PAUSED);
+        ev_timer_stop(spawner->loop, &start->timer);
+        agent_cut_lifeline(start->agent);
+        agent_terminate(start->agent);
+        agent_kill_after(start->agent, ABANDONED_TIMEOUT_S);
+    }
+}
+
+bool spawner_owns(struct spawner *spawner, pid_t process)
+{
+    for (struct start *start = &spawner->srun; start; start = after(start))
+        if (start->agent && agent_process(start->agent) == process)
+            return true;
+    return false;
+}
+
+void spawner_release(struct spawner *spawner)
+{
+    spawner->released = true;
+    spawner->next = NULL;
+    for (struct start *start = &spawner->srun; start; start = after(start))
+        if (is_pending(start))
+            abandon(start);
+        else
+            let_go(start);
+}
+
+void spawner_await(struct spawner *spawner, double timeout_s, void (*ended)(void *context),
+                   void *context)
+{
+    spawner->ended = ended;
+    spawner->ended_context = context;
+    for (struct start *start = &spawner->srun; start; start = after(start))
+        if (start->agent && (!start->abandoned || timeout_s < ABANDONED_TIMEOUT_S))
+            agent_kill_after(start->agent, timeout_s);
+    review_soon(spawner);
+}
+
+struct spawner *spawner_new(struct ev_loop *loop, struct tree *tree,
+                            const struct launch_config *config, const struct bootstrap_info *info,
+                            struct transport *transport)
+{
+    struct spawner *spawner = memory_new(1, sizeof *spawner);
+
+    *spawner = (struct spawner){
+        .loop = loop, .tree = tree, .config = config, .info = info, .transport = transport};
+    begin(spawner, &spawner->srun);
+    ev_timer_init(&spawner->review, on_review, 0, 0);
+    spawner->review.data = spawner;
+    return spawner;
+}
+
+static void clear(struct start *start)
+{
+    ev_timer_stop(start->spawner->loop, &start->timer);
+    agent_free(start->agent);
+    strv_clear(&start->command);
+    free(start->name);
+}
+
+void spawner_free(struct spawner *spawner)
+{
+    struct start *start = spawner->starts;
+
+    HASH_CLEAR(hh, spawner->starts);
+    while (start) {
+        struct start *next = start->hh.next;
+
+        clear(start);
+        free(start);
+        start = next;
+    }
+    clear(&spawner->srun);
+    ev_timer_stop(spawner->loop, &spawner->review);
+    free(spawner);
+}
