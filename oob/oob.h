@@ -8,8 +8,10 @@
  * takes an `oob_error **`, a failure also stores a report there, which the caller frees; pass NULL
  * to go without.
  *
- * The library never prints, exits, calls back or handles signals. An endpoint, with its events and
- * regions, serves one thread at a time and is not for use in a forked child. */
+ * While the program computes, a thread of the library acknowledges, resends and answers for it,
+ * unless the option `progress` is "manual". Any call may come from any thread, but oob_close() must
+ * be an endpoint's last. In a forked child, calls on an inherited endpoint fail with OOB_CLOSED and
+ * oob_close() does nothing. The library never prints, exits, calls back or handles signals. */
 #ifndef OOB_H
 #define OOB_H
 
@@ -92,8 +94,8 @@ void oob_config_free(oob_config *config);
 int oob_open(const oob_config *config, oob_endpoint **endpoint, oob_error **error);
 
 /* One printable word that lists the endpoint's routes and holds no secret. It names this endpoint
- * alone, never a later one on the same port. The text lives until oob_close(), but oob_process()
- * and oob_wait() rewrite it once they find that the host's addresses have changed. */
+ * alone, never a later one on the same port. The text lives, unchanged, until oob_close(). Once the
+ * host's addresses have changed, a new call gives a new text. */
 const char *oob_address(const oob_endpoint *endpoint);
 
 /* Refuses further sends and connections, waits up to `timeout_ms` (-1: no limit) for the peers to
@@ -126,8 +128,8 @@ int oob_connect(oob_endpoint *endpoint, const char *address, oob_peer *peer, oob
 int oob_disconnect(oob_endpoint *endpoint, oob_peer peer);
 
 /* Sets when silence ends a connection with OOB_TIMED_OUT. With a positive `timeout_ms` the peer
- * is probed even while idle, and is given up after that long without an answer. A peer that stops
- * calling oob_process() looks dead; one that merely frees no events does not. */
+ * is probed even while idle, and is given up after that long without an answer. A stopped process
+ * looks dead; one that computes, or frees no events, does not. */
 int oob_watch(oob_endpoint *endpoint, oob_peer peer, int timeout_ms);
 #define OOB_WATCH_OFF 0          /* the default: peer_timeout, only while data is outstanding */
 #define OOB_WATCH_SUSPENDED (-1) /* never give up, even with data outstanding */
@@ -145,7 +147,7 @@ int oob_ping(oob_endpoint *endpoint, oob_peer peer, int timeout_ms);
 
 /* Queues a copy of a message. Messages to one peer arrive whole, in order and once, until the
  * connection ends. The first of a burst leaves at once; the rest may wait to share packets until
- * the next oob_process().
+ * the next oob_process(), or about 10 ms for the library's thread.
  *
  * Returns OOB_AGAIN, having queued nothing, while more than send_budget bytes are unacknowledged,
  * unless none of them are for this peer. */
@@ -170,14 +172,15 @@ void oob_deregister(oob_region *region);
 /* ---- Progress and events ---- */
 
 /* A descriptor to poll for reading, and nothing else. It is readable whenever oob_process() has
- * work, timers included. Events that oob_process() left in the queue do not keep it readable. */
+ * work, timers included, and after events were queued outside it. Events that oob_process() left in
+ * the queue do not keep it readable. */
 int oob_fd(const oob_endpoint *endpoint);
 
 /* Receives, sends and runs timers: a bounded amount of work, without blocking. */
 int oob_process(oob_endpoint *endpoint);
 
 /* Processes until an event is queued. Returns OOB_TIMED_OUT after `timeout_ms` (-1: no limit)
- * without one, or OOB_AGAIN if a signal handler ran first. */
+ * without one, OOB_AGAIN if a signal handler ran first, or OOB_CLOSED after oob_shutdown(). */
 int oob_wait(oob_endpoint *endpoint, int timeout_ms);
 
 /* Later releases may add types: free an event that you do not know. */

@@ -7,6 +7,7 @@ libunit_la_LIBADD = $(CUNIT_LIBS)
 
 include tests/unit/help/local.mk
 include tests/unit/library/local.mk
+include tests/unit/embedding/local.mk
 include tests/unit/ud/local.mk
 include tests/unit/udp/local.mk
 include tests/unit/tools/local.mk

@@ -130,6 +130,12 @@ static bool parse_busy_poll(const char *text, struct settings *settings)
     return false;
 }
 
+static bool parse_progress(const char *text, struct settings *settings)
+{
+    settings->has_thread = strcasecmp(text, "thread") == 0;
+    return settings->has_thread || strcasecmp(text, "manual") == 0;
+}
+
 #define A_SIZE "a size such as 65536, 64K or 8M"
 
 static const struct option {
@@ -150,6 +156,8 @@ static const struct option {
     {"peer_timeout", "OOB_PEER_TIMEOUT", "30s", parse_peer_timeout,
      "a time from 10ms to 500h, such as 30, 1.5s or 500ms",
      "how long a peer may be silent while data is outstanding"},
+    {"progress", "OOB_PROGRESS", "thread", parse_progress, "thread or manual",
+     "thread: work goes on between calls; manual: only inside them"},
     {"send_budget", "OOB_SEND_BUDGET", "16M", parse_send_budget, A_SIZE ", above 0",
      "unacknowledged bytes past which a send returns OOB_AGAIN"},
     {"receive_budget", "OOB_RECEIVE_BUDGET", "64M", parse_receive_budget, A_SIZE ", above 0",

@@ -19,6 +19,7 @@ enum link_index {
 struct settings {
     bool allowed[LINKS];
     struct link_options link;
+    bool has_thread;
     uint32_t peer_timeout_ms;
     size_t send_budget, receive_budget, max_message;
 

@@ -64,53 +64,86 @@ int oob_connect(oob_endpoint *endpoint, const char *address, oob_peer *peer, oob
         return error_give(
             error, OOB_INVALID,
             help_report("address-invalid", HELP_ARGS("address", address, "cause", fault)));
+    if (!lock_take(endpoint->lock))
+        return error_inherited(error);
+
+    int status;
     if (endpoint->shutdown.has_begun)
-        return error_give(error, OOB_CLOSED, help_report("endpoint-shut-down", NULL));
-    return target.incarnation ? connect_endpoint(endpoint, &target, address, peer, error)
-                              : connect_listener(endpoint, &target, peer, error);
+        status = error_give(error, OOB_CLOSED, help_report("endpoint-shut-down", NULL));
+    else if (target.incarnation)
+        status = connect_endpoint(endpoint, &target, address, peer, error);
+    else
+        status = connect_listener(endpoint, &target, peer, error);
+    lock_release(endpoint->lock);
+    return status;
+}
+
+/* Runs `action` on a live peer, and returns its status. */
+static int act_on(oob_endpoint *endpoint, oob_peer handle, int timeout_ms,
+                  int (*action)(struct peer *peer, oob_peer handle, int timeout_ms))
+{
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
+    progress_enter(endpoint);
+
+    struct peer *peer = peers_find(&endpoint->peers, handle);
+    int status =
+        peer ? action(peer, handle, timeout_ms) : peers_missing_status(&endpoint->peers, handle);
+
+    progress_leave(endpoint);
+    lock_release(endpoint->lock);
+    return status;
 }
 
 int oob_disconnect(oob_endpoint *endpoint, oob_peer peer)
 {
-    struct peer *found = peers_find(&endpoint->peers, peer);
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
 
-    if (!found)
-        return peers_missing_status(&endpoint->peers, peer);
-    progress_enter(endpoint);
-    ending_close(found, peer);
-    links_flush(&endpoint->links);
-    progress_leave(endpoint);
+    struct peer *found = peers_find(&endpoint->peers, peer);
+    int status = found ? OOB_OK : peers_missing_status(&endpoint->peers, peer);
+    if (found) {
+        progress_enter(endpoint);
+        ending_close(found, peer);
+        links_flush(&endpoint->links);
+        progress_leave(endpoint);
+    }
+
+    /* A shutdown on another thread may have waited for this peer alone. */
+    if (endpoint->shutdown.has_begun)
+        wakeup_request(&endpoint->wakeup);
+    lock_release(endpoint->lock);
+    return status;
+}
+
+static int watch(struct peer *peer, oob_peer handle, int timeout_ms)
+{
+    (void)handle;
+    if (timeout_ms < OOB_WATCH_SUSPENDED)
+        return OOB_INVALID;
+
+    /* The new limit counts from now. */
+    peer->connection.watch_ms = timeout_ms;
+    peer->connection.answered_at = 0;
+    peer_touch(peer);
     return OOB_OK;
 }
 
 int oob_watch(oob_endpoint *endpoint, oob_peer peer, int timeout_ms)
 {
-    struct peer *found = peers_find(&endpoint->peers, peer);
+    return act_on(endpoint, peer, timeout_ms, watch);
+}
 
-    if (!found)
-        return peers_missing_status(&endpoint->peers, peer);
-    if (timeout_ms < OOB_WATCH_SUSPENDED)
+static int ping(struct peer *peer, oob_peer handle, int timeout_ms)
+{
+    if (timeout_ms <= 0)
         return OOB_INVALID;
-
-    /* The new limit counts from now. */
-    found->connection.watch_ms = timeout_ms;
-    found->connection.answered_at = 0;
-    peer_touch(found);
-    return OOB_OK;
+    peer_touch(peer);
+    return path_probe_ping(peer, handle, (uint64_t)timeout_ms * MILLISECOND) ? OOB_OK
+                                                                             : OOB_NO_MEMORY;
 }
 
 int oob_ping(oob_endpoint *endpoint, oob_peer peer, int timeout_ms)
 {
-    struct peer *found = peers_find(&endpoint->peers, peer);
-
-    if (!found)
-        return peers_missing_status(&endpoint->peers, peer);
-    if (timeout_ms <= 0)
-        return OOB_INVALID;
-
-    progress_enter(endpoint);
-    bool started = path_probe_ping(found, peer, (uint64_t)timeout_ms * MILLISECOND);
-    peer_touch(found);
-    progress_leave(endpoint);
-    return started ? OOB_OK : OOB_NO_MEMORY;
+    return act_on(endpoint, peer, timeout_ms, ping);
 }

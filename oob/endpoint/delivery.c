@@ -2,39 +2,6 @@
 
 #include <stdlib.h>
 
-/* How a message finds its endpoint, or learns that it has been closed. */
-struct account {
-    oob_endpoint *endpoint;
-    size_t references;
-};
-
-static void release(struct account *account)
-{
-    if (--account->references == 0)
-        free(account);
-}
-
-bool delivery_open(oob_endpoint *endpoint)
-{
-    endpoint->account = malloc(sizeof *endpoint->account);
-    if (endpoint->account)
-        *endpoint->account = (struct account){endpoint, 1};
-    return endpoint->account;
-}
-
-void delivery_close(oob_endpoint *endpoint)
-{
-    oob_event *event;
-
-    if (!endpoint->account)
-        return;
-    endpoint->account->endpoint = NULL;
-    while ((event = oob_next_event(endpoint)))
-        oob_event_free(event);
-    free(endpoint->events.writable);
-    release(endpoint->account);
-}
-
 void delivery_add(void *connection, void *block, uint32_t tag, size_t size)
 {
     const struct peer *peer = peer_of(connection);
@@ -45,27 +12,39 @@ void delivery_add(void *connection, void *block, uint32_t tag, size_t size)
                          .peer = peer->handle,
                          .tag = tag,
                          .size = size,
-                         .account = endpoint->account};
-    endpoint->account->references++;
+                         .lock = endpoint->lock};
+    endpoint->lock->references++;
     budget_deliver(&endpoint->protocol.budget);
     endpoint->protocol.counters.messages_received++;
     endpoint->protocol.counters.bytes_received += size;
     events_raise(&endpoint->events, event);
 }
 
-oob_event *oob_next_event(oob_endpoint *endpoint)
+void delivery_close(oob_endpoint *endpoint)
 {
-    return events_take(&endpoint->events);
+    oob_event *event;
+
+    while ((event = events_take(&endpoint->events))) {
+        endpoint->lock->references -= event->type == OOB_EVENT_MESSAGE;
+        event_free(event);
+    }
+    free(endpoint->events.writable);
 }
 
-static void free_message(oob_event *message)
+oob_event *oob_next_event(oob_endpoint *endpoint)
 {
-    oob_endpoint *endpoint = message->account->endpoint;
-    struct peer *peer = endpoint ? peers_find(&endpoint->peers, message->peer) : NULL;
+    if (!lock_take(endpoint->lock))
+        return NULL;
+    oob_event *event = events_take(&endpoint->events);
+    lock_release(endpoint->lock);
+    return event;
+}
 
-    if (endpoint)
-        connection_release(&endpoint->protocol, peer ? &peer->connection : NULL, message->size);
-    release(message->account);
+static void free_message(oob_endpoint *endpoint, oob_event *message)
+{
+    struct peer *peer = peers_find(&endpoint->peers, message->peer);
+
+    connection_release(&endpoint->protocol, peer ? &peer->connection : NULL, message->size);
 
     /* The spares go when a busy peer comes to rest. */
     if (peer && peer->connection.traffic)
@@ -76,8 +55,17 @@ static void free_message(oob_event *message)
 
 void oob_event_free(oob_event *event)
 {
-    if (event && event->type == OOB_EVENT_MESSAGE)
-        free_message(event);
-    else if (event)
+    if (!event)
+        return;
+
+    struct lock *lock = event->type == OOB_EVENT_MESSAGE ? event->lock : NULL;
+    if (!lock || !lock_take(lock)) {
         event_free(event);
+        return;
+    }
+    if (lock->endpoint)
+        free_message(lock->endpoint, event);
+    else
+        event_free(event);
+    lock_drop(lock);
 }

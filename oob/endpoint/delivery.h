@@ -4,9 +4,6 @@
 
 #include "oob/endpoint/state.h"
 
-/* False without memory. */
-bool delivery_open(oob_endpoint *endpoint);
-
 /* Drops the queue of events. Those that were taken live on. */
 void delivery_close(oob_endpoint *endpoint);
 

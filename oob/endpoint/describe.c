@@ -101,7 +101,7 @@ static void list_listeners(const struct peer *peer, oob_table *table)
     }
 }
 
-int oob_list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **table)
+static int list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **table)
 {
     const struct peer *found = peers_find(&endpoint->peers, peer);
     struct link_route routes[ROUTES_MAX];
@@ -129,4 +129,13 @@ int oob_list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **tab
                             view.rtt_us ? HELP_NUMBER(view.rtt_us) : NULL, "reason", view.reason));
     }
     return table_finish(list, table);
+}
+
+int oob_list_routes(const oob_endpoint *endpoint, oob_peer peer, oob_table **table)
+{
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
+    int status = list_routes(endpoint, peer, table);
+    lock_release(endpoint->lock);
+    return status;
 }

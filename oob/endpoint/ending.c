@@ -37,21 +37,22 @@ static struct help_report *report_silence(const struct peer *peer, const char *n
 {
     char seconds[32];
     char routes[DESCRIPTION_MAX];
+    const char *limit = peer->connection.watch_ms > 0 ? "oob_watch()" : "peer_timeout";
     uint64_t milliseconds = connection_timeout(&peer->connection) / MILLISECOND;
 
     snprintf(seconds, sizeof seconds, "%.10g", (double)milliseconds / 1000);
     if (peer_awaits_hello(peer)) {
         hello_describe(peer, routes, sizeof routes);
-        return help_report("listener-silent",
-                           HELP_ARGS("peer", name, "seconds", seconds, "tried", routes));
+        return help_report("listener-silent", HELP_ARGS("peer", name, "seconds", seconds, "limit",
+                                                        limit, "tried", routes));
     }
 
     describe_routes(peer, routes);
     if (peer->connection.remote_serial)
-        return help_report("peer-silent",
-                           HELP_ARGS("peer", name, "seconds", seconds, "routes", routes));
-    return help_report("peer-unreachable",
-                       HELP_ARGS("peer", name, "seconds", seconds, "routes", routes));
+        return help_report("peer-silent", HELP_ARGS("peer", name, "seconds", seconds, "limit",
+                                                    limit, "routes", routes));
+    return help_report("peer-unreachable", HELP_ARGS("peer", name, "seconds", seconds, "limit",
+                                                     limit, "routes", routes));
 }
 
 static struct help_report *report(const struct peer *peer, enum connection_end end)

@@ -10,8 +10,14 @@
 #include "oob/endpoint/link_host.h"
 #include "oob/endpoint/loans.h"
 #include "oob/endpoint/progress.h"
+#include "oob/endpoint/progress_thread.h"
 #include "oob/endpoint/routes.h"
 #include "oob/link/worker.h"
+
+struct address_text {
+    struct address_text *earlier;
+    char text[];
+};
 
 static void take_woken(struct connection *connection)
 {
@@ -53,6 +59,33 @@ static bool start_protocol(oob_endpoint *endpoint, const struct seal_key *key)
     return protocol->scratch;
 }
 
+/* A reader may hold any text that it was given, so each gets a copy that is never written again.
+ * NULL without memory. */
+static const char *keep_address_text(oob_endpoint *endpoint)
+{
+    const char *text = endpoint->links.address_text;
+    size_t size = strlen(text) + 1;
+    struct address_text *kept = endpoint->address_texts;
+
+    while (kept && strcmp(kept->text, text) != 0)
+        kept = kept->earlier;
+    if (kept)
+        return kept->text;
+
+    kept = malloc(sizeof *kept + size);
+    if (!kept)
+        return NULL;
+    kept->earlier = endpoint->address_texts;
+    endpoint->address_texts = kept;
+    return memcpy(kept->text, text, size);
+}
+
+static int fail_to_open(int failure, oob_error **error)
+{
+    return error_give(error, error_status(failure),
+                      help_report("endpoint-failed", HELP_ARGS("cause", strerror(failure))));
+}
+
 static int start(oob_endpoint *endpoint, const oob_config *config, oob_error **error)
 {
     int status = config_resolve(config, &endpoint->settings, error);
@@ -64,22 +97,32 @@ static int start(oob_endpoint *endpoint, const oob_config *config, oob_error **e
 
     int failure = poller_open(&endpoint->wakeup.poller);
     if (failure)
-        return error_give(error, error_status(failure),
-                          help_report("endpoint-failed", HELP_ARGS("cause", strerror(failure))));
+        return fail_to_open(failure, error);
 
     endpoint->links.worker = worker_new(poller_wake_fd(endpoint->wakeup.poller));
-    if (!endpoint->links.worker || !delivery_open(endpoint) ||
-        !start_protocol(endpoint, config_key(config)))
+    if (!endpoint->links.worker || !start_protocol(endpoint, config_key(config)))
         return error_no_memory(error);
-    return link_host_open(endpoint, error);
+
+    status = link_host_open(endpoint, error);
+    if (status != OOB_OK)
+        return status;
+    if (!keep_address_text(endpoint))
+        return error_no_memory(error);
+
+    failure = endpoint->settings.has_thread ? progress_thread_start(endpoint) : 0;
+    return failure ? fail_to_open(failure, error) : OOB_OK;
 }
 
 int oob_open(const oob_config *config, oob_endpoint **endpoint, oob_error **error)
 {
     oob_endpoint *opened = calloc(1, sizeof *opened);
 
-    if (!opened)
+    if (opened)
+        opened->lock = lock_new(opened);
+    if (!opened || !opened->lock) {
+        free(opened);
         return error_no_memory(error);
+    }
     opened->peers = (struct peer_table){.protocol = &opened->protocol, .wakeup = &opened->wakeup};
     opened->events = (struct event_queue){.wakeup = &opened->wakeup};
 
@@ -93,14 +136,25 @@ int oob_open(const oob_config *config, oob_endpoint **endpoint, oob_error **erro
 
 const char *oob_address(const oob_endpoint *endpoint)
 {
-    return endpoint->links.address_text;
+    if (!lock_take(endpoint->lock))
+        return endpoint->address_texts->text;
+
+    const char *text = keep_address_text(endpoint->lock->endpoint);
+    if (!text)
+        text = endpoint->address_texts->text;
+    lock_release(endpoint->lock);
+    return text;
 }
 
 void oob_close(oob_endpoint *endpoint)
 {
-    if (!endpoint)
+    /* A child shares the parent's sockets, queue pairs and packet numbers, and may have been forked
+     * halfway through a turn. Whatever it sent or freed would harm one of the two. */
+    if (!endpoint || lock_is_inherited(endpoint->lock))
         return;
 
+    progress_thread_stop(endpoint);
+    lock_take(endpoint->lock);
     progress_enter(endpoint);
     ending_close_all(endpoint);
     links_close(&endpoint->links);
@@ -109,6 +163,7 @@ void oob_close(oob_endpoint *endpoint)
     delivery_close(endpoint);
     if (endpoint->links.worker)
         worker_free(endpoint->links.worker);
+    standby_close(endpoint->wakeup.standby);
     if (endpoint->wakeup.poller)
         poller_close(endpoint->wakeup.poller);
 
@@ -116,5 +171,14 @@ void oob_close(oob_endpoint *endpoint)
     free(endpoint->protocol.scratch);
     peers_free(&endpoint->peers);
     sodium_memzero(&endpoint->protocol, sizeof endpoint->protocol);
+    while (endpoint->address_texts) {
+        struct address_text *kept = endpoint->address_texts;
+
+        endpoint->address_texts = kept->earlier;
+        free(kept);
+    }
+
+    endpoint->lock->endpoint = NULL;
+    lock_drop(endpoint->lock);
     free(endpoint);
 }

@@ -16,6 +16,11 @@ int error_no_memory(oob_error **error)
     return error_give(error, OOB_NO_MEMORY, help_report("out-of-memory", NULL));
 }
 
+int error_inherited(oob_error **error)
+{
+    return error_give(error, OOB_CLOSED, help_report("endpoint-inherited", NULL));
+}
+
 int error_status(int number)
 {
     if (number == ENOMEM)

@@ -10,6 +10,9 @@ int error_give(oob_error **error, int status, struct help_report *report);
 
 int error_no_memory(oob_error **error);
 
+/* For a call in a forked child. */
+int error_inherited(oob_error **error);
+
 /* The status for an errno from a link or the system. */
 int error_status(int number);
 

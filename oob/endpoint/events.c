@@ -20,7 +20,7 @@ void events_raise(struct event_queue *queue, oob_event *event)
         queue->first = event;
     queue->last = event;
     queue->raised = true;
-    wakeup_request(queue->wakeup);
+    wakeup_announce(queue->wakeup);
 }
 
 void events_notice(struct event_queue *queue, struct help_report *report)

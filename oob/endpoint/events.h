@@ -15,7 +15,7 @@ struct oob_event {
     oob_peer peer;
     size_t size;
     union {
-        struct account *account;    /* MESSAGE */
+        struct lock *lock;          /* MESSAGE */
         void *context;              /* SENT */
         struct help_report *report; /* DISCONNECTED, NOTICE */
     };
@@ -27,13 +27,13 @@ struct event_queue {
     const struct wakeup *wakeup;
     oob_event *first, *last;
     oob_event *writable; /* made at OOB_AGAIN, raised later */
-    bool raised;         /* an event has come that the program may not expect */
+    bool raised;         /* an event has come that the program has not been told of */
 };
 
 /* NULL without memory. */
 oob_event *event_new(int type, oob_peer peer);
 
-/* Frees an event of any type but OOB_EVENT_MESSAGE. */
+/* Frees an event's memory. A message's credit is the caller's business. */
 void event_free(oob_event *event);
 
 void events_raise(struct event_queue *queue, oob_event *event);

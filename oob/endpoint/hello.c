@@ -71,7 +71,7 @@ static void lookup_done(struct worker_task *task)
     peer->hello->target = lookup->target;
     peer->hello->failure = lookup->failure;
     if (lookup->failure)
-        deadlines_set(&endpoint_of(peer)->peers.deadlines, peer, 0);
+        deadlines_set(&endpoint_of(peer)->peers.deadlines, peer, endpoint_of(peer)->now);
     else
         peer_touch(peer);
     free(lookup);

@@ -57,22 +57,28 @@ static uint64_t value_of(const oob_endpoint *endpoint, const struct counter *cou
 int oob_counter(const oob_endpoint *endpoint, const char *name, uint64_t *value)
 {
     for (size_t i = 0; name && i < COUNTERS; i++) {
-        if (strcmp(counters[i].name, name) == 0) {
-            *value = value_of(endpoint, &counters[i]);
-            return OOB_OK;
-        }
+        if (strcmp(counters[i].name, name) != 0)
+            continue;
+        if (!lock_take(endpoint->lock))
+            return OOB_CLOSED;
+        *value = value_of(endpoint, &counters[i]);
+        lock_release(endpoint->lock);
+        return OOB_OK;
     }
     return OOB_INVALID;
 }
 
 int oob_list_counters(const oob_endpoint *endpoint, oob_table **table)
 {
-    oob_table *list = table_new();
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
 
+    oob_table *list = table_new();
     for (size_t i = 0; i < COUNTERS; i++)
         table_add(list, HELP_ARGS("name", counters[i].name, "value",
                                   HELP_NUMBER(value_of(endpoint, &counters[i])), "description",
                                   counters[i].description));
+    lock_release(endpoint->lock);
     return table_finish(list, table);
 }
 

@@ -59,8 +59,8 @@ void loan_take_back(oob_endpoint *endpoint, struct lent_send *lent)
     give_back(endpoint, lent);
 }
 
-int oob_register(oob_endpoint *endpoint, const void *data, size_t size, oob_region **region,
-                 oob_error **error)
+static int add_region(oob_endpoint *endpoint, const void *data, size_t size, oob_region **region,
+                      oob_error **error)
 {
     struct link *link = endpoint->links.open[ON_UD];
     struct help_report *report = NULL;
@@ -85,6 +85,16 @@ int oob_register(oob_endpoint *endpoint, const void *data, size_t size, oob_regi
     return OOB_OK;
 }
 
+int oob_register(oob_endpoint *endpoint, const void *data, size_t size, oob_region **region,
+                 oob_error **error)
+{
+    if (!lock_take(endpoint->lock))
+        return error_inherited(error);
+    int status = add_region(endpoint, data, size, region, error);
+    lock_release(endpoint->lock);
+    return status;
+}
+
 static void forget_region(oob_endpoint *endpoint, oob_region *region)
 {
     DL_DELETE(endpoint->loans.regions, region);
@@ -93,13 +103,15 @@ static void forget_region(oob_endpoint *endpoint, oob_region *region)
 
 void oob_deregister(oob_region *region)
 {
-    if (!region)
+    if (!region || !lock_take(region->endpoint->lock))
         return;
 
-    struct link *link = region->endpoint->links.open[ON_UD];
+    oob_endpoint *endpoint = region->endpoint;
+    struct link *link = endpoint->links.open[ON_UD];
     if (region->registered)
         link->operations->drop_region(link, region->registered);
-    forget_region(region->endpoint, region);
+    forget_region(endpoint, region);
+    lock_release(endpoint->lock);
 }
 
 void loans_close(oob_endpoint *endpoint)

@@ -1,6 +1,7 @@
 #include "oob/endpoint/poller.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -11,8 +12,11 @@
 
 struct poller {
     int epoll_fd, wake_fd, timer_fd;
-    uint64_t armed_for; /* NEVER while the timer is not running */
-    bool exposed, woken;
+
+    /* poller_wait() resets these without the endpoint's lock. A call that it overtakes loses
+     * nothing, since a turn always follows the wait. */
+    _Atomic uint64_t armed_for; /* NEVER while the timer is not running */
+    atomic_bool woken;
 };
 
 static int add(struct poller *poller, int fd, int owner, uint32_t events)
@@ -83,12 +87,8 @@ void poller_unwatch(struct poller *poller, int fd)
     epoll_ctl(poller->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
 }
 
-int poller_expose(struct poller *poller)
+int poller_fd(const struct poller *poller)
 {
-    if (!poller->exposed) {
-        poller->exposed = true;
-        poller_wake(poller);
-    }
     return poller->epoll_fd;
 }
 
@@ -99,20 +99,22 @@ int poller_wake_fd(const struct poller *poller)
 
 void poller_wake(struct poller *poller)
 {
-    if (poller->exposed && !poller->woken)
-        poller->woken = eventfd_write(poller->wake_fd, 1) == 0;
+    if (!poller->woken && !atomic_exchange(&poller->woken, true))
+        eventfd_write(poller->wake_fd, 1);
 }
 
 /* Deadlines mostly move later, packet by packet. Letting the timer fire early, now and then, costs
  * less than moving it each time. */
 void poller_arm(struct poller *poller, uint64_t deadline)
 {
+    if (deadline >= poller->armed_for)
+        return;
+
     struct itimerspec timer = {
         .it_value = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)}};
 
-    if (deadline < poller->armed_for &&
-        timerfd_settime(poller->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL) == 0)
-        poller->armed_for = deadline;
+    poller->armed_for = deadline;
+    timerfd_settime(poller->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);
 }
 
 int poller_wait(struct poller *poller, int timeout_ms,

@@ -26,19 +26,20 @@ uint64_t poller_now(void);
 int poller_watch(struct poller *poller, int fd, int owner);
 void poller_unwatch(struct poller *poller, int fd);
 
-/* The descriptor, for the user's own loop. */
-int poller_expose(struct poller *poller);
+/* The descriptor, for those who sleep outside poller_wait(). */
+int poller_fd(const struct poller *poller);
 
 /* An eventfd through which other threads cause a POLLER_WOKEN event. */
 int poller_wake_fd(const struct poller *poller);
 
-/* Makes the descriptor readable now, if it was ever exposed. */
+/* Makes the descriptor readable now. */
 void poller_wake(struct poller *poller);
 
 /* Makes it readable at `deadline` or earlier. */
 void poller_arm(struct poller *poller, uint64_t deadline);
 
-/* Returns how many events came, which may be none, or -1 if a signal handler ran. */
+/* Returns how many events came, which may be none, or -1 if a signal handler ran. One thread at a
+ * time may be in here, while another makes the calls above. */
 int poller_wait(struct poller *poller, int timeout_ms,
                 struct poller_event events[POLLER_EVENTS_MAX]);
 

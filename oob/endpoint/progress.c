@@ -44,9 +44,11 @@ void progress_enter(oob_endpoint *endpoint)
 void progress_leave(oob_endpoint *endpoint)
 {
     endpoint->wakeup.in_call = false;
-    if (endpoint->events.raised || has_work(endpoint))
-        poller_wake(endpoint->wakeup.poller);
+    if (endpoint->events.raised && endpoint->events.first)
+        wakeup_announce(&endpoint->wakeup);
     endpoint->events.raised = false;
+    if (has_work(endpoint))
+        wakeup_request(&endpoint->wakeup);
     if (!endpoint->settings.link.busy_poll)
         poller_arm(endpoint->wakeup.poller, deadlines_first(&endpoint->peers.deadlines));
 }
@@ -56,26 +58,55 @@ uint64_t progress_deadline(const oob_endpoint *endpoint, int timeout_ms)
     return timeout_ms < 0 ? NEVER : endpoint->now + (uint64_t)timeout_ms * MILLISECOND;
 }
 
-static int milliseconds_to_sleep(oob_endpoint *endpoint, uint64_t until)
+static int milliseconds_to_sleep(const oob_endpoint *endpoint, uint64_t until)
 {
-    uint64_t timer = deadlines_first(&endpoint->peers.deadlines);
-
-    if (has_work(endpoint) || MIN(until, timer) <= endpoint->now)
+    if (until <= endpoint->now || has_work(endpoint) ||
+        deadlines_first(&endpoint->peers.deadlines) <= endpoint->now)
         return 0;
-    poller_arm(endpoint->wakeup.poller, timer);
     if (until == NEVER)
         return -1;
     return (int)MIN((until - endpoint->now + MILLISECOND - 1) / MILLISECOND, INT_MAX);
+}
+
+/* As poller_wait(), while other threads have the endpoint. */
+static int sleep_on_poller(oob_endpoint *endpoint, int timeout_ms,
+                           struct poller_event events[POLLER_EVENTS_MAX])
+{
+    progress_leave(endpoint);
+    endpoint->wakeup.has_sleeper = true;
+    lock_release(endpoint->lock);
+
+    int count = poller_wait(endpoint->wakeup.poller, timeout_ms, events);
+
+    lock_take(endpoint->lock);
+    endpoint->wakeup.has_sleeper = false;
+    if (endpoint->turn.waiters > 1)
+        lock_notify(endpoint->lock);
+    progress_enter(endpoint);
+    return count;
+}
+
+/* The poller is the sleeper's alone, or a wake-up that was meant for it could go to another. */
+static void sleep_behind_sleeper(oob_endpoint *endpoint, uint64_t until)
+{
+    progress_leave(endpoint);
+    lock_wait(endpoint->lock, until);
+    progress_enter(endpoint);
 }
 
 static bool poll_descriptors(oob_endpoint *endpoint, uint64_t until)
 {
     struct poller_event events[POLLER_EVENTS_MAX];
     int timeout_ms = milliseconds_to_sleep(endpoint, until);
-    int count = poller_wait(endpoint->wakeup.poller, timeout_ms, events);
+    int count = 0;
 
     if (timeout_ms != 0)
-        endpoint->now = poller_now();
+        endpoint->cork.is_on = false;
+    if (!endpoint->wakeup.has_sleeper)
+        count = timeout_ms == 0 ? poller_wait(endpoint->wakeup.poller, 0, events)
+                                : sleep_on_poller(endpoint, timeout_ms, events);
+    else if (timeout_ms != 0)
+        sleep_behind_sleeper(endpoint, until);
     endpoint->turn.polled_at = endpoint->now;
 
     for (int i = 0; i < count; i++) {
@@ -148,12 +179,13 @@ static bool is_poll_due(const oob_endpoint *endpoint)
            (endpoint->events.first ? POLL_INTERVAL_WITH_EVENTS : POLL_INTERVAL);
 }
 
-bool progress_turn(oob_endpoint *endpoint, uint64_t until)
+static bool take_turn(oob_endpoint *endpoint, uint64_t until)
 {
     bool spins = endpoint->settings.link.busy_poll;
     bool undisturbed = spins || poll_descriptors(endpoint, until);
 
     endpoint->turn.read_at = endpoint->now;
+    endpoint->cork.is_on = false;
 
     /* Packets come before timers: an answer that is waiting to be read is no silence. */
     receive(endpoint, ON_UD);
@@ -170,45 +202,94 @@ bool progress_turn(oob_endpoint *endpoint, uint64_t until)
     return undisturbed;
 }
 
-/* The user looks for events after these calls, so those need not wake the descriptor. */
+void progress_turn(oob_endpoint *endpoint)
+{
+    take_turn(endpoint, 0);
+}
+
+bool progress_wait(oob_endpoint *endpoint, uint64_t until)
+{
+    endpoint->turn.waiters++;
+    if (endpoint->lock->contenders > 0) {
+        progress_leave(endpoint);
+        lock_yield(endpoint->lock);
+        progress_enter(endpoint);
+        until = 0; /* the caller must first see what the other thread did */
+    }
+
+    bool undisturbed = take_turn(endpoint, until);
+    endpoint->turn.waiters--;
+    return undisturbed;
+}
+
+/* As progress_leave(), for the calls after which the program looks for events. */
 static void finish_processing(oob_endpoint *endpoint)
 {
-    endpoint->events.raised = endpoint->cork.is_on = false;
+    if (endpoint->wakeup.standby)
+        standby_renew(endpoint->wakeup.standby, endpoint->now);
+    endpoint->cork.is_on = false;
+
+    /* The caller will look for events, but may leave them to a thread that waits for one. */
+    endpoint->events.raised = endpoint->wakeup.has_sleeper;
     progress_leave(endpoint);
 }
 
 int oob_fd(const oob_endpoint *endpoint)
 {
-    return poller_expose(endpoint->wakeup.poller);
+    struct wakeup *wakeup = &endpoint->lock->endpoint->wakeup;
+
+    if (!lock_take(endpoint->lock))
+        return -1;
+    if (!wakeup->is_exposed) {
+        wakeup->is_exposed = true;
+        wakeup_request(wakeup);
+        wakeup_announce(wakeup);
+    }
+    lock_release(endpoint->lock);
+    return wakeup->standby ? wakeup->standby->program_fd : poller_fd(wakeup->poller);
 }
 
 int oob_process(oob_endpoint *endpoint)
 {
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
     progress_enter(endpoint);
-    progress_turn(endpoint, 0);
+    progress_turn(endpoint);
     finish_processing(endpoint);
+    lock_release(endpoint->lock);
+    return OOB_OK;
+}
+
+static int await_event(oob_endpoint *endpoint, uint64_t until)
+{
+    if (endpoint->peers.ready)
+        scheduler_run(endpoint);
+    if (endpoint->events.first && endpoint->now - endpoint->turn.read_at >= TURN_INTERVAL)
+        progress_turn(endpoint);
+
+    while (!endpoint->events.first) {
+        if (endpoint->shutdown.has_ended && !endpoint->loans.recalled)
+            return OOB_CLOSED;
+
+        bool undisturbed = progress_wait(endpoint, until);
+        if (endpoint->events.first)
+            break;
+        if (!undisturbed)
+            return OOB_AGAIN;
+        if (endpoint->now >= until)
+            return OOB_TIMED_OUT;
+        endpoint->now = poller_now();
+    }
     return OOB_OK;
 }
 
 int oob_wait(oob_endpoint *endpoint, int timeout_ms)
 {
-    int status = OOB_OK;
-
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
     progress_enter(endpoint);
-    uint64_t until = progress_deadline(endpoint, timeout_ms);
-
-    scheduler_run(endpoint);
-    if (endpoint->events.first && endpoint->now - endpoint->turn.read_at >= TURN_INTERVAL)
-        progress_turn(endpoint, 0);
-
-    while (!endpoint->events.first && status == OOB_OK) {
-        if (!progress_turn(endpoint, until))
-            status = OOB_AGAIN;
-        else if (endpoint->now >= until)
-            status = OOB_TIMED_OUT;
-        else if (!endpoint->events.first)
-            endpoint->now = poller_now();
-    }
+    int status = await_event(endpoint, progress_deadline(endpoint, timeout_ms));
     finish_processing(endpoint);
-    return endpoint->events.first ? OOB_OK : status;
+    lock_release(endpoint->lock);
+    return status;
 }

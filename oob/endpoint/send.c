@@ -97,13 +97,18 @@ int oob_send(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const void *da
     struct iovec piece = {(void *)data, size};
     struct outgoing message = {.tag = tag, .pieces = &piece, .count = 1};
     struct peer *found;
-    int status = admit(endpoint, peer, flags, &message, &found);
 
-    return status == OOB_OK ? queue(endpoint, found, &message) : status;
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
+    int status = admit(endpoint, peer, flags, &message, &found);
+    if (status == OOB_OK)
+        status = queue(endpoint, found, &message);
+    lock_release(endpoint->lock);
+    return status;
 }
 
-int oob_sendv(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const struct iovec *pieces,
-              size_t count, unsigned flags, void *context)
+static int lend(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const struct iovec *pieces,
+                size_t count, unsigned flags, void *context)
 {
     struct outgoing message = {.tag = tag, .pieces = pieces, .count = count};
     struct peer *found;
@@ -124,5 +129,15 @@ int oob_sendv(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const struct 
     status = queue(endpoint, found, &message);
     if (status != OOB_OK)
         free(lent);
+    return status;
+}
+
+int oob_sendv(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const struct iovec *pieces,
+              size_t count, unsigned flags, void *context)
+{
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
+    int status = lend(endpoint, peer, tag, pieces, count, flags, context);
+    lock_release(endpoint->lock);
     return status;
 }

@@ -10,7 +10,7 @@
 
 static void take_turn(oob_endpoint *endpoint, uint64_t until)
 {
-    progress_turn(endpoint, until);
+    progress_wait(endpoint, until);
     endpoint->now = poller_now();
 }
 
@@ -56,7 +56,7 @@ static int judge_shutdown(const oob_endpoint *endpoint, int timeout_ms, oob_erro
     return OOB_OK;
 }
 
-int oob_shutdown(oob_endpoint *endpoint, int timeout_ms, oob_error **error)
+static int shut_down(oob_endpoint *endpoint, int timeout_ms, oob_error **error)
 {
     if (endpoint->shutdown.has_begun)
         return error_give(error, OOB_CLOSED, help_report("endpoint-shut-down", NULL));
@@ -74,6 +74,21 @@ int oob_shutdown(oob_endpoint *endpoint, int timeout_ms, oob_error **error)
         take_turn(endpoint, ended_at + FAREWELL_WAIT);
     while (endpoint->loans.recalled && endpoint->now < ended_at + RECALL_WAIT)
         take_turn(endpoint, ended_at + RECALL_WAIT);
+    endpoint->shutdown.has_ended = true;
     progress_leave(endpoint);
+
+    /* The progress thread stood by for the wait, and other threads' waits are over now. */
+    if (endpoint->wakeup.standby)
+        standby_end_at(endpoint->wakeup.standby, endpoint->now + STANDBY_INTERVAL);
+    wakeup_request(&endpoint->wakeup);
+    return status;
+}
+
+int oob_shutdown(oob_endpoint *endpoint, int timeout_ms, oob_error **error)
+{
+    if (!lock_take(endpoint->lock))
+        return error_inherited(error);
+    int status = shut_down(endpoint, timeout_ms, error);
+    lock_release(endpoint->lock);
     return status;
 }

@@ -2,7 +2,8 @@
  *
  * The modules included here see only their own part. Those that include this file put the parts to
  * work, and each calls only those before it in this list: output, loans, delivery, routes,
- * path_probe, hello, describe, scheduler, ending, input, link_host, progress, the public calls.
+ * path_probe, hello, describe, scheduler, ending, input, link_host, progress, progress_thread, the
+ * public calls.
  *
  * Whatever happens to a peer (a call, a packet, a timer) only changes its state and marks it ready.
  * scheduler.c then sends what each ready peer has, and sets its next deadline. */
@@ -12,11 +13,13 @@
 #include "oob/endpoint/config.h"
 #include "oob/endpoint/events.h"
 #include "oob/endpoint/links.h"
+#include "oob/endpoint/lock.h"
 #include "oob/endpoint/peers.h"
 #include "oob/endpoint/replies.h"
 #include "oob/endpoint/wakeup.h"
 
 struct oob_endpoint {
+    struct lock *lock; /* guards all the rest */
     struct settings settings;
     struct protocol protocol;
     uint64_t now; /* as of the current call */
@@ -26,7 +29,6 @@ struct oob_endpoint {
     struct event_queue events;
     struct link_set links;
     struct reply_queue replies;
-    struct account *account; /* delivery.c */
 
     /* input.c: datagrams read, and those of them that were dropped */
     struct {
@@ -57,11 +59,21 @@ struct oob_endpoint {
         uint64_t polled_at; /* when the poller was last asked */
         uint64_t read_at;   /* when the links were last read */
         bool is_dense;      /* the latest datagrams held many messages each */
+        unsigned waiters;   /* the program's threads that are inside a call that waits */
     } turn;
+
+    /* progress_thread.c */
+    struct {
+        pthread_t id;
+        bool runs, must_stop;
+    } thread;
+
+    /* endpoint.c: all that oob_address() has given out, the latest first */
+    struct address_text *address_texts;
 
     /* shutdown.c and ending.c */
     struct {
-        bool has_begun;
+        bool has_begun, has_ended;
         uint64_t undelivered; /* peers that ended with unacknowledged messages */
     } shutdown;
 };

@@ -106,6 +106,9 @@ static bool configure(oob_config *config, const struct bootstrap_info *info, oob
     const char *name;
     json_t *value;
 
+    /* The event loop never leaves the endpoint waiting, so a thread would only cost memory. */
+    if (oob_config_set(config, "progress", "manual", error) != OOB_OK)
+        return false;
     json_object_foreach (info->options, name, value)
         if (oob_config_set(config, name, json_string_value(value), error) != OOB_OK)
             return false;

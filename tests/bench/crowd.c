@@ -30,6 +30,7 @@ static oob_endpoint *open_endpoint(void)
     oob_endpoint *endpoint;
 
     check(oob_config_set(config, "link", "udp", NULL));
+    check(oob_config_set(config, "progress", "manual", NULL));
     check(oob_config_set(config, "iface", "127.0.0.1", NULL));
     check(oob_config_set_key(config, "a key for this benchmark and no more", 32, NULL));
     check(oob_open(config, &endpoint, NULL));

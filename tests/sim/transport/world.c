@@ -89,6 +89,8 @@ int world_open(struct host *host, const char *const *options)
     oob_config *config = oob_config_new();
     int status = config ? oob_config_set_key(config, world.key, OOB_KEY_MIN, NULL) : OOB_NO_MEMORY;
 
+    if (status == OOB_OK)
+        status = oob_config_set(config, "progress", "manual", NULL);
     for (; options && options[0] && status == OOB_OK; options += 2)
         status = oob_config_set(config, options[0], options[1], NULL);
     world.opening = host;
@@ -187,9 +189,9 @@ void poller_unwatch(struct poller *poller, int fd)
     CHECK(poller->host && fd < LINKS);
 }
 
-int poller_expose(struct poller *poller)
+int poller_fd(const struct poller *poller)
 {
-    poller->exposed = poller->woken = true;
+    (void)poller;
     return -1;
 }
 
@@ -201,7 +203,7 @@ int poller_wake_fd(const struct poller *poller)
 
 void poller_wake(struct poller *poller)
 {
-    poller->woken |= poller->exposed;
+    poller->woken = true;
 }
 
 void poller_arm(struct poller *poller, uint64_t deadline)

@@ -17,7 +17,7 @@
 
 struct poller {
     struct host *host;
-    bool exposed, woken;
+    bool woken;
     uint64_t armed_for;
 };
 

@@ -12,6 +12,8 @@ int open_endpoint(oob_endpoint **endpoint, oob_error **error)
     if (status == OOB_OK)
         status = oob_config_set(config, "link", "udp", NULL);
     if (status == OOB_OK)
+        status = oob_config_set(config, "progress", "manual", NULL);
+    if (status == OOB_OK)
         status = oob_config_set_key(config, "a key that is only for these tests", 32, NULL);
     if (status == OOB_OK)
         status = oob_open(config, endpoint, error);

@@ -1,4 +1,4 @@
-/* Two endpoints on real sockets, over loopback. */
+/* Two endpoints on real sockets, over loopback, which work only when they are called. */
 #ifndef TESTS_UNIT_LIBRARY_COUPLE_H
 #define TESTS_UNIT_LIBRARY_COUPLE_H
 

@@ -57,6 +57,7 @@ struct party *party_try_open(struct fake_device *device, const char *const *opti
         source = patterned(SOURCE_SIZE);
 
     REQUIRE(oob_config_set_key(config, key, sizeof(key), NULL) == OOB_OK);
+    REQUIRE(oob_config_set(config, "progress", "manual", NULL) == OOB_OK);
     REQUIRE(oob_config_set(config, "link", "ud", NULL) == OOB_OK);
     REQUIRE(oob_config_set(config, "device", device->verbs.name, NULL) == OOB_OK);
     REQUIRE(oob_config_set(config, "zero_copy_threshold", HELP_NUMBER(THRESHOLD), NULL) == OOB_OK);
