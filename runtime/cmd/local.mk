@@ -1,8 +1,4 @@
-libruntime_la_SOURCES += \
-	runtime/cmd/options.c runtime/cmd/options.h \
-	runtime/cmd/options_nearest.c runtime/cmd/options_nearest.h \
-	runtime/cmd/options_table.c runtime/cmd/options_table.h \
-	runtime/cmd/options_values.c runtime/cmd/options_values.h
+include runtime/cmd/options/local.mk
 
 bin_PROGRAMS += oobrun oobd
 runtime_libraries = libruntime.la liboob.la libhelp.la $(EV_LIBS) $(JANSSON_LIBS) $(SODIUM_LIBS)

@@ -124,7 +124,7 @@ static int obey(struct options *options, struct timing *timing)
 {
     if (options->help || options->version) {
         if (options->help)
-            options_print_help(stdout);
+            options_print_help(&oobrun_syntax, stdout);
         else
             (void)puts("oobrun " PACKAGE_VERSION);
         return check_printed();
@@ -148,12 +148,13 @@ static int obey(struct options *options, struct timing *timing)
 
 int main(int count, char **arguments)
 {
+    (void)count;
     struct timing timing;
     timing_begin(&timing);
 
     struct options options;
     struct help_report *error = NULL;
-    int status = options_parse(&options, count, arguments, environ, &error)
+    int status = options_parse(&oobrun_syntax, &options, NULL, arguments, environ, &error)
                      ? obey(&options, &timing)
                      : refuse(error, STATUS_USAGE);
     options_clear(&options);

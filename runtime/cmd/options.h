@@ -1,4 +1,5 @@
-/* oobrun's command line, in its own, Hydra's and Open MPI's spellings. */
+/* The command lines of oobrun and of oob's subcommands, in our own, Hydra's and Open MPI's
+ * spellings. The options themselves are rows of the table in options/. */
 #ifndef RUNTIME_CMD_OPTIONS_H
 #define RUNTIME_CMD_OPTIONS_H
 
@@ -14,52 +15,81 @@
 #include "runtime/util/strv.h"
 #include "runtime/wireup/wireup.h"
 
-/* Defaults are filled in. Single strings point into the arguments, and are NULL if not given. */
+/* Defaults are filled in, also for the groups that a command lacks. Single strings live as long as
+ * the arguments and this struct do, and are NULL if not given. */
 struct options {
+    /* options/information.c */
     bool help;    /* --help: nothing else need be valid */
     bool version; /* --version: likewise */
     bool dry_run;
     bool timing;
     bool json;
 
+    /* options/hosts.c, placement.c and environment.c */
     struct plan_request request;
 
+    /* options/starting.c */
     enum node_launcher launcher; /* by default Slurm in an allocation, unless --rsh is given */
-    const char *rsh;             /* a command, perhaps with arguments */
-    const char *daemon;          /* --daemon: the path of oobd on the other hosts */
+    bool launcher_given;
+    const char *rsh;    /* a command, perhaps with arguments */
+    const char *daemon; /* --daemon: the path of oobd on the other hosts */
     uint32_t fanout;
+    bool fanout_given;
     uint32_t start_window; /* starts that one process has under way at once */
     bool start_from_root;  /* oobrun starts every daemon itself */
     double start_timeout_s;
     double peer_timeout_s;
-
-    /* liboob's options of the same names, which checks them. */
-    const char *link;
+    const char *link; /* these four are liboob's options of the same names */
     const char *device;
     const char *iface;
     const char *ports;
 
+    /* options/mpi.c */
     enum wireup_protocols pmi;
+
+    /* options/preload.c */
     struct strv preload;
     bool preload_binary;
 
+    /* options/job.c */
     double timeout_s; /* 0: none */
     double grace_s;   /* from a signal to KILL */
     bool keep_going;
+
+    /* options/stdio.c */
     enum merge_label label;
     const char *output_dir;
     int stdin_rank; /* a rank, INPUT_TO_ALL or INPUT_TO_NONE */
+
+    struct strv kept; /* values that are not among the arguments */
 };
 
-/* Takes main()'s arguments. False with a report on a usage error. Either way, options_clear() frees
- * what was gathered. */
-bool options_parse(struct options *options, int count, char *const *arguments,
-                   char *const *environment, struct help_report **error);
+/* What follows a command's options. */
+enum operands {
+    OPERANDS_PROGRAMS, /* one or more, between colons, each with options of its own */
+    OPERANDS_WORDS     /* any words or none, which become request.apps[0].arguments */
+};
+
+struct command_syntax {
+    const char *name;  /* as typed: "oob each" */
+    const char *usage; /* the lines of --help above the options */
+    enum operands operands;
+    const struct option_group *const *groups; /* in the order of --help, ended by NULL */
+    const struct option_group *own; /* or NULL: shown first, and stored in the caller's struct */
+};
+
+extern const struct command_syntax oobrun_syntax;
+
+/* Takes arguments ended by NULL, of which the first is skipped. The fields that the rows of
+ * syntax->own name are in `own`. False with a report on a usage error. Either way, options_clear()
+ * frees what was gathered. */
+bool options_parse(const struct command_syntax *syntax, struct options *options, void *own,
+                   char *const *arguments, char *const *environment, struct help_report **error);
 
 /* Checks what depends on the number of ranks, once that is known. */
 bool options_check(const struct options *options, uint32_t size, struct help_report **error);
 
-void options_print_help(FILE *stream);
+void options_print_help(const struct command_syntax *syntax, FILE *stream);
 void options_clear(struct options *options);
 
 #endif

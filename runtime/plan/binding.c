@@ -7,6 +7,7 @@
 #include "runtime/hosts/fold.h"
 #include "runtime/hosts/topology.h"
 #include "runtime/plan/layout.h"
+#include "runtime/plan/plan.h"
 #include "runtime/util/memory.h"
 
 struct binding {
@@ -16,9 +17,43 @@ struct binding {
     struct cpus *ranks;
 };
 
-bool binding_make(const struct binding_request *request, const char *host, uint32_t local_size,
+static bool is_in_share(const struct host_share *share, uint64_t core, uint64_t cores)
+{
+    for (uint32_t i = 0; i < share->slot_count; i++) {
+        uint64_t first = share->slots[i] * cores / share->host_slots;
+        uint64_t end = (share->slots[i] + 1ULL) * cores / share->host_slots;
+
+        if (core == first || (core > first && core < end))
+            return true;
+    }
+    return false;
+}
+
+static void keep_share(struct topology *topology, const struct host_share *share)
+{
+    uint32_t *cores = memory_new(topology->processor_count, sizeof *cores);
+    uint32_t last = topology->processor_count - 1;
+    uint32_t kept = 0;
+
+    for (uint32_t i = 1; i <= last; i++)
+        cores[i] = cores[i - 1] + (topology->processors[i].within[LEVEL_CORE] !=
+                                   topology->processors[i - 1].within[LEVEL_CORE]);
+    for (uint32_t i = 0; i <= last; i++) {
+        if (is_in_share(share, cores[i], cores[last] + 1))
+            topology->processors[kept++] = topology->processors[i];
+    }
+    topology->processor_count = kept;
+    free(cores);
+}
+
+bool binding_make(const struct plan *plan, uint32_t number, const struct host_share *share,
                   struct binding **binding, struct help_report **error)
 {
+    const struct binding_request *request = &plan->binding;
+    uint32_t local_size = rankmap_local_size(&plan->map, number);
+    char host[HOST_NAME_SIZE];
+
+    hostnames_get(&plan->names, number, host);
     *binding = NULL;
     if (request->bind_to == LEVEL_NONE && !request->report)
         return true;
@@ -28,6 +63,8 @@ bool binding_make(const struct binding_request *request, const char *host, uint3
 
     made->host = memory_copy(host);
     made->request = request->bind_to ? *request : (struct binding_request){.report = true};
+    if (!problem && share && share->slot_count > 0 && request->bind_to)
+        keep_share(&made->topology, share);
     if (problem)
         *error = help_report("topology-unknown", HELP_ARGS("host", host, "cause", problem));
     else
@@ -39,6 +76,11 @@ bool binding_make(const struct binding_request *request, const char *host, uint3
     }
     *binding = made;
     return true;
+}
+
+const struct cpus *binding_cpus(const struct binding *binding, uint32_t local_rank)
+{
+    return binding && binding->request.bind_to ? &binding->ranks[local_rank] : NULL;
 }
 
 int binding_apply(const struct binding *binding, uint32_t local_rank)

@@ -12,15 +12,31 @@ struct binding_request {
     enum level map_by; /* what a host's ranks are dealt to in turn; LEVEL_NONE: as bind_to */
     enum level bind_to;
     uint32_t cpus_per_rank; /* cores, or threads with LEVEL_HWTHREAD; 0 if not asked for */
+    bool given;             /* by --bind-to, even as none */
     bool report;
 };
 
-struct binding;
+/* A job's part of a host that it shares with other jobs. The host's cores are spread evenly over
+ * its slots, and the job's ranks are bound to the cores of its own. */
+struct host_share {
+    uint32_t host_slots;
+    const uint32_t *slots; /* the job's, each below host_slots */
+    uint32_t slot_count;
+    const uint32_t *gpus; /* the job's, as positions among those that the host was given */
+    uint32_t gpu_count;
+};
 
-/* Works out the processors of `local_size` ranks. Without a request to bind or to report, it loads
- * nothing and gives a NULL binding, which the calls below accept. `host` is for reports. */
-bool binding_make(const struct binding_request *request, const char *host, uint32_t local_size,
+struct binding;
+struct plan;
+
+/* Works out the processors of the ranks on the plan's host number `host`. `share` is NULL if the
+ * job has the host to itself. Without a request to bind or to report, it loads nothing and gives a
+ * NULL binding, which the calls below accept. */
+bool binding_make(const struct plan *plan, uint32_t host, const struct host_share *share,
                   struct binding **binding, struct help_report **error);
+
+/* A rank's processors by the kernel's numbers, or NULL if it is not bound. */
+const struct cpus *binding_cpus(const struct binding *binding, uint32_t local_rank);
 
 /* Binds the calling process; 0 or an errno. It makes one system call and nothing else, so it suits
  * the time between fork or vfork and exec. */

@@ -80,6 +80,7 @@ void *plan_encode(const struct plan *plan, size_t *size)
 
     put_words(stream, &plan->forwarded);
     put_words(stream, &plan->environment);
+    put_number(stream, plan->universe_size);
     put_number(stream, plan->rank_variables);
     put_number(stream, plan->binding.map_by);
     put_number(stream, plan->binding.bind_to);
@@ -213,6 +214,7 @@ struct plan *plan_decode(const void *bytes, size_t size)
 
     get_words(&decoder, &plan->forwarded, 0);
     get_words(&decoder, &plan->environment, 0);
+    plan->universe_size = get_number(&decoder, 0, RANKS_MAX);
     plan->rank_variables = get_number(&decoder, 0, 1);
     plan->binding.map_by = get_number(&decoder, LEVEL_NONE, LEVEL_PACKAGE);
     plan->binding.bind_to = get_number(&decoder, LEVEL_NONE, LEVEL_PACKAGE);

@@ -27,16 +27,14 @@ static bool read_lists(struct host_reader *reader, const struct strv *lists)
 }
 
 /* Completes the reader's hosts with what the files say of them. */
-static bool look_up(struct host_reader *reader, struct hostlist *known)
+static bool look_up(struct host_reader *reader, struct hostlist *known, const char *if_absent)
 {
     for (uint32_t i = 0; i < reader->list->count; i++) {
         struct host *host = &reader->list->hosts[i];
         uint32_t number = hostlist_find(known, host->name);
 
         if (number == HOST_NONE)
-            return hostline_refuse(reader, host->name,
-                                   "Beside a host file, --host picks among the file's hosts, "
-                                   "and this is not one of them.");
+            return hostline_refuse(reader, host->name, if_absent);
 
         const struct host *details = &known->hosts[number];
 
@@ -57,7 +55,9 @@ static bool read_with_files(struct host_reader *reader, const struct strv *lists
         !read_files(&(struct host_reader){.list = known, .error = reader->error}, files))
         return false;
     if (lists->count > 0)
-        return read_lists(reader, lists) && look_up(reader, known);
+        return read_lists(reader, lists) && look_up(reader, known,
+                                                    "Beside a host file, --host picks among the "
+                                                    "file's hosts, and this is not one of them.");
 
     reader->source = files->items[files->count - 1];
     for (uint32_t i = 0; i < known->count; i++)
@@ -65,7 +65,7 @@ static bool read_with_files(struct host_reader *reader, const struct strv *lists
     return true;
 }
 
-static bool names_hosts(const struct app_request *app)
+bool hostsource_names_hosts(const struct app_request *app)
 {
     return app->host_lists.count > 0 || app->host_files.count > 0;
 }
@@ -74,7 +74,7 @@ static bool read_any(struct hostsource *source, struct host_reader *reader,
                      const struct app_request *app)
 {
     const struct app_request *all = &source->request->all;
-    const struct strv *lists = names_hosts(app) ? &app->host_lists : &all->host_lists;
+    const struct strv *lists = hostsource_names_hosts(app) ? &app->host_lists : &all->host_lists;
 
     if (app->host_files.count > 0) {
         struct hostlist known = {0};
@@ -86,6 +86,22 @@ static bool read_any(struct hostsource *source, struct host_reader *reader,
     if (all->host_files.count > 0)
         return read_with_files(reader, lists, &all->host_files, &source->in_shared_files);
     return lists->count > 0 ? read_lists(reader, lists) : batch_read(reader, source->environment);
+}
+
+static bool read_in_instance(struct hostsource *source, struct host_reader *reader,
+                             const struct app_request *app)
+{
+    struct hostlist *instance = source->request->instance;
+
+    if (hostsource_names_hosts(app) || hostsource_names_hosts(&source->request->all))
+        return read_any(source, reader, app) &&
+               look_up(reader, instance,
+                       "A job picks among its instance's hosts, and this is not one of them.");
+
+    reader->source = "OOB_INSTANCE";
+    for (uint32_t i = 0; i < instance->count; i++)
+        hostlist_append(reader->list, &instance->hosts[i]);
+    return true;
 }
 
 static void add_this_host(struct hostlist *list)
@@ -119,18 +135,19 @@ static void limit_to_slots(struct hostlist *list)
 const struct hostlist *hostsource_read(struct hostsource *source, const struct app_request *app,
                                        struct help_report **error)
 {
-    struct hostlist *list = names_hosts(app) ? &source->own : &source->shared;
+    struct hostlist *list = hostsource_names_hosts(app) ? &source->own : &source->shared;
     struct host_reader reader = {.list = list, .error = error};
 
     hostlist_clear(&source->own);
     if (list->count > 0)
         return list;
-    if (!read_any(source, &reader, app))
+    if (!(source->request->instance ? read_in_instance : read_any)(source, &reader, app))
         return NULL;
 
     /* Nobody chose this host's one slot, so it is never a limit. */
     if (!reader.source) {
         add_this_host(list);
+        source->is_unlisted = true;
         return list;
     }
 
@@ -138,7 +155,7 @@ const struct hostlist *hostsource_read(struct hostsource *source, const struct a
         *error = help_report("host-list-empty", HELP_ARGS("where", reader.source));
         return NULL;
     }
-    if (source->request->no_oversubscribe)
+    if (source->request->oversubscribe == OVERSUBSCRIBE_REFUSED)
         limit_to_slots(list);
     return list;
 }

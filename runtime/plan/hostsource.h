@@ -10,6 +10,7 @@
 struct hostsource {
     const struct plan_request *request;
     char *const *environment;
+    bool is_unlisted; /* set when nothing named hosts, so that this host stood in */
 
     /* Private. What all programs share is read once, as it may come from a pipe. */
     struct hostlist in_shared_files;
@@ -21,6 +22,8 @@ struct hostsource {
  * lives until the next call. NULL with a report. */
 const struct hostlist *hostsource_read(struct hostsource *source, const struct app_request *app,
                                        struct help_report **error);
+
+bool hostsource_names_hosts(const struct app_request *app);
 
 void hostsource_clear(struct hostsource *source);
 

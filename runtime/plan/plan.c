@@ -16,6 +16,7 @@ struct planner {
     char *const *environment;
     struct help_report **error;
     struct hostsource hosts;
+    const struct hostlist *pooled; /* the shared list, once it is in the pool */
 };
 
 static char *absolute_folder(const char *folder, struct help_report **error)
@@ -61,6 +62,55 @@ static bool describe_app(struct planner *planner, uint32_t number)
     return app->folder != NULL;
 }
 
+static void add_missing(struct hostlist *list, const struct hostlist *hosts)
+{
+    bool was_empty = list->count == 0;
+
+    for (uint32_t i = 0; i < hosts->count; i++) {
+        const struct host *host = &hosts->hosts[i];
+
+        if (host->slots > 0 && (was_empty || hostlist_find(list, host->name) == HOST_NONE))
+            hostlist_append(list, host);
+    }
+}
+
+static uint32_t count_processors(void)
+{
+    struct cpus own;
+
+    if (sched_getaffinity(0, sizeof own, own.sets) != 0)
+        return 1;
+    return (uint32_t)CPU_COUNT_S(sizeof own, own.sets);
+}
+
+static uint32_t count_universe(const struct planner *planner)
+{
+    const struct plan *plan = planner->plan;
+    uint64_t slots = 0;
+
+    for (uint32_t i = 0; i < plan->pool.count; i++)
+        slots += plan->pool.hosts[i].slots;
+    if (planner->hosts.is_unlisted)
+        slots += count_processors() - 1;
+    if (slots > RANKS_MAX)
+        return RANKS_MAX;
+    return slots > plan->map.size ? (uint32_t)slots : plan->map.size;
+}
+
+bool plan_read_hosts(const struct plan_request *request, char *const *environment,
+                     struct hostlist *hosts, struct help_report **error)
+{
+    struct hostsource source = {.request = request, .environment = environment};
+    const struct hostlist *read = hostsource_read(&source, &(struct app_request){0}, error);
+
+    if (read)
+        add_missing(hosts, read);
+    if (read && source.is_unlisted)
+        hosts->hosts[0].slots = count_processors();
+    hostsource_clear(&source);
+    return read != NULL;
+}
+
 static bool place_app(struct planner *planner, uint32_t number)
 {
     const struct plan_request *request = planner->request;
@@ -72,6 +122,13 @@ static bool place_app(struct planner *planner, uint32_t number)
         .by_node = request->by_node,
     };
     const struct hostlist *hosts = hostsource_read(&planner->hosts, own, planner->error);
+
+    if (hosts && (hosts != planner->pooled || hostsource_names_hosts(own)))
+        add_missing(&planner->plan->pool, hosts);
+    if (!hostsource_names_hosts(own))
+        planner->pooled = hosts;
+    if (placement.ranks_per_host || placement.by_node || hostsource_names_hosts(own))
+        planner->plan->movable = false;
 
     return hosts && placement_add(planner->plan, hosts, &placement, planner->error);
 }
@@ -98,6 +155,9 @@ struct plan *plan_make(const struct plan_request *request, char *const *environm
     };
     bool sound = true;
 
+    plan->movable = true;
+    plan->slots_per_rank = 1;
+    plan->oversubscribe = request->oversubscribe == OVERSUBSCRIBE_ASKED;
     plan->app_count = request->app_count;
     plan->apps = memory_new(plan->app_count, sizeof *plan->apps);
     for (uint32_t i = 0; sound && i < plan->app_count; i++)
@@ -117,6 +177,7 @@ struct plan *plan_make(const struct plan_request *request, char *const *environm
     environment_resolve(&plan->environment, &request->all.environment, environment);
     plan->rank_variables = request->rank_variables;
     plan->binding = request->binding;
+    plan->universe_size = count_universe(&planner);
     return plan;
 }
 
@@ -137,6 +198,7 @@ void plan_free(struct plan *plan)
     strv_clear(&plan->environment);
     rankmap_clear(&plan->map);
     hostlist_clear(&plan->hosts);
+    hostlist_clear(&plan->pool);
     hostnames_clear(&plan->names);
     free(plan);
 }

@@ -37,12 +37,24 @@ struct plan {
     struct strv environment; /* NAME=VALUE from the command line, for every program */
     bool rank_variables;     /* also set RANK, WORLD_SIZE and their like */
     struct binding_request binding;
+    uint32_t universe_size; /* the slots of `pool`, and at least the ranks */
+
+    /* For the manager. Like `hosts`, these are not encoded. */
+    struct hostlist pool;    /* all that the job may use, with or without ranks */
+    uint32_t slots_per_rank; /* 1, unless a rank has several slots' cores or GPUs */
+    bool movable;            /* the plain deal by slot, which may be made again on any free slots */
+    bool oversubscribe;      /* more ranks than slots were asked for in so many words */
 };
 
 /* Reads the host lists, from the request or else a batch system's variables in `environment`, and
  * places the ranks. NULL with a report on a mistake, which is a usage error. */
 struct plan *plan_make(const struct plan_request *request, char *const *environment,
                        struct help_report **error);
+
+/* Reads just the hosts of the request, into an empty list. If it names none, this host has a slot
+ * for each processor. */
+bool plan_read_hosts(const struct plan_request *request, char *const *environment,
+                     struct hostlist *hosts, struct help_report **error);
 
 /* The whole plan as bytes, for free(), and back: NULL if the bytes are not a sound plan. `hosts` is
  * left behind, so that a daemon's copy does not grow with the job. */

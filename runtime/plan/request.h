@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "runtime/hosts/hostlist.h"
 #include "runtime/plan/binding.h"
 #include "runtime/util/strv.h"
 
@@ -29,12 +30,22 @@ struct app_request {
     struct strv listed; /* NAME or PREFIX*, forwarded in any case */
 };
 
+enum oversubscription {
+    OVERSUBSCRIBE_UNSAID,
+    OVERSUBSCRIBE_ASKED,
+    OVERSUBSCRIBE_REFUSED /* a host's slots are also its limit */
+};
+
 struct plan_request {
+    /* The hosts of the instance that the job is for, or NULL. They are the default list, and -H
+     * and -f pick among them. */
+    struct hostlist *instance;
+
     struct app_request all; /* hosts, ranks a host and environment, under each program's own */
     struct app_request *apps;
     uint32_t app_count;
-    bool by_node;          /* deal one rank to each host in turn */
-    bool no_oversubscribe; /* a host's slots are also its limit */
+    bool by_node; /* deal one rank to each host in turn */
+    enum oversubscription oversubscribe;
     bool rank_variables;
     struct binding_request binding;
 };

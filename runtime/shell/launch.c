@@ -41,7 +41,8 @@ bool launch_prepare(struct launch *launch, uint32_t count, struct help_report **
         return false;
     }
 
-    return binding_make(&launch->plan->binding, host, count, &launch->binding, error);
+    return binding_make(launch->plan, (uint32_t)channel_self(launch->channel), NULL,
+                        &launch->binding, error);
 }
 
 void launch_clear(struct launch *launch)

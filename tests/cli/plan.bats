@@ -135,7 +135,7 @@ placed() {
 }
 
 @test "usage errors give status 2 and a remedy" {
-    run -2 --separate-stderr oobrun --display-map x
+    run -2 --separate-stderr oobrun --dryrun x
     equal "$output" ''
     # shellcheck disable=SC2154 # run sets it
     contains "$stderr" 'The nearest that oobrun has is --dry-run.'
@@ -153,6 +153,7 @@ placed() {
 
     for option in "${options[@]}"; do
         not contains "$(oobrun "$option" 2>&1)" option-unknown
-        grep -qE -- "\`${option}[\` ]" "$TOP/docs/launching.md" || fail "$option is not in the manual"
+        grep -qF -- "\\fB${option//-/\\-}\\fP" "$OOB_BUILD/docs/man/oobrun.1" ||
+            fail "$option is not in the manual"
     done
 }

@@ -111,26 +111,36 @@ TEST(odd_machines_are_bound_too)
     expect_layout("package:2 [numa] [numa] core:2 pu:1", 0xf, "--bind-to numa -n 2 x", "0-1 2-3");
 }
 
-static void expect_report(const struct binding_request *request, const char *line)
+static void expect_report(const char *line, const struct host_share *share, uint32_t local_rank,
+                          const char *expected)
 {
+    struct launch launch = launch_make(line, NULL);
     struct binding *binding;
-    struct help_report *error = NULL;
 
     setenv("HWLOC_SYNTHETIC", MACHINE, 1);
-    REQUIRE(binding_make(request, "a", 6, &binding, &error));
+    REQUIRE(launch.plan && binding_make(launch.plan, 0, share, &binding, &launch.error));
     unsetenv("HWLOC_SYNTHETIC");
 
-    expect_new_text(binding_report(binding, 5, 11), line);
+    expect_new_text(binding_report(binding, local_rank, 11), expected);
     binding_free(binding);
+    launch_clear(&launch);
 }
 
 TEST(bindings_are_reported_on_request)
 {
-    expect_report(&(struct binding_request){.bind_to = LEVEL_CORE}, NULL);
-    expect_report(&(struct binding_request){.bind_to = LEVEL_CORE, .report = true},
+    expect_report("-H a:6 --bind-to core x", NULL, 5, NULL);
+    expect_report("-H a:6 --bind-to core --report-bindings x", NULL, 5,
                   "rank 11 on a: bound to cpus 10-11 (package 1, numa 2, core 5)\n");
-    expect_report(&(struct binding_request){.map_by = LEVEL_NUMA, .report = true},
+    expect_report("-H a:6 --report-bindings x", NULL, 5,
                   "rank 11 on a: not bound, may use cpus 0-15 (package 0-1, numa 0-3, core 0-7)\n");
+}
+
+TEST(a_job_binds_to_the_cores_of_its_own_slots)
+{
+    struct host_share share = {.host_slots = 4, .slots = (uint32_t[]){1, 3}, .slot_count = 2};
+
+    expect_report("-H a:2 --cpus-per-rank 2 --report-bindings x", &share, 1,
+                  "rank 11 on a: bound to cpus 12-15 (package 1, numa 3, core 6-7)\n");
 }
 
 static void write_package(FILE *stream, unsigned number)

@@ -15,8 +15,8 @@ struct launch launch_make(const char *line, char *const *environment)
         strv_add(&launch.arguments, word);
     free(copy);
 
-    if (options_parse(&launch.options, (int)launch.arguments.count, launch.arguments.items,
-                      environment, &launch.error))
+    if (options_parse(&oobrun_syntax, &launch.options, NULL, launch.arguments.items, environment,
+                      &launch.error))
         launch.plan = plan_make(&launch.options.request, environment, &launch.error);
     return launch;
 }

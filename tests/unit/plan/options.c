@@ -105,10 +105,8 @@ TEST(an_unknown_option_is_answered_with_the_nearest)
     expect_refusal("--hostfiel f x", NULL, "option-unknown", "is --hostfile.");
     expect_refusal("--dry x", NULL, "option-unknown", "is --dry-run.");
     expect_refusal("--bind_to=core x", NULL, "option-unknown", "is --bind-to.");
-    expect_refusal("-usize 4 x", NULL, "option-unknown", "nothing like it");
+    expect_refusal("-zzyzx 4 x", NULL, "option-unknown", "nothing like it");
     expect_refusal("-l4 x", NULL, "option-unknown", "no option -l4");
-    expect_refusal("--display-map x", NULL, "option-unknown", "is --dry-run.");
-    expect_refusal("-outfile-pattern p x", NULL, "option-unknown", "no option -outfile-pattern");
 }
 
 TEST(bad_values_are_refused)

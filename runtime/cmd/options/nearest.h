@@ -1,8 +1,10 @@
-/* What to suggest for an option that oobrun lacks: another launcher's, or a slip of the hand. */
+/* What to suggest for a mistyped option. */
 #ifndef RUNTIME_CMD_OPTIONS_NEAREST_H
 #define RUNTIME_CMD_OPTIONS_NEAREST_H
 
+#include "runtime/cmd/options.h"
+
 /* Takes a name without its dashes. The result is for free(), or NULL if nothing is near. */
-char *options_nearest(const char *name);
+char *options_nearest(const struct command_syntax *syntax, const char *name);
 
 #endif

@@ -1,0 +1,13 @@
+/* The options that copy files to the hosts for the time of a job. */
+#include "runtime/cmd/options/values.h"
+
+static const struct option_entry entries[] = {
+    {"--preload", "FILE", take_word, FIELD(preload), "copy a file to every host for the job", NULL},
+    {"--preload-files", "FILES", take_word_list, FIELD(preload), NULL,
+     "As `--preload`, for several files between commas."},
+    {"-s --preload-binary", NULL, take_flag, FIELD(preload_binary), "copy the programs likewise",
+     NULL},
+    {0},
+};
+
+const struct option_group preload_options = {.title = "Files for the job", .entries = entries};

@@ -1,0 +1,129 @@
+/* The options for how the daemons are started, and how they reach each other. */
+#include <strings.h>
+
+#include <oob.h>
+
+#include "runtime/cmd/options/values.h"
+#include "runtime/hosts/batch.h"
+#include "runtime/util/memory.h"
+
+static const char *take_launcher(const struct option_use *use)
+{
+    struct options *options = use->options;
+    int choice =
+        CHOOSE(use->values[0], [NODE_SSH] = "ssh", [NODE_SLURM] = "slurm", [NODE_FORK] = "fork");
+
+    if (strcasecmp(use->values[0], "rsh") == 0) {
+        options->rsh = options->rsh ? options->rsh : "rsh";
+        choice = NODE_SSH;
+    }
+    if (choice < 0)
+        return "It takes ssh, slurm or fork.";
+
+    options->launcher = (enum node_launcher)choice;
+    options->launcher_given = true;
+    return NULL;
+}
+
+static const char *take_fanout(const struct option_use *use)
+{
+    use->options->fanout_given = true;
+    return take_count(use);
+}
+
+static void set_defaults(struct options *options)
+{
+    options->fanout = 16;
+    options->start_window = 16;
+    options->start_timeout_s = 60;
+    options->peer_timeout_s = 30;
+}
+
+static bool finish(struct options *options, char *const *environment, struct help_report **error)
+{
+    (void)error;
+    if (!options->launcher_given && !options->rsh && batch_is_slurm(environment))
+        options->launcher = NODE_SLURM;
+    return true;
+}
+
+static const struct option_entry starting_entries[] = {
+    {"--launcher", "KIND", take_launcher, 0, "ssh, slurm (default in an allocation) or fork",
+     "With `fork`, each host is a virtual one on this machine."},
+    {"--rsh", "COMMAND", take_text, FIELD(rsh), "use this in place of ssh", NULL},
+    {"--daemon", "PATH", take_text, FIELD(daemon), "where oobd is on the hosts", NULL},
+    {"--fanout", "N", take_fanout, FIELD(fanout), "children of each daemon (16)", NULL},
+    {"--start-window", "N", take_count, FIELD(start_window), "starts at once from one host (16)",
+     NULL},
+    {"--start-from-root", NULL, take_flag, FIELD(start_from_root), "start all from this host",
+     "Use it where the hosts cannot log in to each other."},
+    {"--start-timeout", "TIME", take_positive_time, FIELD(start_timeout_s),
+     "give up on a start after that long (60 s)", NULL},
+    {"--peer-timeout", "TIME", take_positive_time, FIELD(peer_timeout_s),
+     "give up on a silent host after that long (30 s)",
+     "Between daemons it takes the place of `OOB_PEER_TIMEOUT`."},
+    SAME_AS("-bootstrap", "KIND", "--launcher KIND"),
+    SAME_AS("-launcher-exec -bootstrap-exec", "COMMAND", "--rsh COMMAND"),
+    HARMLESS("--allow-run-as-root -q --quiet --noprefix -disable-x", NULL,
+             "oobrun does so anyway."),
+    {0},
+};
+
+const struct option_group starting_options = {.title = "Starting the daemons",
+                                              .entries = starting_entries,
+                                              .set_defaults = set_defaults,
+                                              .finish = finish};
+
+/* ---- Routes: liboob judges these ---- */
+
+static const char *read_setting(const char *name, const char *text, const char **field,
+                                const char *form)
+{
+    oob_config *config = memory_check(oob_config_new());
+    bool valid = *text && oob_config_set(config, name, text, NULL) == OOB_OK;
+
+    oob_config_free(config);
+    *field = text;
+    return valid ? NULL : form;
+}
+
+static const char *take_devices(const struct option_use *use)
+{
+    return read_setting("device", use->values[0], &use->options->device,
+                        "It takes RDMA devices or their ports, as in mlx5_0,mlx5_1:2.");
+}
+
+static const char *take_interfaces(const struct option_use *use)
+{
+    return read_setting("iface", use->values[0], &use->options->iface,
+                        "It takes interfaces, addresses or networks, as in eth0,10.1.0.0/16.");
+}
+
+static const char *take_ports(const struct option_use *use)
+{
+    return read_setting("ports", use->values[0], &use->options->ports,
+                        "It takes a port from 1 to 65535, or a range such as 7000-7099.");
+}
+
+static const char *take_link(const struct option_use *use)
+{
+    static const char *const links[] = {"auto", "ud", "udp", NULL};
+    int choice = value_choose(use->values[0], links);
+
+    if (choice < 0)
+        return "It takes auto, ud or udp.";
+
+    use->options->link = links[choice];
+    return NULL;
+}
+
+static const struct option_entry route_entries[] = {
+    {"--link", "KIND", take_link, 0, "auto (default), ud or udp", NULL},
+    {"--device", "LIST", take_devices, 0, "RDMA devices: mlx5_0,mlx5_1:2", NULL},
+    {"--iface", "LIST", take_interfaces, 0, "interfaces or networks: eth0,10.1.0.0/16", NULL},
+    {"--ports", "RANGE", take_ports, 0, "ports to listen on: 7000-7099", NULL},
+    {0},
+};
+
+const struct option_group route_options = {.title = "Routes between the daemons",
+                                           .entries = route_entries};
