@@ -11,6 +11,7 @@
 #define PREFIX "oob1/"
 #define INCARNATION_DIGITS 16
 #define QUEUE_PAIR_MAX 0xffffff
+#define ROUTE_TEXT_MAX 128 /* bytes, more than the known fields take */
 #define BLANKS " \t\r\n"
 
 /* A packed address opens with its kind and the size of the rest. */
@@ -83,8 +84,9 @@ static bool parse_route(char *fields, struct address_list *list)
     return is_valid(&address);
 }
 
-static const char *parse_full(char *rest, struct target *target)
+static const char *parse_full(char *rest, const char *original, struct target *target)
 {
+    const char *start = rest;
     const char *name = strsep(&rest, "/");
 
     if (strlen(name) != INCARNATION_DIGITS ||
@@ -92,10 +94,32 @@ static const char *parse_full(char *rest, struct target *target)
         return "the endpoint's name after \"" PREFIX "\" is not 16 hexadecimal digits";
     if (!rest)
         return "it lists no route";
-    while (rest)
+    while (rest) {
+        if (target->addresses.count == ADDRESSES_MAX && !target->surplus)
+            target->surplus = original + (rest - start) - 1;
         if (!parse_route(strsep(&rest, "/"), &target->addresses))
             return "one of its routes is malformed or cut short";
+    }
     return NULL;
+}
+
+bool address_next(const char **surplus, struct link_address *address)
+{
+    struct address_list one;
+    char fields[ROUTE_TEXT_MAX];
+
+    while (*surplus && **surplus == '/') {
+        int length = (int)strcspn(++*surplus, "/" BLANKS);
+
+        snprintf(fields, sizeof fields, "%.*s", length, *surplus);
+        *surplus += length;
+        one.count = 0;
+        if (parse_route(fields, &one) && one.count > 0) {
+            *address = one.items[0];
+            return true;
+        }
+    }
+    return false;
 }
 
 static const char *parse_listener(char *host, struct target *target)
@@ -127,12 +151,13 @@ const char *address_parse(const char *text, struct target *target)
     char copy[ADDRESS_TEXT_MAX];
 
     target->incarnation = target->addresses.count = 0;
+    target->surplus = NULL;
 
     /* An address that was read from a file or a pipe often comes with its newline. */
     text += strspn(text, BLANKS);
     size_t length = strnlen(text, sizeof copy);
     if (length == sizeof copy)
-        return "it is longer than 4095 bytes";
+        return "it is longer than 32767 bytes";
     while (length > 0 && strchr(BLANKS, text[length - 1]))
         length--;
     *(char *)mempcpy(copy, text, length) = '\0';
@@ -140,26 +165,40 @@ const char *address_parse(const char *text, struct target *target)
     if (length == 0)
         return "it is empty";
     if (strncmp(copy, PREFIX, strlen(PREFIX)) == 0)
-        return parse_full(copy + strlen(PREFIX), target);
+        return parse_full(copy + strlen(PREFIX), text + strlen(PREFIX), target);
     if (strchr(copy, '/'))
         return "it does not start with \"" PREFIX "\", so it is cut short or of another version";
     return parse_listener(copy, target);
 }
 
-void address_format(uint64_t incarnation, const struct address_list *list,
-                    char text[ADDRESS_TEXT_MAX])
+size_t address_append(const struct link_address *address, char *text, size_t length, size_t size)
 {
     char host[INET6_ADDRSTRLEN];
+    char route[ROUTE_TEXT_MAX];
+    char *end = route;
 
-    text += sprintf(text, PREFIX "%016" PRIx64, incarnation);
-    for (const struct link_address *item = list->items; item < list->items + list->count; item++) {
-        text += sprintf(text, "/%s,%s,%" PRIu32 ",%u", kind_names[item->kind],
-                        ip_format(item->host, host), item->port, item->mtu);
-        if (item->kind != LINK_UDP)
-            text += sprintf(text, ",%04x", item->partition);
-        if (item->kind == LINK_INFINIBAND)
-            text += sprintf(text, ",%u", item->lid);
-    }
+    end += sprintf(end, "/%s,%s,%" PRIu32 ",%u", kind_names[address->kind],
+                   ip_format(address->host, host), address->port, address->mtu);
+    if (address->kind != LINK_UDP)
+        end += sprintf(end, ",%04x", address->partition);
+    if (address->kind == LINK_INFINIBAND)
+        end += sprintf(end, ",%u", address->lid);
+
+    size_t added = (size_t)(end - route);
+    if (length + added >= size)
+        return length;
+    memcpy(text + length, route, added + 1);
+    return length + added;
+}
+
+size_t address_format(uint64_t incarnation, const struct address_list *list, char *text,
+                      size_t size)
+{
+    size_t length = (size_t)snprintf(text, size, PREFIX "%016" PRIx64, incarnation);
+
+    for (size_t i = 0; i < list->count; i++)
+        length = address_append(&list->items[i], text, length, size);
+    return length;
 }
 
 const char *address_name(const struct link_address *address, char name[ADDRESS_NAME_MAX])

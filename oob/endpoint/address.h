@@ -5,9 +5,9 @@
 
 #include "oob/link/link.h"
 
-#define ADDRESSES_MAX ((size_t)2 * LINK_LOCALS_MAX)
-#define ADDRESS_TEXT_MAX 4096 /* bytes, with the end */
-#define ADDRESS_PACKED_MAX 28 /* bytes for one */
+#define ADDRESSES_MAX ((size_t)LINK_LOCALS_MAX + LINK_LOCALS_FIRST) /* kept of one peer */
+#define ADDRESS_TEXT_MAX 32768                                      /* bytes, with the end */
+#define ADDRESS_PACKED_MAX 28                                       /* bytes for one */
 #define ADDRESSES_PACKED_MAX (ADDRESSES_MAX * ADDRESS_PACKED_MAX)
 #define ADDRESS_NAME_MAX 80  /* bytes to show one to a person */
 #define ADDRESS_HOST_MAX 256 /* bytes in a host's name, with the end */
@@ -21,6 +21,7 @@ struct address_list {
 struct target {
     uint64_t incarnation; /* 0 for HOST:PORT */
     struct address_list addresses;
+    const char *surplus; /* in the text, where the routes start that did not fit; or NULL */
     char host[ADDRESS_HOST_MAX];
     uint16_t port;
 };
@@ -28,8 +29,15 @@ struct target {
 /* NULL, or what is wrong with the text. */
 const char *address_parse(const char *text, struct target *target);
 
-void address_format(uint64_t incarnation, const struct address_list *list,
-                    char text[ADDRESS_TEXT_MAX]);
+/* Reads one of a target's surplus routes and moves on. False after the last. */
+bool address_next(const char **surplus, struct link_address *address);
+
+/* Writes as many of the routes as fit in `size` bytes with the end, and returns the length. */
+size_t address_format(uint64_t incarnation, const struct address_list *list, char *text,
+                      size_t size);
+
+/* Adds a route to a text of `length`, if it fits, and returns the new length. */
+size_t address_append(const struct link_address *address, char *text, size_t length, size_t size);
 
 /* Returns `name`. */
 const char *address_name(const struct link_address *address, char name[ADDRESS_NAME_MAX]);

@@ -7,6 +7,7 @@
 
 #include <sodium.h>
 
+#include "oob/endpoint/address.h"
 #include "oob/endpoint/error.h"
 #include "oob/endpoint/quantity.h"
 #include "oob/endpoint/table.h"
@@ -14,6 +15,8 @@
 
 #define BUDGET_MAX MIN((uint64_t)1 << 40, SIZE_MAX / 2)
 #define TIMEOUT_MIN_MS 10
+#define ADDRESS_MIN_BYTES 128 /* enough for any one route */
+#define SERVICE_LEVEL_MAX 15
 
 static bool parse_link(const char *text, struct settings *settings)
 {
@@ -62,15 +65,40 @@ static bool parse_ports(const char *text, struct settings *settings)
     return first > 0 && first <= last;
 }
 
-static bool parse_partition(const char *text, struct settings *settings)
+/* Decimal, or hexadecimal after 0x. Empty stands for 0. */
+static bool parse_code(const char *text, uint64_t most, uint64_t *code)
 {
     bool is_hex = strncasecmp(text, "0x", 2) == 0;
-    uint64_t key = 0;
 
-    if (*text && !quantity_number(is_hex ? text + 2 : text, is_hex ? 16 : 10, UINT16_MAX, &key))
-        return false;
+    *code = 0;
+    return !*text || quantity_number(is_hex ? text + 2 : text, is_hex ? 16 : 10, most, code);
+}
+
+static bool parse_partition(const char *text, struct settings *settings)
+{
+    uint64_t key;
+    bool is_valid = parse_code(text, UINT16_MAX, &key);
+
     settings->link.partition = (uint16_t)key;
-    return true;
+    return is_valid;
+}
+
+static bool parse_service_level(const char *text, struct settings *settings)
+{
+    uint64_t level;
+    bool is_valid = parse_code(text, SERVICE_LEVEL_MAX, &level);
+
+    settings->link.service_level = (uint8_t)level;
+    return is_valid;
+}
+
+static bool parse_traffic_class(const char *text, struct settings *settings)
+{
+    uint64_t byte;
+    bool is_valid = parse_code(text, UINT8_MAX, &byte);
+
+    settings->link.traffic_class = (uint8_t)byte;
+    return is_valid;
 }
 
 static bool parse_peer_timeout(const char *text, struct settings *settings)
@@ -106,6 +134,11 @@ static bool parse_receive_budget(const char *text, struct settings *settings)
 static bool parse_max_message(const char *text, struct settings *settings)
 {
     return parse_size(text, 0, OOB_MESSAGE_MAX, &settings->max_message);
+}
+
+static bool parse_max_address(const char *text, struct settings *settings)
+{
+    return parse_size(text, ADDRESS_MIN_BYTES, ADDRESS_TEXT_MAX - 1, &settings->max_address);
 }
 
 static bool parse_zero_copy_threshold(const char *text, struct settings *settings)
@@ -152,7 +185,13 @@ static const struct option {
     {"ports", "OOB_PORTS", "", parse_ports, "a port from 1 to 65535, or a range such as 7000-7099",
      "the port, or range of ports N-M, to listen on; any if empty"},
     {"partition", "OOB_PARTITION", "", parse_partition, "a P_Key such as 0x8001",
-     "the InfiniBand P_Key to use, as in 0x8001"},
+     "the only InfiniBand partition to use, as in 0x8001"},
+    {"service_level", "OOB_SERVICE_LEVEL", "0", parse_service_level, "a number from 0 to 15",
+     "the service level of RDMA packets, from 0 to 15"},
+    {"traffic_class", "OOB_TRAFFIC_CLASS", "0", parse_traffic_class, "a number from 0 to 255",
+     "the traffic class of RoCE and UDP packets: 4 times the DSCP, plus the ECN bits"},
+    {"max_address", "OOB_MAX_ADDRESS", "4095", parse_max_address, "a size from 128 to 32767",
+     "the most bytes in oob_address(), which leaves out the least likely routes"},
     {"peer_timeout", "OOB_PEER_TIMEOUT", "30s", parse_peer_timeout,
      "a time from 10ms to 500h, such as 30, 1.5s or 500ms",
      "how long a peer may be silent while data is outstanding"},

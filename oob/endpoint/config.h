@@ -21,7 +21,7 @@ struct settings {
     struct link_options link;
     bool has_thread;
     uint32_t peer_timeout_ms;
-    size_t send_budget, receive_budget, max_message;
+    size_t send_budget, receive_budget, max_message, max_address;
 
     char devices[SETTINGS_LIST_MAX];
     char interfaces[SETTINGS_LIST_MAX];

@@ -36,7 +36,7 @@ static int connect_endpoint(oob_endpoint *endpoint, const struct target *target,
 
     if (!peer) {
         peer = peers_new_identified(&endpoint->peers, target->incarnation, true);
-        if (!peer || !routes_store(peer, &target->addresses)) {
+        if (!peer || !routes_store_target(peer, target)) {
             peers_discard(&endpoint->peers, peer);
             return error_no_memory(error);
         }
@@ -47,7 +47,7 @@ static int connect_endpoint(oob_endpoint *endpoint, const struct target *target,
                 help_report("no-common-route",
                             HELP_ARGS("theirs", address, "ours", endpoint->links.address_text)));
         }
-    } else if (!peer->connection.remote_serial && !routes_store(peer, &target->addresses)) {
+    } else if (!peer->connection.remote_serial && !routes_store_target(peer, target)) {
         /* Until it has answered, a peer whose addresses have changed cannot tell us itself. */
         return error_no_memory(error);
     }

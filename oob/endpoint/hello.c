@@ -135,8 +135,8 @@ static void send_hellos(oob_endpoint *endpoint, enum link_index index, struct he
     struct link *link = endpoint->links.open[index];
 
     for (size_t i = 0; link && i < listeners->count; i++) {
-        int failure =
-            link->operations->hail(link, &listeners->items[i], hello->packet, sizeof hello->packet);
+        int failure = link->operations->send_hello(link, &listeners->items[i], hello->packet,
+                                                   sizeof hello->packet);
 
         hello->refusals[index][i] = routes_refusal(failure);
         endpoint->links.packets_sent += failure == 0;

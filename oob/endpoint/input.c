@@ -127,6 +127,8 @@ static void deliver(oob_endpoint *endpoint, const struct packet *packet)
     enum connection_end end = connection_receive(&peer->connection, &packet->header, packet->bytes,
                                                  packet->size, source, endpoint->now, &elicits);
 
+    struct link_route corrected;
+    source = routes_correct_source(peer, source, &corrected);
     if (source->remote.kind && !peer->route.remote.kind)
         routes_adopt_source(peer, source);
     if (end != CONNECTION_GOES_ON) {
@@ -283,8 +285,8 @@ bool input_routing(struct connection *connection, const struct wire_frame *frame
     return true;
 }
 
-size_t input_hail(oob_endpoint *endpoint, const struct link_address *local, uint8_t *bytes,
-                  size_t size, uint8_t answer[LINK_HAIL_MAX])
+size_t input_answer_hello(oob_endpoint *endpoint, const struct link_address *local, uint8_t *bytes,
+                          size_t size, uint8_t answer[LINK_HELLO_MAX])
 {
     struct packet packet = {.size = size};
     uint8_t packed[ADDRESS_PACKED_MAX];
@@ -293,5 +295,5 @@ size_t input_hail(oob_endpoint *endpoint, const struct link_address *local, uint
     if (!open_packet(endpoint, &packet) || packet.header.kind != WIRE_HELLO)
         return 0;
     return answer_hello(endpoint, &packet.header, packed, address_pack(local, 1, packed), answer,
-                        LINK_HAIL_MAX);
+                        LINK_HELLO_MAX);
 }

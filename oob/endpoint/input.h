@@ -10,8 +10,8 @@ void input_batch(oob_endpoint *endpoint, const struct link_datagram *datagrams, 
 bool input_routing(struct connection *connection, const struct wire_frame *frame,
                    size_t packet_size, const void *source);
 
-/* As a link_host's hailed(). */
-size_t input_hail(oob_endpoint *endpoint, const struct link_address *local, uint8_t *bytes,
-                  size_t size, uint8_t answer[LINK_HAIL_MAX]);
+/* As a link_host's answer_hello(). */
+size_t input_answer_hello(oob_endpoint *endpoint, const struct link_address *local, uint8_t *bytes,
+                          size_t size, uint8_t answer[LINK_HELLO_MAX]);
 
 #endif

@@ -1,6 +1,7 @@
 #include "oob/endpoint/link_host.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "oob/endpoint/error.h"
 #include "oob/endpoint/input.h"
@@ -64,10 +65,10 @@ static void on_notice(struct link_host *host, struct help_report *report)
     events_notice(&owner_of(host)->events, report);
 }
 
-static size_t on_hailed(struct link_host *host, const struct link_address *local, uint8_t *bytes,
-                        size_t size, uint8_t answer[LINK_HAIL_MAX])
+static size_t on_hello(struct link_host *host, const struct link_address *local, uint8_t *bytes,
+                       size_t size, uint8_t answer[LINK_HELLO_MAX])
 {
-    return input_hail(owner_of(host), local, bytes, size, answer);
+    return input_answer_hello(owner_of(host), local, bytes, size, answer);
 }
 
 /* Returns 0, or an errno with a report. */
@@ -79,7 +80,7 @@ static int open_one(oob_endpoint *endpoint, enum link_index index, struct help_r
     if (!endpoint->settings.allowed[index])
         return 0;
     *context = (struct link_context){{endpoint->links.worker, on_watch, on_unwatch, on_wake,
-                                      on_writable, on_changed, on_returned, on_notice, on_hailed},
+                                      on_writable, on_changed, on_returned, on_notice, on_hello},
                                      endpoint};
 
     int failure = (index == ON_UD ? ud_open : udp_open)(&endpoint->settings.link, &context->host,
@@ -93,8 +94,13 @@ int link_host_open(oob_endpoint *endpoint, oob_error **error)
 {
     const struct settings *settings = &endpoint->settings;
     struct help_report *report = NULL;
-    int failure = open_one(endpoint, ON_UD, &report);
 
+    endpoint->links.address_text_size = settings->max_address + 1;
+    endpoint->links.address_text = malloc(endpoint->links.address_text_size);
+    if (!endpoint->links.address_text)
+        return error_no_memory(error);
+
+    int failure = open_one(endpoint, ON_UD, &report);
     if (failure && !settings->allowed[ON_UDP])
         return error_give(error, error_status(failure), report);
     if (failure == ENODEV && !*settings->link.devices)

@@ -1,11 +1,9 @@
 #include "oob/endpoint/links.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
-
-#include "oob/proto/time.h"
-
-#define RECHECK_INTERVAL (500 * MILLISECOND)
+#include <sys/param.h>
 
 int links_room(const struct link_set *links, const struct link_route *route)
 {
@@ -44,6 +42,32 @@ void links_close(struct link_set *links)
     for (size_t i = 0; i < LINKS; i++)
         if (links->open[i])
             links->open[i]->operations->close(links->open[i]);
+    free(links->address_text);
+}
+
+/* Appends a link's addresses with places from `first` and below `end`. */
+static void add_locals(struct address_list *list, struct link *link, size_t first, size_t end)
+{
+    size_t count = 0;
+    const struct link_local *locals = link ? link->operations->locals(link, &count) : NULL;
+
+    for (size_t i = first; i < MIN(count, end); i++)
+        address_add(list, &locals[i].address);
+}
+
+/* The text also has all further IP addresses, of which its reader picks those that lead here. */
+static void write_text(struct link_set *links, uint64_t incarnation,
+                       const struct address_list *list)
+{
+    struct link *udp = links->open[ON_UDP];
+    size_t count = 0;
+    const struct link_local *locals = udp ? udp->operations->locals(udp, &count) : NULL;
+    size_t length =
+        address_format(incarnation, list, links->address_text, links->address_text_size);
+
+    for (size_t i = LINK_LOCALS_FIRST; i < count; i++)
+        length = address_append(&locals[i].address, links->address_text, length,
+                                links->address_text_size);
 }
 
 /* While there are none, the last ones are the best guess. */
@@ -53,33 +77,19 @@ bool links_read_addresses(struct link_set *links, uint64_t incarnation)
     uint8_t packed[ADDRESSES_PACKED_MAX];
 
     links->changed = false;
-    for (size_t i = 0; i < LINKS; i++) {
-        struct link *link = links->open[i];
-        size_t count = 0;
-        const struct link_local *locals = link ? link->operations->locals(link, &count) : NULL;
-
-        for (size_t local = 0; local < count; local++)
-            address_add(&list, &locals[local].address);
-    }
+    add_locals(&list, links->open[ON_UD], 0, LINK_LOCALS_FIRST);
+    add_locals(&list, links->open[ON_UDP], 0, LINK_LOCALS_FIRST);
+    add_locals(&list, links->open[ON_UD], LINK_LOCALS_FIRST, LINK_LOCALS_MAX);
+    if (list.count == 0 && links->addresses_version > 0)
+        return false;
+    write_text(links, incarnation, &list);
 
     size_t size = address_pack(list.items, list.count, packed);
-    if (links->addresses_version > 0 &&
-        (size == 0 ||
-         (size == links->addresses_size && memcmp(packed, links->addresses, size) == 0)))
+    if (links->addresses_version > 0 && size == links->addresses_size &&
+        memcmp(packed, links->addresses, size) == 0)
         return false;
     memcpy(links->addresses, packed, size);
     links->addresses_size = size;
     links->addresses_version++;
-    address_format(incarnation, &list, links->address_text);
     return true;
-}
-
-void links_recheck(struct link_set *links, uint64_t now)
-{
-    if (now < links->recheck_at)
-        return;
-    links->recheck_at = now + RECHECK_INTERVAL;
-    for (size_t i = 0; i < LINKS; i++)
-        if (links->open[i])
-            links->open[i]->operations->recheck(links->open[i]);
 }

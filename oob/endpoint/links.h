@@ -16,14 +16,14 @@ struct link_set {
     struct link_context contexts[LINKS];
     struct link *open[LINKS]; /* NULL if not open */
     bool receivable[LINKS];
-    bool changed;        /* links_read_addresses() is due */
-    uint64_t recheck_at; /* the earliest time to have them look at the host again */
+    bool changed; /* links_read_addresses() is due */
     uint64_t packets_sent;
 
     uint32_t addresses_version;
     size_t addresses_size;
     uint8_t addresses[ADDRESSES_PACKED_MAX];
-    char address_text[ADDRESS_TEXT_MAX];
+    char *address_text; /* may list more */
+    size_t address_text_size;
 };
 
 static inline enum link_index link_index_of(const struct link_address *address)
@@ -47,9 +47,6 @@ void links_flush(struct link_set *links);
 
 /* Takes up the links' present addresses, and returns whether they have changed. */
 bool links_read_addresses(struct link_set *links, uint64_t incarnation);
-
-/* Has the links look for changes that come without an event, unless they just did. */
-void links_recheck(struct link_set *links, uint64_t now);
 
 void links_close(struct link_set *links);
 

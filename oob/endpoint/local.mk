@@ -24,6 +24,7 @@ libcore_la_SOURCES += \
 	oob/endpoint/progress.c oob/endpoint/progress.h \
 	oob/endpoint/progress_thread.c oob/endpoint/progress_thread.h \
 	oob/endpoint/quantity.c oob/endpoint/quantity.h \
+	oob/endpoint/ranking.c oob/endpoint/ranking.h \
 	oob/endpoint/replies.c oob/endpoint/replies.h \
 	oob/endpoint/routes.c oob/endpoint/routes.h \
 	oob/endpoint/scheduler.c oob/endpoint/scheduler.h \

@@ -8,7 +8,19 @@
 
 /* A shorter silence is usually a peer that is busy, and probes would only add to its work. */
 #define TROUBLE_AFTER (100 * MILLISECOND)
-#define RECHECK_AFTER (200 * MILLISECOND)
+
+/* A peer that is silent a little longer may still be only busy. Until then, or until a part of its
+ * time-out has passed, each round tries just one of each link's few next best routes. */
+#define SWEEP_AFTER (2500 * MILLISECOND)
+#define SWEEP_AFTER_UNCONFIRMED (300 * MILLISECOND)
+#define SWEEP_AFTER_PARTS 8
+#define NEXT_BEST_ROUTES 3
+
+/* Rounds start at this pace. It slows with each early round, and with each sweep of all routes. */
+#define ROUND_INTERVAL (50 * MILLISECOND)
+#define SWEEP_INTERVAL_MAX (250 * MILLISECOND)
+#define ROUNDS_A_TIMEOUT 64
+#define RECHECK_ROUND 2 /* the early round at which the link looks at the quiet route */
 
 /* How long an answer waits for a better one, and the first pause between attempts to improve. */
 #define GRACE_MIN (10 * MILLISECOND)
@@ -20,6 +32,14 @@
 #define PING_ROUNDS 12
 #define PING_INTERVAL_MAX (250 * MILLISECOND)
 #define ROUNDS_TIMED 8
+
+/* A token is an episode, then either a round and a path's place, or this flag and a route's id. */
+#define TOKEN_EPISODE_SHIFT 16
+#define TOKEN_ROUND_SHIFT 8
+#define TOKEN_UNLISTED (RANKING_ID_MASK + 1)
+#define ROUND_MASK 0x7f
+#define ROUNDS 64 /* after which their numbers repeat */
+#define ROUND_UNTIMED ROUNDS
 
 enum purpose {
     PROBE_DONE, /* only the results of a ping are left */
@@ -35,13 +55,16 @@ struct path_probe {
     uint8_t round;
     uint64_t round_at[ROUNDS_TIMED];
     uint64_t next_round_at, decide_at;
-    uint32_t silences; /* the connection's, at the latest round */
+
+    /* While the route in use is quiet */
+    uint8_t early_rounds, sweeps;
+    uint64_t sweep_keys[LINKS]; /* where each link's sweep goes on; 0 if it is over */
 
     oob_event *pinged;
     uint64_t ping_until, ping_interval;
 
     size_t count;
-    struct path paths[ROUTES_MAX];
+    struct path paths[ROUTES_MAX + 1]; /* the last for one that a sweep finds */
 };
 
 bool path_probe_is_troubled(const struct peer *peer)
@@ -98,6 +121,8 @@ static void relist(struct peer *peer, bool remember)
     probe->count = count;
     probe->episode = ++endpoint_of(peer)->paths.last_episode;
     peer->paths_changed = false;
+    memset(probe->sweep_keys, 0, sizeof probe->sweep_keys);
+    probe->early_rounds = probe->sweeps = 0;
     probe->next_round_at = 0;
     probe->decide_at = NEVER;
 }
@@ -143,22 +168,35 @@ static void finish(struct peer *peer)
         path_probe_free(peer);
 }
 
-static void send_probe(struct peer *peer, size_t place, size_t size)
+/* Returns 0 or the link's errno. */
+static int send_token(struct peer *peer, const struct link_route *route, unsigned token,
+                      size_t size)
 {
-    struct path_probe *probe = peer->probe;
-    struct path *path = &probe->paths[place];
-    const struct link_local *local = routes_local(endpoint_of(peer), &path->route);
+    const struct link_local *local = routes_local(endpoint_of(peer), route);
     uint8_t packed[ADDRESS_PACKED_MAX];
     struct wire_frame frame = {.type = WIRE_PROBE,
-                               .probe.token = (uint32_t)probe->episode << 16 |
-                                              (uint32_t)probe->round << 8 | (uint32_t)place,
+                               .probe.token =
+                                   (uint32_t)peer->probe->episode << TOKEN_EPISODE_SHIFT | token,
                                .bytes = packed,
                                .size = local ? address_pack(&local->address, 1, packed) : 0};
-    int failure = output_frame(peer, &path->route, &frame, size);
+
+    return output_frame(peer, route, &frame, size);
+}
+
+static void send_in_round(struct peer *peer, unsigned round, size_t place, size_t size)
+{
+    struct path *path = &peer->probe->paths[place];
+    int failure =
+        send_token(peer, &path->route, round << TOKEN_ROUND_SHIFT | (unsigned)place, size);
 
     path->tried = true;
     if (failure != EMSGSIZE || size == LINK_MTU_MIN)
         path->refusal = (uint8_t)failure;
+}
+
+static void send_probe(struct peer *peer, size_t place, size_t size)
+{
+    send_in_round(peer, peer->probe->round, place, size);
 }
 
 /* Tries sizes above `known`, and returns whether a finer round could find more. */
@@ -191,7 +229,8 @@ static void start_round(struct peer *peer, uint64_t next_at)
 {
     struct path_probe *probe = peer->probe;
 
-    probe->round_at[++probe->round % ROUNDS_TIMED] = endpoint_of(peer)->now;
+    probe->round = (probe->round + 1) % ROUNDS;
+    probe->round_at[probe->round % ROUNDS_TIMED] = endpoint_of(peer)->now;
     probe->next_round_at = next_at;
 }
 
@@ -241,21 +280,88 @@ static void serve_ping(struct peer *peer, uint64_t now)
     }
 }
 
-/* Rounds keep the pace of the connection's own probes. */
+static void recheck(const struct peer *peer)
+{
+    struct link *link = link_of(endpoint_of(peer), &peer->route);
+
+    if (link && peer->route.remote.kind)
+        link->operations->recheck(link, &peer->route);
+}
+
+static void try_next_best(struct peer *peer, enum link_index index)
+{
+    const struct path_probe *probe = peer->probe;
+    size_t places[NEXT_BEST_ROUTES];
+    size_t count = 0;
+
+    for (size_t i = 0; i < probe->count && count < NEXT_BEST_ROUTES; i++)
+        if (link_index_of(&probe->paths[i].route.remote) == index &&
+            !route_equal(&probe->paths[i].route, &peer->route))
+            places[count++] = i;
+    if (count > 0)
+        send_probe(peer, places[probe->early_rounds % count], LINK_MTU_MIN);
+}
+
+/* Probes a link's next batch of routes. */
+static void sweep_on(struct peer *peer, enum link_index index)
+{
+    struct path_probe *probe = peer->probe;
+    struct ranked_route batch[RANKING_BATCH];
+    size_t count = routes_take_ranked(peer, index, probe->sweep_keys[index], batch);
+
+    for (size_t i = 0; i < count; i++) {
+        size_t place = place_of(probe, &batch[i].route);
+
+        if (place < probe->count)
+            send_probe(peer, place, LINK_MTU_MIN);
+        else
+            send_token(peer, &batch[i].route, TOKEN_UNLISTED | (batch[i].key & RANKING_ID_MASK),
+                       LINK_MTU_MIN);
+    }
+    probe->sweep_keys[index] = count == RANKING_BATCH ? batch[count - 1].key + 1 : 0;
+}
+
+static void sweep(struct peer *peer, uint64_t now)
+{
+    struct path_probe *probe = peer->probe;
+    uint64_t pace = MIN(ROUND_INTERVAL * (probe->sweeps + 1U), SWEEP_INTERVAL_MAX);
+
+    start_round(peer, now + MIN(pace, connection_timeout(&peer->connection) / ROUNDS_A_TIMEOUT +
+                                          MILLISECOND));
+    recheck(peer);
+    if (probe->count < 2)
+        return;
+
+    /* A link with few routes does not wait for the other to end its sweep. */
+    for (enum link_index index = 0; index < LINKS; index++)
+        sweep_on(peer, index);
+    if (!probe->sweep_keys[ON_UD] && !probe->sweep_keys[ON_UDP] && pace < SWEEP_INTERVAL_MAX)
+        probe->sweeps++;
+}
+
 static void serve_trouble(struct peer *peer, uint64_t now)
 {
     struct path_probe *probe = peer->probe;
-    uint32_t silences = peer->connection.traffic->silences;
+    const struct connection *connection = &peer->connection;
+    uint64_t sweep_at =
+        connection->answered_at + MIN(connection->confirmed ? SWEEP_AFTER : SWEEP_AFTER_UNCONFIRMED,
+                                      connection_timeout(connection) / SWEEP_AFTER_PARTS);
 
-    if (probe->next_round_at != 0 && probe->silences == silences)
+    if (now < probe->next_round_at)
         return;
-    probe->silences = silences;
-    start_round(peer, NEVER);
+    if (peer->refusal || now >= sweep_at) {
+        sweep(peer, now);
+        return;
+    }
 
-    if (peer->refusal || now - peer->connection.answered_at >= RECHECK_AFTER)
-        links_recheck(&endpoint_of(peer)->links, now);
-    for (size_t i = 0; probe->count > 1 && i < probe->count; i++)
-        probe_route(peer, i, 0);
+    start_round(peer, MIN(now + (ROUND_INTERVAL << probe->early_rounds), sweep_at));
+    if (probe->early_rounds == RECHECK_ROUND)
+        recheck(peer);
+    if (probe->count > 1 && place_of(probe, &peer->route) < probe->count)
+        send_probe(peer, place_of(probe, &peer->route), LINK_MTU_MIN);
+    for (enum link_index index = 0; index < LINKS; index++)
+        try_next_best(peer, index);
+    probe->early_rounds++;
 }
 
 static void serve_improvement(struct peer *peer, uint64_t now)
@@ -274,7 +380,7 @@ static void serve_improvement(struct peer *peer, uint64_t now)
     } else if (is_first || (!is_full && probe->paths[active].span > 1)) {
         start_round(peer, now + grace(peer));
         for (size_t i = 0; is_first && i < active; i++)
-            probe_route(peer, i, 0);
+            send_probe(peer, i, LINK_MTU_MIN);
         if (!is_full)
             probe_route(peer, active, peer->route.mtu);
     } else {
@@ -355,22 +461,48 @@ void path_probe_answer(struct peer *peer, const struct wire_frame *frame, size_t
     output_frame(peer, &back, &answer, 0);
 }
 
+/* Takes a route that a sweep has found into the list. Returns its place, or else none that exists.
+ */
+static size_t add_found(struct peer *peer, unsigned id)
+{
+    struct path_probe *probe = peer->probe;
+    struct link_route route;
+
+    if (peer->paths_changed || !routes_find_ranked(peer, id, &route))
+        return SIZE_MAX;
+
+    size_t place = place_of(probe, &route);
+    if (place == probe->count && place <= ROUTES_MAX)
+        probe->paths[probe->count++] = (struct path){.route = route, .tried = true};
+    return place;
+}
+
 void path_probe_take_answer(struct peer *peer, const struct wire_frame *answer)
 {
     struct path_probe *probe = peer->probe;
     uint64_t now = endpoint_of(peer)->now;
-    uint8_t place = (uint8_t)answer->probe.token;
-    uint8_t round = (uint8_t)(answer->probe.token >> 8);
+    uint32_t token = answer->probe.token;
 
-    if (!probe || answer->probe.token >> 16 != probe->episode || place >= probe->count)
+    if (!probe || token >> TOKEN_EPISODE_SHIFT != probe->episode)
         return;
 
+    bool is_listed = !(token & TOKEN_UNLISTED);
+    size_t place = is_listed ? (uint8_t)token : add_found(peer, token & RANKING_ID_MASK);
+    unsigned round = is_listed ? token >> TOKEN_ROUND_SHIFT & ROUND_MASK : ROUND_UNTIMED;
+    if (place >= probe->count || answer->probe.size < LINK_MTU_MIN ||
+        answer->probe.size > probe->paths[place].route.mtu)
+        return;
+
+    /* A route gets a large probe only once it has answered: others may wait for an absent host. */
     struct path *path = &probe->paths[place];
-    if (answer->probe.size < LINK_MTU_MIN || answer->probe.size > path->route.mtu)
-        return;
+    if (probe->purpose != PROBE_PING && probe->purpose != PROBE_DONE && !path->proven &&
+        answer->probe.size == LINK_MTU_MIN && path->route.mtu > LINK_MTU_MIN)
+        send_in_round(peer, ROUND_UNTIMED, place, path->route.mtu);
+
     path->carried = MAX(path->carried, (uint16_t)answer->probe.size);
     path->proven = MAX(path->proven, (uint16_t)answer->probe.size);
-    if ((uint8_t)(probe->round - round) < ROUNDS_TIMED && answer->probe.size == path->carried)
+    if (round < ROUNDS && (probe->round + ROUNDS - round) % ROUNDS < ROUNDS_TIMED &&
+        answer->probe.size == path->carried)
         path->rtt_us = (uint32_t)((now - probe->round_at[round % ROUNDS_TIMED]) / MICROSECOND) + 1;
 
     bool is_unbeatable = place == 0 && path->proven == path->route.mtu;

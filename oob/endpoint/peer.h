@@ -48,7 +48,8 @@ struct peer {
     uint32_t addresses_sequence;
     uint16_t addresses_size;
     uint8_t refusal;        /* the errno with which the link refuses the route, or 0 */
-    uint8_t backoff : 7;    /* the doublings of the pause between attempts to improve */
+    uint8_t backoff : 6;    /* the doublings of the pause between attempts to improve */
+    bool follows : 1;       /* the route is the peer's choice */
     bool paths_changed : 1; /* since the probe listed them */
 };
 

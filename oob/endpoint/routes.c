@@ -4,7 +4,10 @@
 #include <stdlib.h>
 
 /* The most that shares a packet with a list of addresses, in bytes. */
-#define ROUTES_NEIGHBOURS 200
+#define ROUTES_NEIGHBOURS 204
+
+/* The bits of a sender's queue pair number that every device reports rightly. */
+#define QUEUE_PAIR_SURE_BITS 0xffff
 
 static void unpack(const struct peer *peer, struct address_list *list)
 {
@@ -12,73 +15,73 @@ static void unpack(const struct peer *peer, struct address_list *list)
     address_unpack(peer->addresses, peer->addresses_size, list);
 }
 
-/* Keeps the best ROUTES_A_LINK, in order of rank and then of arrival. Returns their number. */
-static size_t insert(struct link_candidate *ranked, size_t count,
-                     const struct link_candidate *candidate)
+/* Each end has its own idea of the nearest device. So that the two do not pull a connection to and
+ * fro, the one that has followed is content with any route that is as good for both. */
+static const struct link_route *favourite(const struct peer *peer)
 {
-    size_t place = count;
+    return peer->follows ? &peer->route : NULL;
+}
 
-    while (place > 0 && ranked[place - 1].rank > candidate->rank)
-        place--;
-    if (place == ROUTES_A_LINK)
+static size_t list_on(const struct peer *peer, enum link_index index,
+                      const struct address_list *list, struct link_route *routes)
+{
+    struct link *link = endpoint_of(peer)->links.open[index];
+    struct ranked_route best[RANKING_BATCH];
+    size_t count = link ? ranking_take(link, list, favourite(peer), 0, best) : 0;
+    struct link_route active = peer->route;
+    bool is_missing = link && active.remote.kind && link_index_of(&active.remote) == index;
+
+    for (size_t i = 0; i < count; i++) {
+        routes[i] = best[i].route;
+        is_missing &= !route_equal(&routes[i], &active);
+    }
+    if (!is_missing)
         return count;
-    count = MIN(count + 1, ROUTES_A_LINK);
-    memmove(ranked + place + 1, ranked + place, (count - 1 - place) * sizeof *ranked);
-    ranked[place] = *candidate;
-    return count;
-}
 
-/* `active` is the route in use if it is of this link, or else NULL. */
-static size_t list_on(struct link *link, const struct address_list *list,
-                      const struct link_route *active, struct link_route *routes)
-{
-    struct link_candidate ranked[ROUTES_A_LINK];
-    struct link_candidate found[LINK_LOCALS_MAX];
-    size_t ranked_count = 0;
-    size_t count = 0;
-
-    for (size_t i = 0; i < list->count; i++) {
-        size_t ways = link->operations->candidates(link, &list->items[i], found, LINK_LOCALS_MAX);
-
-        for (size_t way = 0; way < ways; way++)
-            ranked_count = insert(ranked, ranked_count, &found[way]);
+    if (count == RANKING_BATCH && ranking_has(link, list, &active)) {
+        routes[count - 1] = active;
+        return count;
     }
 
-    for (size_t i = 0; active && i < ranked_count; i++)
-        if (route_equal(&ranked[i].route, active))
-            active = NULL;
-
-    /* The peer chose it, and may know better. */
-    if (active) {
-        routes[count] = *active;
-        routes[count++].mtu = active->remote.mtu;
-    }
-    for (size_t i = 0; i < ranked_count && count < ROUTES_A_LINK; i++)
-        routes[count++] = ranked[i].route;
-    return count;
-}
-
-static size_t list_all(const oob_endpoint *endpoint, const struct address_list *list,
-                       const struct link_route *active, struct link_route routes[ROUTES_MAX])
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < LINKS; i++) {
-        bool is_here = active && active->remote.kind && link_index_of(&active->remote) == i;
-
-        if (endpoint->links.open[i])
-            count +=
-                list_on(endpoint->links.open[i], list, is_here ? active : NULL, routes + count);
-    }
+    /* We would not have tried it. But the peer chose it, and may know better. */
+    count = MIN(count + 1, RANKING_BATCH);
+    memmove(routes + 1, routes, (count - 1) * sizeof *routes);
+    routes[0] = active;
+    routes[0].mtu = active.remote.mtu;
     return count;
 }
 
 size_t routes_list(const struct peer *peer, struct link_route routes[ROUTES_MAX])
 {
     struct address_list list;
+    size_t count = 0;
 
     unpack(peer, &list);
-    return list_all(endpoint_of(peer), &list, &peer->route, routes);
+    for (enum link_index index = 0; index < LINKS; index++)
+        count += list_on(peer, index, &list, routes + count);
+    return count;
+}
+
+size_t routes_take_ranked(const struct peer *peer, enum link_index index, uint64_t from,
+                          struct ranked_route best[RANKING_BATCH])
+{
+    struct link *link = endpoint_of(peer)->links.open[index];
+    struct address_list list;
+
+    unpack(peer, &list);
+    return link ? ranking_take(link, &list, favourite(peer), from, best) : 0;
+}
+
+bool routes_find_ranked(const struct peer *peer, unsigned id, struct link_route *route)
+{
+    struct link *const *links = endpoint_of(peer)->links.open;
+    struct address_list list;
+
+    unpack(peer, &list);
+    for (enum link_index index = 0; index < LINKS; index++)
+        if (links[index] && ranking_find(links[index], &list, id, route))
+            return true;
+    return false;
 }
 
 const struct link_local *routes_local(const oob_endpoint *endpoint, const struct link_route *route)
@@ -146,6 +149,42 @@ bool routes_store(struct peer *peer, const struct address_list *list)
     return true;
 }
 
+static uint32_t rank_of(const struct peer *peer, const struct link_address *address)
+{
+    struct link *link = endpoint_of(peer)->links.open[link_index_of(address)];
+
+    return link ? ranking_best_rank(link, address) : UINT32_MAX;
+}
+
+/* The peer's own order counts for the first places, and our view of the network for the last. */
+bool routes_store_target(struct peer *peer, const struct target *target)
+{
+    if (!target->surplus)
+        return routes_store(peer, &target->addresses);
+
+    struct address_list list = target->addresses;
+    struct link_address *open = &list.items[ADDRESSES_MAX - LINK_LOCALS_FIRST];
+    uint32_t ranks[LINK_LOCALS_FIRST];
+    struct link_address address;
+
+    for (size_t i = 0; i < LINK_LOCALS_FIRST; i++)
+        ranks[i] = rank_of(peer, &open[i]);
+
+    for (const char *surplus = target->surplus; address_next(&surplus, &address);) {
+        uint32_t rank = rank_of(peer, &address);
+        size_t worst = 0;
+
+        for (size_t i = 1; i < LINK_LOCALS_FIRST; i++)
+            if (ranks[i] >= ranks[worst])
+                worst = i;
+        if (rank < ranks[worst]) {
+            ranks[worst] = rank;
+            open[worst] = address;
+        }
+    }
+    return routes_store(peer, &list);
+}
+
 bool routes_take(struct peer *peer, const struct wire_frame *frame)
 {
     struct address_list list = {0};
@@ -190,24 +229,67 @@ void routes_adopt(struct peer *peer, const struct link_route *route, bool failed
     }
     peer->route = *route;
     peer->refusal = 0;
+    peer->follows = false;
     if (peer->improve_at == NEVER)
         peer->improve_at = 0;
     connection_reroute(&peer->connection, failed);
     peer->paths_changed = true;
 }
 
+/* A datagram that came by LID alone does not tell its sender's GID. */
+static bool could_be_sender(const struct link_address *listed, const struct link_address *seen)
+{
+    if (listed->kind != seen->kind || listed->lid != seen->lid ||
+        (listed->port ^ seen->port) & QUEUE_PAIR_SURE_BITS)
+        return false;
+    return seen->lid != 0 || memcmp(listed->host, seen->host, sizeof seen->host) == 0;
+}
+
+/* The listed address that a datagram came from, or NULL. */
+static const struct link_address *find_sender(const struct address_list *list,
+                                              const struct link_address *seen)
+{
+    const struct link_address *found = NULL;
+
+    for (const struct link_address *item = list->items; item < list->items + list->count; item++)
+        if (could_be_sender(item, seen) && (!found || item->port == seen->port))
+            found = item;
+    return found;
+}
+
 void routes_adopt_source(struct peer *peer, const struct link_route *source)
 {
     struct link_route route = *source;
     struct address_list list;
-    uint16_t mtu = ROUTE_MTU_UNLISTED;
 
     unpack(peer, &list);
-    for (size_t i = 0; i < list.count; i++)
-        if (address_equal(&list.items[i], &source->remote))
-            mtu = list.items[i].mtu;
-    route.mtu = route.remote.mtu = MIN(mtu, source->mtu);
+
+    const struct link_address *sender = find_sender(&list, &source->remote);
+    route.mtu = route.remote.mtu = MIN(sender ? sender->mtu : ROUTE_MTU_UNLISTED, source->mtu);
     routes_adopt(peer, &route, false);
+    peer->follows = true;
+}
+
+const struct link_route *routes_correct_source(const struct peer *peer,
+                                               const struct link_route *source,
+                                               struct link_route *corrected)
+{
+    const struct link_address *sender = &peer->route.remote;
+    struct address_list list;
+
+    if (source->remote.port == sender->port || source->remote.kind == LINK_UDP ||
+        !source->remote.kind)
+        return source;
+
+    if (!could_be_sender(sender, &source->remote)) {
+        unpack(peer, &list);
+        sender = find_sender(&list, &source->remote);
+    }
+    if (!sender)
+        return source;
+    *corrected = *source;
+    corrected->remote.port = sender->port;
+    return corrected;
 }
 
 bool routes_adopt_best(struct peer *peer)
@@ -235,15 +317,48 @@ void routes_note_send(struct peer *peer, int failure)
     peer->refusal = routes_refusal(failure);
 }
 
+/* The port that a datagram came in on is the one that is known to work. */
+static bool guess_way_back(struct link *link, const struct address_list *list,
+                           struct link_route *back)
+{
+    struct link_candidate ways[LINK_CANDIDATES_MAX];
+    struct link_route first = {0};
+
+    for (size_t i = 0; link && i < list->count; i++) {
+        size_t count =
+            link->operations->candidates(link, &list->items[i], ways, LINK_CANDIDATES_MAX);
+
+        if (count > 0 && !first.remote.kind)
+            first = ways[0].route;
+        for (size_t way = 0; way < count; way++) {
+            if (ways[way].route.local == back->local) {
+                *back = ways[way].route;
+                return true;
+            }
+        }
+    }
+    if (first.remote.kind)
+        *back = first;
+    return first.remote.kind;
+}
+
 struct link_route routes_way_back(const oob_endpoint *endpoint, const struct link_route *source,
                                   const struct wire_frame *addresses)
 {
-    struct link_route routes[ROUTES_MAX];
+    struct link_route back = *source;
     struct address_list list;
 
-    if (source->remote.kind)
-        return *source;
+    if (source->remote.kind == LINK_UDP)
+        return back;
     list.count = 0;
     address_unpack(addresses->bytes, addresses->size, &list);
-    return list_all(endpoint, &list, NULL, routes) > 0 ? routes[0] : *source;
+
+    if (source->remote.kind) {
+        const struct link_address *sender = find_sender(&list, &source->remote);
+
+        back.remote.port = sender ? sender->port : back.remote.port;
+    } else if (!guess_way_back(endpoint->links.open[ON_UD], &list, &back)) {
+        guess_way_back(endpoint->links.open[ON_UDP], &list, &back);
+    }
+    return back;
 }

@@ -2,22 +2,22 @@
 #ifndef OOB_ENDPOINT_ROUTES_H
 #define OOB_ENDPOINT_ROUTES_H
 
+#include "oob/endpoint/ranking.h"
 #include "oob/endpoint/state.h"
 
-#define ROUTES_A_LINK 16
-#define ROUTES_MAX ((size_t)LINKS * ROUTES_A_LINK)
+#define ROUTES_MAX ((size_t)LINKS * RANKING_BATCH)
 
 /* What is assumed of an address that packets come from, but that its peer does not list. */
 #define ROUTE_MTU_UNLISTED 1024
 
-static inline bool route_equal(const struct link_route *first, const struct link_route *second)
-{
-    return first->local == second->local && address_equal(&first->remote, &second->remote);
-}
-
-/* Lists the routes, best first, each with the most that both ends allow. The one in use is among
- * them. */
+/* Lists each link's best routes, best first, each with the most that both ends allow. The one in
+ * use is among them. */
 size_t routes_list(const struct peer *peer, struct link_route routes[ROUTES_MAX]);
+
+/* As ranking_take() and ranking_find(), for the routes that routes_list() has no room for. */
+size_t routes_take_ranked(const struct peer *peer, enum link_index index, uint64_t from,
+                          struct ranked_route best[RANKING_BATCH]);
+bool routes_find_ranked(const struct peer *peer, unsigned id, struct link_route *route);
 
 /* Our end of a route, valid until the next call into the link, or NULL if it is gone. */
 const struct link_local *routes_local(const oob_endpoint *endpoint, const struct link_route *route);
@@ -25,6 +25,9 @@ const struct link_local *routes_local(const oob_endpoint *endpoint, const struct
 /* Replace the peer's addresses, and take its ROUTES frame. False without memory. */
 bool routes_store(struct peer *peer, const struct address_list *list);
 bool routes_take(struct peer *peer, const struct wire_frame *frame);
+
+/* As routes_store(). Of more addresses than a peer has room for, it keeps those that lead there. */
+bool routes_store_target(struct peer *peer, const struct target *target);
 
 /* The routes may be others now: look for the best one again. */
 void routes_reconsider(struct peer *peer);
@@ -52,6 +55,12 @@ uint8_t routes_refusal(int failure);
 
 /* Takes the link's word, 0 or an errno, on a send by the route in use. */
 void routes_note_send(struct peer *peer, int failure);
+
+/* Some devices get the high bits of a sender's queue pair number wrong. Returns `source`, or
+ * `corrected` with the number that the peer has listed. */
+const struct link_route *routes_correct_source(const struct peer *peer,
+                                               const struct link_route *source,
+                                               struct link_route *corrected);
 
 /* Where to answer a packet: at its source, or where the network hides that, at one of the addresses
  * that it lists. `remote.kind` is 0 if there is no way. */

@@ -15,10 +15,14 @@
 
 #define LINK_MTU_MIN 256   /* InfiniBand's smallest; no link offers less */
 #define LINK_MTU_MAX 16384 /* no link offers more */
-#define LINK_LOCALS_MAX 16 /* addresses that a link lists */
-#define LINK_TRAIN_MAX 64  /* datagrams in a train */
+#define LINK_LOCALS_MAX 64 /* addresses with a queue pair or a socket of their own */
+#define LINK_CANDIDATES_MAX ((size_t)2 * LINK_LOCALS_MAX) /* ways to one remote address */
+#define LINK_TRAIN_MAX 64                                 /* datagrams in a train */
 #define LINK_TRAIN_BYTES_MAX 65000
-#define LINK_HAIL_MAX 136 /* bytes in a hail or its answer: what librdmacm carries both ways */
+#define LINK_HELLO_MAX 136 /* bytes in a hello or its answer: what librdmacm carries both ways */
+
+/* So many addresses of each link are sure to be read by every release, and to be told to peers. */
+#define LINK_LOCALS_FIRST 16
 
 /* These numbers appear in addresses and on the wire. */
 enum link_kind {
@@ -41,7 +45,7 @@ struct link_address {
 /* One of this host's own addresses. */
 struct link_local {
     struct link_address address;
-    uint16_t id;         /* keeps its meaning for as long as the link is open */
+    uint16_t id;         /* stays with the address, also while that is gone for a time */
     uint8_t port_number; /* of the RDMA device; 0 for UDP */
     char device[64];     /* "mlx5_0", "eth0" */
 };
@@ -56,7 +60,14 @@ struct link_route {
 /* A route worth trying. Lower ranks are tried first; only an answer shows that one works. */
 struct link_candidate {
     struct link_route route;
-    uint8_t rank;
+    uint32_t rank;
+
+    /* Ports that are cabled alike form a rail. Where `rail_count` of our ports look equally close
+     * to the remote one, this is number `rail` of them. */
+    uint8_t rail, rail_count;
+    bool is_across; /* another of our ports is on the remote one's network, and this is not */
+
+    bool is_far; /* the device hangs on another NUMA node than the one that this process runs on */
 };
 
 /* A link's hold on the pieces of one message, which stay valid and unchanged while it lasts. */
@@ -96,7 +107,7 @@ struct link_datagram {
     size_t size;
 
     /* The way back, as far as the network told: `remote.kind` is 0 if it did not (EFA, or the
-     * answer to a hail). `remote.mtu` is 0, and `mtu` is the local port's. */
+     * answer to a hello). `remote.mtu` is 0, and `mtu` is the local port's. */
     struct link_route source;
 };
 
@@ -116,7 +127,9 @@ struct link_options {
     const char *interfaces; /* names or networks, "eth0,10.1.0.0/16", likewise */
     uint16_t first_port;    /* the range to bind in; both 0 for any */
     uint16_t last_port;
-    uint16_t partition;         /* a P_Key's value; 0 to choose */
+    uint16_t partition; /* a P_Key's value; 0 for all that a port has */
+    uint8_t service_level;
+    uint8_t traffic_class;
     size_t zero_copy_threshold; /* smaller pieces are copied unless they lie in a region */
     size_t pin_budget;          /* for lazy registrations; RLIMIT_MEMLOCK may allow less */
     bool busy_poll;             /* receive() is called without pause: arm no notifications */
@@ -149,10 +162,10 @@ struct link_host {
      */
     void (*notice)(struct link_host *host, struct help_report *report);
 
-    /* A hail came in for `local` by some way other than receive(). Writes the answer and returns
-     * its size, or returns 0 if the hail is to be refused. */
-    size_t (*hailed)(struct link_host *host, const struct link_address *local, uint8_t *bytes,
-                     size_t size, uint8_t answer[LINK_HAIL_MAX]);
+    /* A hello came in for `local` by some way other than receive(). Writes the answer and returns
+     * its size, or returns 0 if the hello is to be refused. */
+    size_t (*answer_hello)(struct link_host *host, const struct link_address *local, uint8_t *bytes,
+                           size_t size, uint8_t answer[LINK_HELLO_MAX]);
 };
 
 struct link_operations {
@@ -162,15 +175,17 @@ struct link_operations {
      * their chance to leave. */
     void (*close)(struct link *link);
 
-    /* The addresses that work now, best first; valid until the next call into the link. */
+    /* The addresses that work now, best first; valid until the next call into the link. A socket
+     * that serves the whole host may have any number. */
     const struct link_local *(*locals)(struct link *link, size_t *count);
 
     /* Fills in the ways to `remote`, and returns how many; none if it is of another link's kind. */
     size_t (*candidates)(struct link *link, const struct link_address *remote,
                          struct link_candidate *candidates, size_t capacity);
 
-    /* A route has gone quiet: look again at whatever can change without an event. */
-    void (*recheck)(struct link *link);
+    /* This route has gone quiet: look again at whatever can change under it without an event. The
+     * link bounds what that costs, however many routes it is called for. */
+    void (*recheck)(struct link *link, const struct link_route *route);
 
     /* How many datagrams send() would take on this route now. 0: wait for writable(), as while an
      * address handle is made. Negative: an errno that says why the route is down for the moment. */
@@ -186,8 +201,8 @@ struct link_operations {
     /* Sends one datagram to whoever listens at an IP address and port (of kind LINK_UDP). The
      * endpoint repeats it until an answer comes through receive(). Returns 0, or an errno
      * if it is known at once that nothing left this host. */
-    int (*hail)(struct link *link, const struct link_address *listener, const uint8_t *bytes,
-                size_t size);
+    int (*send_hello)(struct link *link, const struct link_address *listener, const uint8_t *bytes,
+                      size_t size);
 
     void (*ready)(struct link *link, int fd);
 

@@ -78,6 +78,9 @@ json_t *links_choose(const struct node_settings *settings)
 
     /* A lower limit is meant for the ranks' own endpoints, and would break the tree. */
     set(options, "max_message", HELP_NUMBER(OOB_MESSAGE_MAX));
+
+    /* A host may have any number of addresses, and only a daemon can tell which one it reaches. */
+    set(options, "max_address", "32767");
     if (!is_text(options)) {
         json_decref(options);
         return NULL;

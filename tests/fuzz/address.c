@@ -23,7 +23,7 @@ static void check_both_forms(const struct address_list *list)
     if (list->count == 0)
         return;
     address_name(&list->items[0], name);
-    address_format(1, list, text);
+    address_format(1, list, text, sizeof text);
     check(!address_parse(text, &target));
     check_same(list, &target.addresses);
     address_unpack(packed, address_pack(list->items, list->count, packed), &unpacked);
@@ -40,6 +40,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!address_parse(text, &target)) {
         check(target.incarnation || (*target.host && target.port));
         check_both_forms(&target.addresses);
+
+        struct address_list surplus = {.count = 1};
+        while (address_next(&target.surplus, surplus.items))
+            check_both_forms(&surplus);
     }
     free(text);
 

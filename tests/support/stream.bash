@@ -2,13 +2,13 @@
 # guests.bash, while a test does things to the network.
 
 # stream_start [VARIABLE=VALUE]...: the variables go to both sides. STREAM_TO, if set, is used in
-# place of the receiver's address.
+# place of the receiver's address. Both run as an ordinary user with stock limits.
 stream_start() {
     local address
 
-    start receiver node2 env "$@" stream receive
+    start receiver node2 env "$@" as-user stream receive
     address=$(first_line receiver)
-    start sender node1 env "$@" stream send "${STREAM_TO:-$address}"
+    start sender node1 env "$@" as-user stream send "${STREAM_TO:-$address}"
 }
 
 # Whether the reports from line $1 on end with a run that meets the condition $2, and in which more
@@ -86,9 +86,9 @@ stream_report() {
 stream_crowd() {
     local senders=$1 count=$2 summary
 
-    start receiver node2 env "${@:4}" OOB_RECEIVE_BUDGET="$3" stream receive "$senders" 2000
+    start receiver node2 env "${@:4}" OOB_RECEIVE_BUDGET="$3" as-user stream receive "$senders" 2000
     # shellcheck disable=SC2016 # for the host's shell
-    on node1 env "${@:4}" sh -c 'seq "$0" | xargs -P "$0" -I {} stream send "$1" "$2" >/dev/null' \
+    on node1 env "${@:4}" as-user sh -c 'seq "$0" | xargs -P "$0" -I {} stream send "$1" "$2" >/dev/null' \
         "$senders" "$(first_line receiver)" "$count" || return
     summary=$(finish receiver) || return
     json_holds "${summary##*$'\n'}" \

@@ -15,7 +15,7 @@ enum ud_notice {
     UD_NOTICE_REGISTRATION,
     UD_NOTICE_DEVICE_LOST,
     UD_NOTICE_START_FAILED,
-    UD_NOTICE_HAIL
+    UD_NOTICE_CM
 };
 
 struct ud_common {

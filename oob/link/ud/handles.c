@@ -118,14 +118,17 @@ static void finish_creation(struct worker_task *task)
     host->writable(host);
 }
 
-static struct ibv_ah_attr attributes_for(const struct ud_local *local,
+static struct ibv_ah_attr attributes_for(const struct link_options *options,
+                                         const struct ud_local *local,
                                          const struct link_address *remote)
 {
-    struct ibv_ah_attr attributes = {.port_num = local->port->number, .dlid = remote->lid};
+    struct ibv_ah_attr attributes = {
+        .port_num = local->port->number, .dlid = remote->lid, .sl = options->service_level};
 
     if (ud_has_gid(remote)) {
         attributes.is_global = 1;
         attributes.grh.sgid_index = local->gid.index;
+        attributes.grh.traffic_class = options->traffic_class;
         attributes.grh.hop_limit = HOP_LIMIT;
         memcpy(attributes.grh.dgid.raw, remote->host, sizeof(remote->host));
     }
@@ -188,7 +191,7 @@ static int look_up(struct ud_handles *cache, const struct ud_handle_key *key,
     if (handle)
         drop(cache, handle);
 
-    struct ibv_ah_attr attributes = attributes_for(local, remote);
+    struct ibv_ah_attr attributes = attributes_for(&cache->common->options, local, remote);
     return start_creation(cache, key, &attributes);
 }
 

@@ -5,7 +5,7 @@ libcore_la_SOURCES += oob/link/worker.c oob/link/worker.h \
 	oob/link/ud/discover.c oob/link/ud/discover.h \
 	oob/link/ud/domain.c oob/link/ud/domain.h \
 	oob/link/ud/fabric.c oob/link/ud/fabric.h \
-	oob/link/ud/hail.c oob/link/ud/hail.h \
+	oob/link/ud/cm.c oob/link/ud/cm.h \
 	oob/link/ud/handles.c oob/link/ud/handles.h \
 	oob/link/ud/hotplug.c oob/link/ud/hotplug.h \
 	oob/link/ud/loans.c oob/link/ud/loans.h \

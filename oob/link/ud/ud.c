@@ -8,8 +8,8 @@
 #include <utlist.h>
 
 #include "oob/link/ud/absence.h"
+#include "oob/link/ud/cm.h"
 #include "oob/link/ud/fabric.h"
-#include "oob/link/ud/hail.h"
 #include "oob/link/ud/memory.h"
 
 #define POLL_BATCH 64
@@ -22,7 +22,7 @@ struct ud_link {
     struct ud_common common;
     struct ud_fabric fabric;
     struct ud_loans loans;
-    struct ud_hails hails;
+    struct ud_cm cm;
 };
 
 static struct ud_link *ud_of(struct link *link)
@@ -44,8 +44,9 @@ static size_t list_candidates(struct link *link, const struct link_address *remo
     return ud_locals_candidates(&ud_of(link)->fabric.locals, remote, candidates, capacity);
 }
 
-static void recheck(struct link *link)
+static void recheck(struct link *link, const struct link_route *route)
 {
+    (void)route;
     ud_fabric_recheck(&ud_of(link)->fabric);
 }
 
@@ -105,10 +106,10 @@ static void flush(struct link *link)
         ud_sender_flush(&port->sender);
 }
 
-static int hail(struct link *link, const struct link_address *listener, const uint8_t *bytes,
-                size_t size)
+static int send_hello(struct link *link, const struct link_address *listener, const uint8_t *bytes,
+                      size_t size)
 {
-    ud_hails_send(&ud_of(link)->hails, listener, bytes, size);
+    ud_cm_send(&ud_of(link)->cm, listener, bytes, size);
     return 0;
 }
 
@@ -117,7 +118,7 @@ static void ready(struct link *link, int fd)
     struct ud_link *ud = ud_of(link);
     uint64_t expirations;
 
-    if (ud_fabric_ready(&ud->fabric, fd) || ud_hails_ready(&ud->hails, fd))
+    if (ud_fabric_ready(&ud->fabric, fd) || ud_cm_ready(&ud->cm, fd))
         return;
 
     if (fd == ud->common.alarm_fd && read(fd, &expirations, sizeof(expirations)) > 0) {
@@ -132,7 +133,7 @@ static void attend(struct ud_link *ud)
     ud->common.needs_attention = false;
     ud_fabric_attend(&ud->fabric);
     if (ud->fabric.has_news)
-        ud_hails_leave_removed_devices(&ud->hails);
+        ud_cm_leave_removed_devices(&ud->cm);
     ud->fabric.has_news = false;
 
     ud_loans_sweep(&ud->loans);
@@ -179,8 +180,8 @@ static size_t receive(struct link *link, struct link_datagram *datagrams, size_t
         poll_senders(ud);
     if (ud->common.needs_attention)
         attend(ud);
-    if (ud->hails.channel)
-        count = ud_hails_receive(&ud->hails, datagrams, capacity);
+    if (ud->cm.channel)
+        count = ud_cm_receive(&ud->cm, datagrams, capacity);
 
     DL_FOREACH2 (ud->fabric.live_ports, port, next_live) {
         if (count == capacity)
@@ -251,7 +252,7 @@ static void close_link(struct link *link)
     DL_FOREACH2 (ud->fabric.live_ports, port, next_live)
         linger(&port->sender, deadline_ms);
 
-    ud_hails_close(&ud->hails);
+    ud_cm_close(&ud->cm);
     ud_loans_disown(&ud->loans);
     ud_fabric_close(&ud->fabric);
     ud_loans_close(&ud->loans);
@@ -272,7 +273,7 @@ static const struct link_operations operations = {
     .room = room,
     .send = send_train,
     .flush = flush,
-    .hail = hail,
+    .send_hello = send_hello,
     .ready = ready,
     .receive = receive,
     .lend = lend,
@@ -319,13 +320,13 @@ static int open_on(struct ibv_device **list, const struct link_options *options,
         .alarm_fd = -1,
     };
     ud_loans_open(&ud->loans, &ud->common);
-    ud_hails_open(&ud->hails, &ud->common, &ud->fabric.locals);
+    ud_cm_open(&ud->cm, &ud->common, &ud->fabric.locals);
 
     int error = ud_fabric_open(&ud->fabric, &ud->common, &ud->loans, list, report);
     if (!error)
         error = open_alarm(ud, report);
     if (!error && options->first_port != 0 && options->first_port == options->last_port)
-        error = ud_hails_listen(&ud->hails, options->first_port, report);
+        error = ud_cm_listen(&ud->cm, options->first_port, report);
 
     if (error)
         close_link(&ud->common.link);

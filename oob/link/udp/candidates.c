@@ -1,8 +1,15 @@
 /* Which of this host's addresses to try a remote one from. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "oob/link/ip.h"
 #include "oob/link/udp/interfaces.h"
+
+/* A rank is made of these, the user's order of interfaces, and the interface's speed. */
+#define RANK_SHIFT 28
+#define PLACE_SHIFT 20
+#define PLACE_MAX 255
+#define SPEED_MAX_MBPS ((1 << PLACE_SHIFT) - 1)
 
 enum rank {
     RANK_LOOPBACK,
@@ -39,13 +46,17 @@ static bool is_same_scope(const struct udp_address *address, const uint8_t remot
 
 static bool is_same_subnet(const struct udp_address *address, const uint8_t remote[16])
 {
-    return is_same_scope(address, remote) &&
-           ip_common_bits(address->local.address.host, remote) >= address->prefix_bits;
+    return ip_common_bits(address->local.address.host, remote) >= address->prefix_bits &&
+           is_same_scope(address, remote);
 }
 
 static bool may_leave_host(const struct udp_address *address, const uint8_t remote[16])
 {
-    return address->use == UDP_LISTED && !ip_is_loopback(address->local.address.host) &&
+    /* A router takes any source that it can answer, so the best few will do. */
+    bool is_worth_trying =
+        ip_is_link_local(remote) ? address->use == UDP_LISTED : address->is_first;
+
+    return is_worth_trying && !ip_is_loopback(address->local.address.host) &&
            is_same_scope(address, remote);
 }
 
@@ -60,7 +71,7 @@ static void add(struct search *search, const struct udp_address *address, enum r
     for (size_t i = 0; rank == RANK_LINK_LOCAL && i < search->count; i++) {
         uint16_t id = search->candidates[i].route.local;
 
-        if (search->interfaces->addresses[id - 1].interface_index == address->interface_index)
+        if (search->interfaces->addresses[id - 1].adapter.index == address->adapter.index)
             return;
     }
 
@@ -68,7 +79,9 @@ static void add(struct search *search, const struct udp_address *address, enum r
         mtu = search->remote->mtu;
     search->candidates[search->count++] = (struct link_candidate){
         .route = {.remote = *search->remote, .local = address->local.id, .mtu = mtu},
-        .rank = (uint8_t)rank};
+        .rank = (uint32_t)rank << RANK_SHIFT |
+                (uint32_t)MIN(address->place, PLACE_MAX) << PLACE_SHIFT |
+                (uint32_t)(SPEED_MAX_MBPS - MIN(address->adapter.speed_mbps, SPEED_MAX_MBPS))};
 }
 
 /* Adds the usable addresses that pass the test, best first. False if there are none. */
@@ -77,28 +90,13 @@ static bool add_all(struct search *search, address_test *test, enum rank rank)
     const struct udp_interfaces *interfaces = search->interfaces;
     size_t before = search->count;
 
-    for (size_t i = 0; i < interfaces->listed_count; i++) {
-        const struct udp_address *address = udp_interfaces_listed(interfaces, i);
+    for (size_t i = 0; i < interfaces->usable_count; i++) {
+        const struct udp_address *address = udp_interfaces_ranked(interfaces, i);
 
         if (test(address, search->remote->host))
             add(search, address, rank);
     }
-
-    for (size_t i = 0; i < interfaces->count; i++) {
-        const struct udp_address *address = &interfaces->addresses[i];
-
-        if (address->usable && address->use != UDP_LISTED && test(address, search->remote->host))
-            add(search, address, rank);
-    }
     return search->count > before;
-}
-
-static bool is_ours(const struct udp_interfaces *interfaces, const uint8_t host[16])
-{
-    for (size_t i = 0; i < interfaces->count; i++)
-        if (interfaces->addresses[i].use != UDP_GONE && is_same(&interfaces->addresses[i], host))
-            return true;
-    return false;
 }
 
 /* Within a host any source will do, and one is enough. */
@@ -120,7 +118,7 @@ size_t udp_candidates(const struct udp_interfaces *interfaces, const struct link
 
     if (ip_is_loopback(remote->host))
         add_within_host(&search, RANK_LOOPBACK);
-    else if (is_ours(interfaces, remote->host))
+    else if (udp_interfaces_have(interfaces, remote->host))
         add_within_host(&search, RANK_ALSO_OURS);
     else if (ip_is_link_local(remote->host))
         add_all(&search, may_leave_host, RANK_LINK_LOCAL);

@@ -1,6 +1,9 @@
 libcore_la_SOURCES += \
 	oob/link/ip.c \
 	oob/link/ip.h \
+	oob/link/udp/adapter.c \
+	oob/link/udp/adapter.h \
+	oob/link/udp/backlog.c \
 	oob/link/udp/candidates.c \
 	oob/link/udp/interfaces.c \
 	oob/link/udp/interfaces.h \

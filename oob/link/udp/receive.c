@@ -32,14 +32,18 @@ void udp_inbox_init(struct udp_link *udp)
     }
 }
 
-static void read_socket(struct udp_inbox *inbox, struct udp_socket *socket)
+static void read_socket(struct udp_link *udp, struct udp_socket *socket)
 {
-    unsigned room = (unsigned)(UDP_RECEIVE_SLOTS - inbox->count);
-    int count = recvmmsg(socket->fd, inbox->messages + inbox->count, room, 0, NULL);
+    struct udp_inbox *inbox = &udp->inbox;
+    int room = (int)(UDP_RECEIVE_SLOTS - inbox->count);
+    int count = recvmmsg(socket->fd, inbox->messages + inbox->count, (unsigned)room, 0, NULL);
 
     socket->readable = false;
     for (int i = 0; i < count; i++)
         inbox->locals[inbox->count++] = socket->local;
+
+    if (socket->is_clogged && count < room && udp_socket_replace(udp, socket))
+        udp_send_backlog(udp);
 }
 
 /* Reads the sockets that ready() named, or all of them for a caller that polls. */
@@ -60,7 +64,7 @@ static void fill(struct udp_link *udp)
         struct udp_socket *socket = &udp->sockets[(inbox->turn + i) % udp->socket_count];
 
         if (socket->readable || !announced)
-            read_socket(inbox, socket);
+            read_socket(udp, socket);
     }
 
     /* The slots hold less than a batch, which alone would tell the host that more may wait. */
@@ -110,6 +114,8 @@ static struct arrival read_arrival(struct udp_link *udp, size_t slot)
 
     /* An address that is newer than the last scan gets an answer that any path carries. */
     ip_from_socket_address(message->msg_name, &arrival.source.remote);
+    if (local != NULL && !local->is_first)
+        udp_promote(udp, local->local.id, arrival.source.remote.host);
     arrival.source.local = local != NULL ? local->local.id : UDP_LOCAL_ANY;
     arrival.source.mtu = local != NULL ? local->local.address.mtu : UDP_SAFE_MTU;
     return arrival;

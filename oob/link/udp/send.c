@@ -3,9 +3,7 @@
 #include <limits.h>
 #include <netinet/udp.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "oob/link/cursor.h"
 #include "oob/link/udp/state.h"
@@ -94,7 +92,7 @@ static void add_source(struct msghdr *message, int family, const struct udp_addr
 
     memcpy(&v6.ipi6_addr, from->local.address.host, sizeof v6.ipi6_addr);
     if (IN6_IS_ADDR_LINKLOCAL(&v6.ipi6_addr))
-        v6.ipi6_ifindex = from->interface_index;
+        v6.ipi6_ifindex = from->adapter.index;
 
     if (family == AF_INET6) {
         add_control(message, SOL_IPV6, IPV6_PKTINFO, &v6, sizeof v6);
@@ -140,7 +138,7 @@ static int send_each(int fd, struct msghdr message, struct layout *layout, size_
 static int transmit(struct udp_link *udp, const struct link_route *route, struct layout *layout,
                     size_t *sent)
 {
-    const struct udp_address *from = udp_interfaces_get(&udp->interfaces, route->local);
+    struct udp_address *from = udp_interfaces_get(&udp->interfaces, route->local);
     struct udp_socket *socket = udp_socket_for(udp, route->local);
     struct sockaddr_storage name;
     struct udp_control control = {0};
@@ -153,7 +151,7 @@ static int transmit(struct udp_link *udp, const struct link_route *route, struct
     if (socket->local == UDP_LOCAL_ANY && from != NULL)
         add_source(&message, socket->family, from);
 
-    if (layout->count > 1 && !socket->segments)
+    if (layout->count > 1 && (!socket->segments || (from != NULL && from->refuses_gso)))
         return send_each(socket->fd, message, layout, sent);
 
     int whole = send_whole(socket->fd, message, layout);
@@ -165,25 +163,9 @@ static int transmit(struct udp_link *udp, const struct link_route *route, struct
      * and for a narrow path. Plain datagrams tell which it was. */
     int each = send_each(socket->fd, message, layout, sent);
 
-    if (each == 0 && whole == EIO)
-        socket->segments = false;
+    if (each == 0 && whole == EIO && from != NULL)
+        from->refuses_gso = true;
     return each;
-}
-
-/* The host watches descriptors for reading alone; an epoll descriptor translates. */
-static bool watch_for_room(struct udp_link *udp, const struct udp_socket *socket)
-{
-    int fd = epoll_create1(EPOLL_CLOEXEC);
-
-    if (fd < 0)
-        return false;
-    if (epoll_ctl(fd, EPOLL_CTL_ADD, socket->fd, &(struct epoll_event){.events = EPOLLOUT}) != 0 ||
-        udp->host->watch(udp->host, &udp->link, fd) != 0) {
-        close(fd);
-        return false;
-    }
-    udp->backlog.fd = fd;
-    return true;
 }
 
 /* Keeps what has not left of the `size` bytes in the outbox. */
@@ -220,16 +202,16 @@ int udp_send(struct link *link, const struct link_route *route, const struct lin
 
     if (error != EAGAIN)
         return error;
-    if (!watch_for_room(udp, udp_socket_for(udp, route->local)))
-        return ENOBUFS;
 
     udp->backlog.route = *route;
     udp->backlog.mtu = train->mtu;
+    if (!udp_backlog_watch(udp))
+        return ENOBUFS;
     keep_unsent(udp, flatten(udp->buffers->outbox, train), sent);
     return 0;
 }
 
-void udp_backlog_resume(struct udp_link *udp)
+void udp_send_backlog(struct udp_link *udp)
 {
     struct layout layout;
     size_t sent;
@@ -244,13 +226,4 @@ void udp_backlog_resume(struct udp_link *udp)
     }
     udp_backlog_drop(udp);
     udp->host->writable(udp->host);
-}
-
-void udp_backlog_drop(struct udp_link *udp)
-{
-    if (udp->backlog.size == 0)
-        return;
-    udp->host->unwatch(udp->host, udp->backlog.fd);
-    close(udp->backlog.fd);
-    udp->backlog = (struct udp_backlog){.fd = -1};
 }

@@ -18,7 +18,7 @@ static bool set_option(int fd, int level, int name, int value)
 }
 
 /* The link works without any of these, only slower, so refusals are let pass. */
-static void tune(struct udp_socket *socket)
+static void tune(const struct udp_link *udp, struct udp_socket *socket)
 {
     int fd = socket->fd;
 
@@ -31,6 +31,12 @@ static void tune(struct udp_socket *socket)
     set_option(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
     if (socket->family == AF_INET6)
         set_option(fd, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
+
+    /* An IPv6 socket that carries IPv4 too needs both. */
+    if (udp->traffic_class != 0) {
+        set_option(fd, SOL_IP, IP_TOS, udp->traffic_class);
+        set_option(fd, SOL_IPV6, IPV6_TCLASS, udp->traffic_class);
+    }
 
     /* A kernel without GSO would ignore the control message and send a train as one datagram. */
     socket->segments = set_option(fd, SOL_UDP, UDP_SEGMENT, 0);
@@ -59,7 +65,7 @@ socklen_t udp_socket_address(const struct udp_socket *socket, const struct link_
 
     memcpy(&v6.sin6_addr, address->host, sizeof v6.sin6_addr);
     if (from != NULL && ip_is_link_local(address->host))
-        v6.sin6_scope_id = from->interface_index;
+        v6.sin6_scope_id = from->adapter.index;
     memcpy(target, &v6, sizeof v6);
     return sizeof v6;
 }
@@ -88,30 +94,54 @@ static int bind_socket(struct udp_link *udp, const struct udp_socket *socket,
     return 0;
 }
 
-/* `address` is NULL for the wildcard. */
-static int add_socket(struct udp_link *udp, int family, const struct udp_address *address)
+/* Opens a socket of `opened->family` for `opened->local`. Returns 0 or an errno. */
+static int open_socket(struct udp_link *udp, struct udp_socket *opened, bool shares_port)
 {
-    struct udp_socket added = {
-        .fd = socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
-        .family = family,
-        .local = address != NULL ? address->local.id : UDP_LOCAL_ANY,
-    };
-
-    if (added.fd < 0)
+    opened->fd = socket(opened->family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (opened->fd < 0)
         return errno;
 
-    int error = bind_socket(udp, &added, address);
+    if (shares_port)
+        set_option(opened->fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    int error = bind_socket(udp, opened, udp_interfaces_get(&udp->interfaces, opened->local));
+    if (shares_port)
+        set_option(opened->fd, SOL_SOCKET, SO_REUSEADDR, 0);
 
     if (error == 0)
-        error = udp->host->watch(udp->host, &udp->link, added.fd);
-    if (error != 0) {
-        close(added.fd);
-        return error;
+        error = udp->host->watch(udp->host, &udp->link, opened->fd);
+    if (error != 0)
+        close(opened->fd);
+    else
+        tune(udp, opened);
+    return error;
+}
+
+static int add_socket(struct udp_link *udp, int family, uint16_t local)
+{
+    struct udp_socket added = {.family = family, .local = local};
+    int error = open_socket(udp, &added, false);
+
+    if (error == 0)
+        udp->sockets[udp->socket_count++] = added;
+    return error;
+}
+
+/* The port is shared for a moment, so that it is never free. The newer socket gets what comes. */
+bool udp_socket_replace(struct udp_link *udp, struct udp_socket *socket)
+{
+    struct udp_socket fresh = {.family = socket->family, .local = socket->local};
+
+    socket->is_clogged = false;
+    set_option(socket->fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (open_socket(udp, &fresh, true) != 0) {
+        set_option(socket->fd, SOL_SOCKET, SO_REUSEADDR, 0);
+        return false;
     }
 
-    tune(&added);
-    udp->sockets[udp->socket_count++] = added;
-    return 0;
+    udp->host->unwatch(udp->host, socket->fd);
+    close(socket->fd);
+    *socket = fresh;
+    return true;
 }
 
 static void remove_socket(struct udp_link *udp, struct udp_socket *socket)
@@ -143,14 +173,14 @@ static int add_missing_sockets(struct udp_link *udp)
     int first_error = 0;
 
     for (size_t i = 0; i < udp->interfaces.listed_count; i++) {
-        const struct udp_address *address = udp_interfaces_listed(&udp->interfaces, i);
+        const struct udp_address *address = udp_interfaces_ranked(&udp->interfaces, i);
 
         if (udp_socket_for(udp, address->local.id) != NULL)
             continue;
         make_place(udp);
 
         int family = ip_is_v4(address->local.address.host) ? AF_INET : AF_INET6;
-        int error = add_socket(udp, family, address);
+        int error = add_socket(udp, family, address->local.id);
 
         if (first_error == 0)
             first_error = error;
@@ -166,9 +196,9 @@ static int open_on_port(struct udp_link *udp, uint16_t port)
     if (*udp->interfaces.wanted != '\0') {
         error = add_missing_sockets(udp);
     } else {
-        error = add_socket(udp, AF_INET6, NULL);
+        error = add_socket(udp, AF_INET6, UDP_LOCAL_ANY);
         if (error == EAFNOSUPPORT)
-            error = add_socket(udp, AF_INET, NULL);
+            error = add_socket(udp, AF_INET, UDP_LOCAL_ANY);
     }
 
     if (error != 0)

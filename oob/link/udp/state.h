@@ -27,6 +27,7 @@ struct udp_socket {
     uint16_t local; /* the id that it is bound to, or UDP_LOCAL_ANY */
     bool segments;  /* the kernel cuts trains into datagrams (GSO) */
     bool readable;
+    bool is_clogged; /* to be replaced once it has been read empty */
 };
 
 /* What was read from the sockets, and how much of it has been handed out. */
@@ -48,7 +49,9 @@ struct udp_backlog {
     struct link_route route;
     size_t mtu;
     size_t size; /* of its bytes in `outbox`; 0 if there is none */
-    int fd;      /* readable when that socket has room; -1 while nothing waits */
+    int fd;      /* readable when that socket has room or `timer_fd` is; -1 while nothing waits */
+    int timer_fd;
+    int queued_bytes; /* in the socket, at the timer's last tick */
 };
 
 struct udp_link {
@@ -56,10 +59,15 @@ struct udp_link {
     struct link_host *host;
 
     struct udp_interfaces interfaces;
-    struct link_local locals[LINK_LOCALS_MAX];
+    struct link_local *locals;
     size_t local_count;
+    bool is_outdated; /* the last scan failed */
+    time_t rechecked_at_s;
+    int changes_fd; /* readable when an interface or address has changed; -1 if the kernel refuses
+                     */
 
     uint16_t port;
+    uint8_t traffic_class;
     struct udp_socket sockets[LINK_LOCALS_MAX];
     size_t socket_count;
 
@@ -73,6 +81,12 @@ struct udp_link {
     } * buffers;
 };
 
+/* udp.c */
+
+/* A datagram came to an address that is not among the first. If another host sent it, that address
+ * is offered first from now on. */
+void udp_promote(struct udp_link *udp, uint16_t local, const uint8_t sender[16]);
+
 /* sockets.c */
 
 /* Opens the sockets on the first port of the range that is free for all. Returns 0 or an errno. */
@@ -81,6 +95,9 @@ int udp_sockets_open(struct udp_link *udp, uint16_t first_port, uint16_t last_po
 /* Follows a new scan. An address that cannot be bound is left without a socket. */
 void udp_sockets_update(struct udp_link *udp);
 void udp_sockets_close(struct udp_link *udp);
+
+/* Puts a fresh socket, with an empty buffer, in the place of this one. False if it cannot. */
+bool udp_socket_replace(struct udp_link *udp, struct udp_socket *socket);
 
 /* The socket that sends from a local address, or NULL. */
 struct udp_socket *udp_socket_for(struct udp_link *udp, uint16_t local);
@@ -95,7 +112,15 @@ int udp_room(struct link *link, const struct link_route *route);
 int udp_send(struct link *link, const struct link_route *route, const struct link_train *train);
 
 /* Tries the backlog again, and tells the host once it is gone. */
-void udp_backlog_resume(struct udp_link *udp);
+void udp_send_backlog(struct udp_link *udp);
+
+/* backlog.c */
+
+/* Starts to wait for room in the socket of the backlog's route. False if it cannot. */
+bool udp_backlog_watch(struct udp_link *udp);
+
+/* For when the backlog's descriptor is readable. */
+void udp_backlog_ready(struct udp_link *udp);
 void udp_backlog_drop(struct udp_link *udp);
 
 /* receive.c */

@@ -8,7 +8,7 @@
 static const char *const reasons[] = {
     [UDP_LISTED] = "in use",
     [UDP_LOOPBACK] = "loopback reaches no other host",
-    [UDP_SURPLUS] = "the address list is full of better ones",
+    [UDP_SURPLUS] = "enough better addresses are listed",
     [UDP_NOT_PICKED] = "not picked by the iface option",
     [UDP_DOWN] = "the interface is down",
     [UDP_NO_CARRIER] = "the interface has no carrier",
@@ -21,7 +21,7 @@ static void survey_address(const struct udp_address *address, link_survey_row *r
 {
     char host[INET6_ADDRSTRLEN];
     bool used = address->use == UDP_LISTED;
-    bool up = (address->interface_flags & IFF_RUNNING) || address->usable;
+    bool up = (address->adapter.flags & IFF_RUNNING) || address->usable;
 
     /* A NULL name ends the cells, so a used address has no reason. */
     row(context,
@@ -39,7 +39,7 @@ void udp_survey(const struct link_options *options, link_survey_row *row, void *
     (void)udp_interfaces_scan(&interfaces);
 
     for (size_t i = 0; i < interfaces.listed_count; i++)
-        survey_address(udp_interfaces_listed(&interfaces, i), row, context);
+        survey_address(udp_interfaces_ranked(&interfaces, i), row, context);
     for (size_t i = 0; i < interfaces.count; i++)
         if (interfaces.addresses[i].use != UDP_LISTED)
             survey_address(&interfaces.addresses[i], row, context);

@@ -4,7 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
 
+#include <linux/rtnetlink.h>
+
+#include "oob/link/ip.h"
 #include "oob/link/udp/state.h"
 
 #define DESCRIPTION_SIZE 2048
@@ -13,33 +18,58 @@ static void udp_close(struct link *link)
 {
     struct udp_link *udp = (struct udp_link *)link;
 
+    if (udp->changes_fd >= 0) {
+        udp->host->unwatch(udp->host, udp->changes_fd);
+        close(udp->changes_fd);
+    }
     udp_backlog_drop(udp);
     udp_sockets_close(udp);
     udp_interfaces_free(&udp->interfaces);
     munmap(udp->buffers, sizeof *udp->buffers);
+    free(udp->locals);
     free(udp);
 }
 
-/* Returns whether the list is new. */
+/* Returns whether the list is new. Without memory the old one stays. */
 static bool list_locals(struct udp_link *udp)
 {
+    struct link_local *locals = calloc(udp->interfaces.listed_count + 1, sizeof *locals);
     size_t count = 0;
     bool changed = false;
 
+    if (locals == NULL)
+        return false;
+
     for (size_t i = 0; i < udp->interfaces.listed_count; i++) {
-        struct link_local local = udp_interfaces_listed(&udp->interfaces, i)->local;
+        struct link_local local = udp_interfaces_ranked(&udp->interfaces, i)->local;
 
         if (udp_socket_for(udp, local.id) == NULL)
             continue;
         local.address.port = udp->port;
-        changed |= udp->locals[count].id != local.id ||
-                   udp->locals[count].address.mtu != local.address.mtu;
-        udp->locals[count++] = local;
+        changed |= count >= udp->local_count || udp->locals[count].id != local.id ||
+                   memcmp(&udp->locals[count].address, &local.address, sizeof local.address) != 0;
+        locals[count++] = local;
     }
 
     changed |= count != udp->local_count;
+    free(udp->locals);
+    udp->locals = locals;
     udp->local_count = count;
     return changed;
+}
+
+void udp_promote(struct udp_link *udp, uint16_t local, const uint8_t sender[16])
+{
+    struct udp_address *address = &udp->interfaces.addresses[local - 1];
+
+    if (ip_is_loopback(sender) || address->leads_to_peer ||
+        udp_interfaces_have(&udp->interfaces, sender))
+        return;
+
+    address->leads_to_peer = true;
+    udp_interfaces_choose(&udp->interfaces);
+    if (list_locals(udp))
+        udp->host->changed(udp->host);
 }
 
 static const struct link_local *udp_locals(struct link *link, size_t *count)
@@ -56,16 +86,53 @@ static size_t udp_link_candidates(struct link *link, const struct link_address *
     return udp_candidates(&((struct udp_link *)link)->interfaces, remote, candidates, capacity);
 }
 
-static void udp_recheck(struct link *link)
+static void rescan(struct udp_link *udp)
+{
+    /* After a failed scan the table is merely old, and the next quiet route brings another. */
+    udp->is_outdated = udp_interfaces_scan(&udp->interfaces) != 0;
+    udp_sockets_update(udp);
+    udp_send_backlog(udp);
+    if (list_locals(udp))
+        udp->host->changed(udp->host);
+}
+
+static void watch_changes(struct udp_link *udp)
+{
+    struct sockaddr_nl groups = {
+        .nl_family = AF_NETLINK,
+        .nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR,
+    };
+    int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+
+    if (fd < 0)
+        return;
+    if (bind(fd, (struct sockaddr *)&groups, sizeof groups) == 0 &&
+        udp->host->watch(udp->host, &udp->link, fd) == 0)
+        udp->changes_fd = fd;
+    else
+        close(fd);
+}
+
+/* What the announcements say does not matter, nor that some were lost: one scan covers them all. */
+static void take_changes(struct udp_link *udp)
+{
+    char unread;
+
+    while (recv(udp->changes_fd, &unread, sizeof unread, 0) >= 0 || errno == ENOBUFS)
+        continue;
+    rescan(udp);
+}
+
+/* The kernel announces every change, so this has work only where that has failed. */
+static void udp_recheck(struct link *link, const struct link_route *route)
 {
     struct udp_link *udp = (struct udp_link *)link;
 
-    /* After a failed scan the table is merely old, and the next quiet route brings another. */
-    (void)udp_interfaces_scan(&udp->interfaces);
-    udp_sockets_update(udp);
-    udp_backlog_resume(udp);
-    if (list_locals(udp))
-        udp->host->changed(udp->host);
+    (void)route;
+    if ((udp->changes_fd >= 0 && !udp->is_outdated) || udp->rechecked_at_s == time(NULL))
+        return;
+    udp->rechecked_at_s = time(NULL);
+    rescan(udp);
 }
 
 /* send() holds nothing back. */
@@ -74,13 +141,13 @@ static void udp_flush(struct link *link)
     (void)link;
 }
 
-static int udp_hail(struct link *link, const struct link_address *listener, const uint8_t *bytes,
-                    size_t size)
+static int udp_send_hello(struct link *link, const struct link_address *listener,
+                          const uint8_t *bytes, size_t size)
 {
     struct iovec piece = {(uint8_t *)bytes, size};
     struct link_train train = {.mtu = size, .pieces = &piece, .piece_count = 1, .length = size};
-    struct link_candidate candidates[LINK_LOCALS_MAX];
-    size_t count = udp_link_candidates(link, listener, candidates, LINK_LOCALS_MAX);
+    struct link_candidate candidates[LINK_LOCALS_FIRST];
+    size_t count = udp_link_candidates(link, listener, candidates, LINK_LOCALS_FIRST);
     int refusal = ENETUNREACH;
 
     for (size_t i = 0; i < count; i++) {
@@ -98,7 +165,9 @@ static void udp_ready(struct link *link, int fd)
     for (size_t i = 0; i < udp->socket_count; i++)
         udp->sockets[i].readable |= udp->sockets[i].fd == fd;
     if (fd == udp->backlog.fd)
-        udp_backlog_resume(udp);
+        udp_backlog_ready(udp);
+    else if (fd == udp->changes_fd)
+        take_changes(udp);
 }
 
 static const struct link_operations operations = {
@@ -110,7 +179,7 @@ static const struct link_operations operations = {
     .room = udp_room,
     .send = udp_send,
     .flush = udp_flush,
-    .hail = udp_hail,
+    .send_hello = udp_send_hello,
     .ready = udp_ready,
     .receive = udp_receive,
 };
@@ -132,7 +201,8 @@ static struct udp_link *allocate(const struct link_options *options, struct link
     udp->link.operations = &operations;
     udp->host = host;
     udp->interfaces.wanted = options->interfaces;
-    udp->backlog.fd = -1;
+    udp->traffic_class = options->traffic_class;
+    udp->backlog.fd = udp->changes_fd = -1;
     udp_inbox_init(udp);
     return udp;
 }
@@ -175,19 +245,23 @@ int udp_open(const struct link_options *options, struct link_host *host, struct 
         return ENOMEM;
     }
 
+    /* Before the scan, so that no change falls between the two. */
+    watch_changes(udp);
+
     int error = udp_interfaces_scan(&udp->interfaces);
 
     if (error == 0 && udp->interfaces.listed_count == 0)
         error = ENODEV;
     if (error == 0)
         error = udp_sockets_open(udp, options->first_port, options->last_port);
+    if (error == 0 && !list_locals(udp))
+        error = ENOMEM;
     if (error != 0) {
         *report = explain(udp, options, error);
         udp_close(&udp->link);
         return error;
     }
 
-    list_locals(udp);
     *link = &udp->link;
     return 0;
 }

@@ -79,13 +79,19 @@ static size_t candidates(struct link *link, const struct link_address *remote,
     CHECK(remote->mtu >= LINK_MTU_MIN);
     *found = (struct link_candidate){
         {*remote, local_id(fake(link), net), MIN(remote->mtu, fake(link)->host->ports[net].mtu)},
-        (uint8_t)net};
+        .rank = net};
     return 1;
 }
 
 static void do_nothing(struct link *link)
 {
     (void)link;
+}
+
+static void recheck(struct link *link, const struct link_route *route)
+{
+    (void)link;
+    (void)route;
 }
 
 static int room(struct link *link, const struct link_route *route)
@@ -155,12 +161,12 @@ static int send_train(struct link *link, const struct link_route *route,
     return 0;
 }
 
-static int hail(struct link *link, const struct link_address *listener, const uint8_t *bytes,
-                size_t size)
+static int send_hello(struct link *link, const struct link_address *listener, const uint8_t *bytes,
+                      size_t size)
 {
     enum net net = network_net_of(listener);
 
-    CHECK(size <= LINK_HAIL_MAX);
+    CHECK(size <= LINK_HELLO_MAX);
     if (!is_usable(fake(link), net))
         return ENETDOWN;
 
@@ -171,13 +177,14 @@ static int hail(struct link *link, const struct link_address *listener, const ui
     return 0;
 }
 
-static void answer_hail(struct fake_link *link, struct packet *asked)
+static void answer_hello(struct fake_link *link, struct packet *asked)
 {
     struct link_address local = network_address(link->host, NET_UD);
-    struct packet *answer = packet_new(link->host, NET_UD, &asked->source, LINK_HAIL_MAX);
+    struct packet *answer = packet_new(link->host, NET_UD, &asked->source, LINK_HELLO_MAX);
 
     answer->is_hail_answer = true;
-    answer->size = link->user->hailed(link->user, &local, asked->bytes, asked->size, answer->bytes);
+    answer->size =
+        link->user->answer_hello(link->user, &local, asked->bytes, asked->size, answer->bytes);
     if (answer->size > 0)
         network_send(answer);
     else
@@ -245,7 +252,7 @@ static size_t receive(struct link *link, struct link_datagram *datagrams, size_t
             source.remote = (struct link_address){0};
 
         if (packet->is_hail)
-            answer_hail(self, packet);
+            answer_hello(self, packet);
         else
             datagrams[count++] = (struct link_datagram){packet->bytes, packet->size, source};
     }
@@ -291,10 +298,10 @@ static void close_link(struct link *link)
     free(self);
 }
 
-#define COMMON_OPERATIONS                                                                   \
-    .close = close_link, .locals = locals, .candidates = candidates, .recheck = do_nothing, \
-    .room = room, .send = send_train, .flush = do_nothing, .hail = hail, .ready = ready,    \
-    .receive = receive
+#define COMMON_OPERATIONS                                                                \
+    .close = close_link, .locals = locals, .candidates = candidates, .recheck = recheck, \
+    .room = room, .send = send_train, .flush = do_nothing, .send_hello = send_hello,     \
+    .ready = ready, .receive = receive
 
 static const struct link_operations operations[LINKS] = {
     {.name = "ud", COMMON_OPERATIONS, .lend = lend, .acknowledged = acknowledged, .recall = recall},

@@ -7,7 +7,7 @@
 
 #undef ibv_query_port
 
-#define CLOSE_PATIENCE_SECONDS 60
+#define CLOSE_TIMEOUT_SECONDS 60
 
 static void add_devices_from_environment(void)
 {
@@ -99,7 +99,7 @@ int ibv_close_device(struct ibv_context *context)
 /* A worker that was abandoned may be the one to close a device. */
 void fake_check_devices_closed(void)
 {
-    struct timespec deadline = {.tv_sec = time(NULL) + CLOSE_PATIENCE_SECONDS};
+    struct timespec deadline = {.tv_sec = time(NULL) + CLOSE_TIMEOUT_SECONDS};
 
     while (fake_world.contexts)
         FAKE_RULE(pthread_cond_timedwait(&fake_world.has_changed, &fake_world.lock, &deadline) == 0,

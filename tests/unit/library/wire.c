@@ -155,7 +155,7 @@ TEST(golden_addresses)
     size_t size = address_pack(target.addresses.items, target.addresses.count, packed);
     CU_ASSERT_STRING_EQUAL(sodium_bin2hex(again, sizeof again, packed, size), golden);
     address_unpack(packed, size, &unpacked);
-    address_format(SENDER, &unpacked, again);
+    address_format(SENDER, &unpacked, again, sizeof again);
     CU_ASSERT_STRING_EQUAL(again, text);
 }
 

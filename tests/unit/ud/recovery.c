@@ -87,7 +87,7 @@ TEST(a_queue_pair_that_fails_in_silence_is_found_by_recheck)
 {
     open_pair("roce");
     fake_break_queue_pairs(one->device);
-    one->call->recheck(one->link);
+    recheck(one);
     expect_recovery_in_place();
 }
 
@@ -159,7 +159,7 @@ TEST(a_removed_device_is_let_go_and_taken_up_when_it_returns)
 
     deliver_on(one, &route, other);
     one->device->is_removed = true;
-    one->call->recheck(one->link);
+    recheck(one);
     STEP_UNTIL(one->device->open_count == 0);
     CU_ASSERT(is_about(one->notice, "rdma-device-lost", "removed"));
 
@@ -180,7 +180,7 @@ TEST(datagrams_stay_valid_until_the_next_receive_although_the_device_dies)
     REQUIRE(other->call->receive(other->link, &datagram, 1) == 1);
 
     fake_kill(other->device);
-    other->call->recheck(other->link);
+    recheck(other);
     other->call->room(other->link, &datagram.source);
     CU_ASSERT_STRING_EQUAL(datagram.bytes, "kept");
 }
@@ -205,7 +205,7 @@ static void live_through(const uint8_t *bytes)
     send_train(one, &route, &message, 0);
     fake_raise(one->device, IBV_EVENT_SRQ_LIMIT_REACHED);
     fake_spoil_next_send(one->device);
-    one->call->hail(one->link, &listener, bytes, 1);
+    one->call->send_hello(one->link, &listener, bytes, 1);
     deliver_eventually(one, one);
 
     send_train(one, &route, &message, 0);

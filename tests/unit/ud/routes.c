@@ -303,7 +303,7 @@ TEST(recheck_finds_a_new_mtu_and_larger_datagrams_are_refused)
     struct link_route route = route_between(station, station);
 
     station->device->ports->mtu = IBV_MTU_1024;
-    station->call->recheck(station->link);
+    recheck(station);
     STEP_UNTIL(station->changes == 1);
 
     CU_ASSERT_EQUAL(route_between(station, station).mtu, 1024);
@@ -318,7 +318,7 @@ TEST(many_rechecks_make_one_scan)
     unsigned calls = fake_counts.calls;
 
     for (int i = 0; i < 1000; i++)
-        station->call->recheck(station->link);
+        recheck(station);
     STEP_UNTIL(station->writables > 0);
 
     CU_ASSERT(fake_counts.calls - calls < 20);

@@ -13,7 +13,7 @@
 #define STATIONS_MAX 16
 #define BUFFERS_MAX 16
 #define BATCH 32
-#define PATIENCE_MS 30000
+#define TIMEOUT_MS 30000
 #define HEAD_SIZE 40
 #define PAUSE_MS 2
 
@@ -111,14 +111,14 @@ static void notice(struct link_host *host, struct help_report *report)
     station_of(host)->notice_count++;
 }
 
-/* The answer repeats the hail's last byte. */
-static size_t hailed(struct link_host *host, const struct link_address *local, uint8_t *bytes,
-                     size_t size, uint8_t answer[LINK_HAIL_MAX])
+/* The answer repeats the hello's last byte. */
+static size_t answer_hello(struct link_host *host, const struct link_address *local, uint8_t *bytes,
+                           size_t size, uint8_t answer[LINK_HELLO_MAX])
 {
     struct station *station = station_of(host);
 
-    station->hails++;
-    station->hailed_at = *local;
+    station->hellos++;
+    station->asked_at = *local;
     memset(answer, bytes[size - 1], station->answer_size);
     return station->answer_size;
 }
@@ -129,7 +129,7 @@ struct station *station_on(struct fake_device *device)
     struct station *station = &stations[station_count++];
 
     *station = (struct station){
-        .host = {NULL, watch, unwatch, wake, writable, changed, returned, notice, hailed},
+        .host = {NULL, watch, unwatch, wake, writable, changed, returned, notice, answer_hello},
         .options = {device ? device->verbs.name : "", "", .zero_copy_threshold = THRESHOLD,
                     .pin_budget = 64 * MIB},
         .device = device,
@@ -276,7 +276,7 @@ void stations_settle(void)
 
 uint64_t deadline_ms(void)
 {
-    return ud_now_ms() + PATIENCE_MS;
+    return ud_now_ms() + TIMEOUT_MS;
 }
 
 size_t local_count(struct station *station)
@@ -300,7 +300,7 @@ static bool find_route(struct station *from, struct station *to, struct link_rou
     struct link_address remote = best_local(to).address;
     struct link_candidate candidates[LINK_LOCALS_MAX];
     size_t count = from->call->candidates(from->link, &remote, candidates, LINK_LOCALS_MAX);
-    unsigned rank = UINT8_MAX + 1;
+    uint32_t rank = UINT32_MAX;
 
     for (size_t i = 0; i < count; i++) {
         if (candidates[i].rank < rank) {
@@ -359,6 +359,13 @@ void deliver(struct station *from, struct station *to)
     deliver_on(from, &route, to);
 }
 
+void recheck(struct station *station)
+{
+    struct link_local local = best_local(station);
+
+    station->call->recheck(station->link, &(struct link_route){local.address, local.id, 0});
+}
+
 static bool try_delivery(struct station *from, struct station *to)
 {
     struct link_route route;
@@ -372,8 +379,8 @@ static bool try_delivery(struct station *from, struct station *to)
     if (to->arrivals > arrivals)
         return true;
 
-    from->call->recheck(from->link);
-    to->call->recheck(to->link);
+    recheck(from);
+    recheck(to);
     return false;
 }
 

@@ -40,9 +40,9 @@ struct station {
     struct help_report *notice; /* the last */
     struct help_report *report; /* of a failed open */
 
-    unsigned hails;
+    unsigned hellos;
     size_t answer_size;
-    struct link_address hailed_at;
+    struct link_address asked_at;
 
     unsigned arrivals;
     struct link_route source; /* of the last datagram */
@@ -98,6 +98,9 @@ int queue_bytes(struct station *station, const struct link_route *route, const v
 /* Sends one datagram and waits for it. */
 void deliver_on(struct station *from, const struct link_route *route, struct station *to);
 void deliver(struct station *from, struct station *to);
+
+/* Tells the link that the route to itself has gone quiet. */
+void recheck(struct station *station);
 
 /* Repeats a datagram, with recheck() as an endpoint would call it, until one arrives. */
 void deliver_eventually(struct station *from, struct station *to);

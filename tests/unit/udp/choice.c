@@ -7,6 +7,7 @@
 #include "tests/unit/udp/fixture.h"
 
 #define TEXT_SIZE 2048
+#define CROWD 300
 
 static void make_up_busy_host(void)
 {
@@ -114,7 +115,92 @@ TEST(a_full_list_keeps_the_best_addresses)
 
     station_open(&station, "");
     CU_ASSERT_STRING_EQUAL(station.link->operations->locals(station.link, &count)->device, "eth0");
-    CU_ASSERT_EQUAL(count, LINK_LOCALS_MAX);
+    CU_ASSERT_EQUAL(count, LINK_LOCALS_FIRST);
+    station_close(&station);
+}
+
+/* Gives the host `count` addresses on `device`, each in a network of its own, and then eth0's. */
+static void make_up_crowded_host(const char *device, unsigned count)
+{
+    static struct made_up_address addresses[CROWD + 2];
+    static char networks[CROWD][INET6_ADDRSTRLEN];
+
+    for (unsigned i = 0; i < count; i++) {
+        snprintf(networks[i], sizeof networks[i], "10.%u.%u.1/24", 100 + i / 256, i % 256);
+        addresses[i] =
+            (struct made_up_address){device, networks[i], 1500,
+                                     strcmp(device, "lo") == 0 ? WORKING | IFF_LOOPBACK : WORKING};
+    }
+    addresses[count] = (struct made_up_address){"eth0", "10.1.0.1/24", 1500, WORKING};
+    addresses[count + 1] = (struct made_up_address){0};
+    make_up_host(addresses);
+}
+
+TEST(a_wire_is_listed_before_any_number_of_bridges_and_service_addresses)
+{
+    static const struct {
+        const char *device;
+        size_t listed;
+        const char *first;
+    } cases[] = {{"br0", CROWD + 1, "eth0"}, {"lo", 32 + 1, "eth0"}, {"eth1", CROWD + 1, "eth1"}};
+
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct station station;
+        size_t count;
+
+        make_up_crowded_host(cases[i].device, CROWD);
+        station_open(&station, "");
+        CU_ASSERT_STRING_EQUAL(station.link->operations->locals(station.link, &count)->device,
+                               cases[i].first);
+        CU_ASSERT_EQUAL(count, cases[i].listed);
+        station_close(&station);
+    }
+}
+
+TEST(the_fastest_interface_comes_first_unless_the_user_says_otherwise)
+{
+    struct link_candidate slow[LINK_LOCALS_MAX];
+    struct link_candidate fast[LINK_LOCALS_MAX];
+    struct station station;
+
+    MAKE_UP_HOST({"eth0-1000", "10.1.0.1/24", 1500, WORKING},
+                 {"ipoib0", "10.2.0.1/24", 2044, WORKING},
+                 {"eth1-100000", "10.3.0.1/24", 1500, WORKING});
+    station_open(&station, "");
+    CU_ASSERT_STRING_EQUAL(listed(&station), "10.3.0.1 1472, 10.2.0.1 2016, 10.1.0.1 1472");
+    REQUIRE(find(&station, "10.1.0.2", slow) == 1 && find(&station, "10.2.0.2", fast) == 1);
+    CU_ASSERT(fast->rank < slow->rank);
+    station_close(&station);
+
+    station_open(&station, "eth0-1000,ipoib0");
+    REQUIRE(find(&station, "10.1.0.2", slow) == 1 && find(&station, "10.2.0.2", fast) == 1);
+    CU_ASSERT(slow->rank < fast->rank);
+    station_close(&station);
+}
+
+TEST(addresses_that_come_and_go_do_not_use_up_the_ids)
+{
+    struct link_candidate steady[LINK_LOCALS_MAX];
+    struct station station;
+    uint16_t highest = 0;
+    size_t count;
+
+    MAKE_UP_HOST({"eth0", "10.1.0.1/24", 1500, WORKING});
+    station_open(&station, "");
+    REQUIRE(find(&station, "10.1.0.2", steady) == 1);
+
+    for (unsigned i = 0; i < 1000; i++) {
+        char network[INET6_ADDRSTRLEN];
+
+        snprintf(network, sizeof network, "fe80::%u/64", i + 1);
+        MAKE_UP_HOST({"veth", network, 1500, WORKING}, {"eth0", "10.1.0.1/24", 1500, WORKING});
+        station.link->operations->recheck(station.link, &steady->route);
+
+        const struct link_local *locals = station.link->operations->locals(station.link, &count);
+        REQUIRE(count == 2 && host_is(locals[1].address.host, network));
+        highest = locals[1].id > highest ? locals[1].id : highest;
+    }
+    CU_ASSERT(highest < 100 && leaves_from(&station, steady, "10.1.0.1"));
     station_close(&station);
 }
 
@@ -176,22 +262,22 @@ static void follow_changes(const char *interfaces)
 
     const struct link_operations *udp = station.link->operations;
 
-    udp->recheck(station.link);
+    udp->recheck(station.link, &before->route);
     CU_ASSERT_EQUAL(station.changes, 0);
 
     MAKE_UP_HOST({"eth0", "10.1.0.1/24", 9000, IFF_UP});
-    udp->recheck(station.link);
+    udp->recheck(station.link, &before->route);
     CU_ASSERT_EQUAL(udp->room(station.link, &before->route), -ENETDOWN);
     CU_ASSERT_STRING_EQUAL(listed(&station), "");
 
     MAKE_UP_HOST({"eth0", "10.5.0.1/24", 9000, WORKING});
-    udp->recheck(station.link);
+    udp->recheck(station.link, &before->route);
     CU_ASSERT_EQUAL(udp->room(station.link, &before->route), -EADDRNOTAVAIL);
     CU_ASSERT_STRING_EQUAL(listed(&station), "10.5.0.1 8972");
     CU_ASSERT_EQUAL(station.watched_count, 1);
 
     MAKE_UP_HOST({"eth0", "10.1.0.1/24", 1500, WORKING});
-    udp->recheck(station.link);
+    udp->recheck(station.link, &before->route);
     CU_ASSERT(udp->room(station.link, &before->route) > 0);
     CU_ASSERT(leaves_from(&station, before, "10.1.0.1"));
     CU_ASSERT_STRING_EQUAL(listed(&station), "10.1.0.1 1472");

@@ -7,11 +7,14 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+
 #include "oob/link/ip.h"
 #include "oob/link/udp/udp.h"
 
-#define ADDRESSES_MAX 40
-#define PATIENCE_MS 60000
+#define ADDRESSES_MAX 320
+#define TIMEOUT_MS 60000
 
 struct faults faults;
 
@@ -24,6 +27,7 @@ static struct {
 static size_t table_size;
 
 /* The linker's --wrap sends the link's calls here. */
+time_t __wrap_time(time_t *unused);
 int __wrap_getifaddrs(struct ifaddrs **entries);
 void __wrap_freeifaddrs(struct ifaddrs *entries);
 int __wrap_ioctl(int fd, unsigned long request, struct ifreq *interface);
@@ -83,6 +87,15 @@ void make_up_host(const struct made_up_address *addresses)
     }
 }
 
+/* Each call comes a second later, so that no recheck is too soon after the last. */
+time_t __wrap_time(time_t *unused)
+{
+    static time_t now;
+
+    (void)unused;
+    return ++now;
+}
+
 int __wrap_getifaddrs(struct ifaddrs **entries)
 {
     *entries = &table[0].entry;
@@ -94,9 +107,35 @@ void __wrap_freeifaddrs(struct ifaddrs *entries)
     CU_ASSERT_PTR_EQUAL(entries, &table[0].entry);
 }
 
+/* An interface's name says what its driver answers: "br..." is a bridge, "...-25000" has that
+ * speed. */
+static int answer_ethtool(const char *name, void *command)
+{
+    struct ethtool_drvinfo *about = command;
+    const char *speed = strchr(name, '-');
+
+    if (about->cmd == ETHTOOL_GDRVINFO && strncmp(name, "br", 2) == 0)
+        strcpy(about->driver, "bridge");
+    else if (about->cmd == ETHTOOL_GDRVINFO && strncmp(name, "ipoib", strlen("ipoib")) == 0)
+        strcpy(about->driver, "ib_ipoib");
+    else if (about->cmd == ETHTOOL_GSET && speed != NULL)
+        ethtool_cmd_speed_set(command, (uint32_t)strtoul(speed + 1, NULL, 10));
+    else
+        return -1;
+    return 0;
+}
+
 int __wrap_ioctl(int fd, unsigned long request, struct ifreq *interface)
 {
     (void)fd;
+    if (request == SIOCOUTQ) {
+        memcpy(interface, &faults.queued_bytes, sizeof faults.queued_bytes);
+        faults.queued_bytes -= faults.drained_bytes;
+        return 0;
+    }
+    if (request == SIOCETHTOOL)
+        return answer_ethtool(interface->ifr_name, interface->ifr_data);
+
     for (size_t i = 0; i < table_size; i++) {
         if (strcmp(table[i].entry.ifa_name, interface->ifr_name) != 0)
             continue;
@@ -119,6 +158,10 @@ int __wrap_socket(int family, int type, int protocol)
 {
     if (faults.socket_error != 0)
         return refuse(faults.socket_error);
+
+    /* The real host's changes are none of the made-up one's. */
+    if (family == AF_NETLINK)
+        return refuse(EPERM);
     if (faults.no_ipv6 && family == AF_INET6)
         return refuse(EAFNOSUPPORT);
     return __real_socket(family, type, protocol);
@@ -151,6 +194,7 @@ ssize_t __wrap_sendmsg(int fd, const struct msghdr *message, int flags)
 {
     CU_ASSERT_EQUAL(flags, 0);
     faults.send_calls++;
+    faults.trains += is_train(*message);
     if (faults.gso_error != 0 && is_train(*message))
         return refuse(faults.gso_error);
     return send_datagram(fd, message);
@@ -239,7 +283,7 @@ uint16_t station_port(struct station *station)
 
 void station_wait(struct station *station)
 {
-    REQUIRE(poll(station->watched, station->watched_count, PATIENCE_MS) > 0);
+    REQUIRE(poll(station->watched, station->watched_count, TIMEOUT_MS) > 0);
     for (size_t i = station->watched_count; i-- > 0;)
         if (station->watched[i].revents != 0)
             station->link->operations->ready(station->link, station->watched[i].fd);

@@ -35,6 +35,9 @@ extern struct faults {
     size_t path_mtu; /* 0 for no limit */
     bool limited;    /* the socket buffer takes only `room` more datagrams */
     unsigned room;
+    int queued_bytes;    /* in the socket buffer */
+    int drained_bytes;   /* of those, between two looks at it */
+    unsigned trains;     /* counts the calls that asked for GSO */
     unsigned send_calls; /* counts, whatever their outcome */
 } faults;
 

@@ -9,4 +9,4 @@ test_udp_SOURCES = \
 	tests/unit/udp/traffic.c
 test_udp_LDADD = libunit.la libcore.la
 test_udp_LDFLAGS = -Wl,--wrap=getifaddrs,--wrap=freeifaddrs,--wrap=ioctl,--wrap=socket \
-	-Wl,--wrap=sendmsg,--wrap=sendmmsg
+	-Wl,--wrap=sendmsg,--wrap=sendmmsg,--wrap=time

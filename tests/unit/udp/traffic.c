@@ -160,6 +160,33 @@ TEST(a_device_that_refuses_gso_is_not_asked_again)
     close_pair();
 }
 
+TEST(one_interface_that_refuses_gso_leaves_it_on_for_the_others)
+{
+    struct link_train train = plain_train(5000);
+
+    MAKE_UP_HOST({"eth0", "127.0.0.1/32", 1500, WORKING}, {"eth1", "127.0.0.2/32", 1500, WORKING});
+    open_pair("", "127.0.0.1");
+
+    struct link_route refusing = route;
+    struct link_address other = parse_address("127.0.0.2", station_port(&receiver));
+
+    faults.gso_error = EIO;
+    CU_ASSERT_EQUAL(send_train(&train), 0);
+    expect_train(&receiver, &train, LINK_TRAIN_MAX);
+
+    faults = (struct faults){0};
+    route = route_to(&sender, &other);
+    CU_ASSERT_EQUAL(send_train(&train), 0);
+    expect_train(&receiver, &train, LINK_TRAIN_MAX);
+    CU_ASSERT_EQUAL(faults.trains, 1);
+
+    route = refusing;
+    CU_ASSERT_EQUAL(send_train(&train), 0);
+    expect_train(&receiver, &train, LINK_TRAIN_MAX);
+    CU_ASSERT_EQUAL(faults.trains, 1);
+    close_pair();
+}
+
 TEST(the_host_is_called_back_when_one_read_cannot_take_all_that_waits)
 {
     struct link_train few = plain_train(3000);
@@ -216,6 +243,44 @@ TEST(a_full_socket_buffer_holds_the_sender_back_and_loses_nothing)
     close_pair();
 }
 
+TEST(a_socket_that_does_not_drain_is_replaced_on_its_port_and_one_that_does_is_kept)
+{
+    struct link_train train = plain_train(9000);
+    struct link_datagram none;
+
+    open_loopback_pair();
+    int first_fd = sender.watched[0].fd;
+    uint16_t port = station_port(&sender);
+
+    faults = (struct faults){.limited = true, .queued_bytes = 400000, .drained_bytes = 1};
+    CU_ASSERT_EQUAL(send_train(&train), 0);
+    while (faults.queued_bytes > 400000 - 3) {
+        station_wait(&sender);
+        sender.link->operations->receive(sender.link, &none, 1);
+    }
+    CU_ASSERT(sender.watched[0].fd == first_fd && sender.writables == 0);
+
+    faults.drained_bytes = 0;
+    while (sender.watched[0].fd == first_fd) {
+        station_wait(&sender);
+        sender.link->operations->receive(sender.link, &none, 1);
+    }
+    for (faults.limited = false; sender.writables == 0;) {
+        station_wait(&sender);
+        sender.link->operations->receive(sender.link, &none, 1);
+    }
+
+    struct link_route back = expect_train(&receiver, &train, LINK_TRAIN_MAX);
+    struct station intruder;
+
+    CU_ASSERT_EQUAL(back.remote.port, port);
+    REQUIRE(receiver.link->operations->send(receiver.link, &back, &train) == 0);
+    expect_train(&sender, &train, LINK_TRAIN_MAX);
+    CU_ASSERT_EQUAL(station_try(&intruder, "lo", port, port), EADDRINUSE);
+    station_close(&intruder);
+    close_pair();
+}
+
 /* The kernel by itself would answer 127.0.0.2's mail from 127.0.0.1. */
 static void ask_and_answer(const char *interfaces, bool no_ipv6)
 {
@@ -245,14 +310,14 @@ TEST(an_answer_comes_back_by_the_route_that_was_asked)
     ask_and_answer("lo", false);
 }
 
-TEST(a_hail_reaches_any_loopback_address_of_a_wildcard_link)
+TEST(a_hello_reaches_any_loopback_address_of_a_wildcard_link)
 {
-    struct link_train train = plain_train(LINK_HAIL_MAX);
+    struct link_train train = plain_train(LINK_HELLO_MAX);
 
     MAKE_UP_HOST(LOOPBACK_ADDRESS, {"eth0", "10.1.0.1/24", 1500, WORKING});
     open_pair("", "127.0.1.1");
     train.head_size = 0;
-    sender.link->operations->hail(sender.link, &route.remote, payload, LINK_HAIL_MAX);
+    sender.link->operations->send_hello(sender.link, &route.remote, payload, LINK_HELLO_MAX);
 
     struct link_route back = expect_train(&receiver, &train, 1);
 

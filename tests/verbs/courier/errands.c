@@ -168,6 +168,27 @@ static void beside(struct courier *courier, const char *absent)
         deliver(courier, &number, sizeof(number));
 }
 
+/* Sends to each of the absent endpoints, and then has messages delivered to the server. */
+static void past(struct courier *courier, const char *absent)
+{
+    static const char bytes[1 << 16];
+    char *addresses = strdup(absent);
+    oob_peer peer;
+
+    for (char *rest = addresses; rest;) {
+        ENSURE(oob_connect(courier->endpoint, strsep(&rest, " "), &peer, NULL) == OOB_OK);
+        ENSURE(oob_send(courier->endpoint, peer, 0, bytes, sizeof(bytes), 0) == OOB_OK);
+    }
+    free(addresses);
+
+    for (int i = 0; i < 100; i++)
+        deliver(courier, bytes, sizeof(bytes));
+
+    /* A shutdown would wait for the absent ones. */
+    oob_close(courier->endpoint);
+    exit(EXIT_SUCCESS);
+}
+
 bool courier_run_errand(struct courier *courier, const char *name, const char *argument)
 {
     static const struct {
@@ -175,7 +196,7 @@ bool courier_run_errand(struct courier *courier, const char *name, const char *a
         void (*run)(struct courier *courier, const char *argument);
     } errands[] = {
         {"gather", gather},       {"heap", heap},     {"remap", remap},
-        {"fork", fork_in_flight}, {"beside", beside},
+        {"fork", fork_in_flight}, {"beside", beside}, {"past", past},
     };
 
     for (size_t i = 0; i < sizeof(errands) / sizeof(errands[0]); i++) {

@@ -20,22 +20,22 @@ static void open_pair(uint16_t last_port)
     memcpy(target.host, best_local(station_open(listener)).address.host, sizeof(target.host));
 }
 
-static void hail(uint8_t last_byte, size_t size)
+static void send_hello(uint8_t last_byte, size_t size)
 {
-    uint8_t bytes[LINK_HAIL_MAX] = {0};
+    uint8_t bytes[LINK_HELLO_MAX] = {0};
 
     bytes[size - 1] = last_byte;
-    caller->call->hail(caller->link, &target, bytes, size);
+    caller->call->send_hello(caller->link, &target, bytes, size);
 }
 
-TEST(a_hail_and_its_answer_keep_their_sizes)
+TEST(a_hello_and_its_answer_keep_their_sizes)
 {
-    static const size_t sizes[] = {1, 57, LINK_HAIL_MAX};
+    static const size_t sizes[] = {1, 57, LINK_HELLO_MAX};
 
     open_pair(PORT);
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         listener->answer_size = sizes[COUNT_OF(sizes) - 1 - i];
-        hail('h', sizes[i]);
+        send_hello('h', sizes[i]);
 
         STEP_UNTIL(caller->arrivals == i + 1);
         CU_ASSERT_EQUAL(caller->last_size, listener->answer_size);
@@ -43,51 +43,51 @@ TEST(a_hail_and_its_answer_keep_their_sizes)
     }
 
     struct link_address expected = best_local(listener).address;
-    CU_ASSERT_EQUAL(memcmp(&listener->hailed_at, &expected, sizeof(expected)), 0);
+    CU_ASSERT_EQUAL(memcmp(&listener->asked_at, &expected, sizeof(expected)), 0);
 }
 
-TEST(repeats_of_a_hail_are_merged_and_different_ones_are_bounded)
+TEST(repeats_of_a_hello_are_merged_and_different_ones_are_bounded)
 {
     open_pair(PORT);
     for (int i = 0; i < 100; i++)
-        hail('h', 1);
+        send_hello('h', 1);
     stations_settle();
     CU_ASSERT_EQUAL(fake_counts.lookups, 1);
 
     for (int i = 0; i < 200; i++)
-        hail((uint8_t)i, 1);
+        send_hello((uint8_t)i, 1);
     stations_settle();
     CU_ASSERT(fake_counts.lookups == 1 + 64 && caller->arrivals == 1 + 64);
 }
 
-TEST(a_refused_hail_gets_no_answer_and_can_be_repeated)
+TEST(a_refused_hello_gets_no_answer_and_can_be_repeated)
 {
     open_pair(PORT);
     listener->answer_size = 0;
-    hail('h', 1);
+    send_hello('h', 1);
     stations_settle();
-    CU_ASSERT(listener->hails == 1 && caller->arrivals == 0);
+    CU_ASSERT(listener->hellos == 1 && caller->arrivals == 0);
 
     listener->answer_size = 1;
-    hail('h', 1);
+    send_hello('h', 1);
     STEP_UNTIL(caller->arrivals == 1);
 }
 
 TEST(a_range_of_ports_does_not_listen)
 {
     open_pair(PORT + 1);
-    hail('h', 1);
+    send_hello('h', 1);
     stations_settle();
-    CU_ASSERT(fake_counts.lookups == 1 && listener->hails == 0);
+    CU_ASSERT(fake_counts.lookups == 1 && listener->hellos == 0);
 }
 
-TEST(a_hail_on_a_device_that_the_listener_left_out_is_not_heard)
+TEST(a_hello_on_a_device_that_the_listener_left_out_is_not_heard)
 {
     open_pair(PORT);
     memcpy(target.host, best_local(caller).address.host, sizeof(target.host));
-    hail('h', 1);
+    send_hello('h', 1);
     stations_settle();
-    CU_ASSERT(fake_counts.lookups == 1 && listener->hails == 0);
+    CU_ASSERT(fake_counts.lookups == 1 && listener->hellos == 0);
 }
 
 TEST(a_port_number_in_use_is_reported)
@@ -105,8 +105,8 @@ TEST(without_librdmacm_the_link_works_and_says_so_once)
     open_pair(PORT);
     fake_settings.failing_verb = "rdma_create_event_channel";
     fake_settings.error = ENODEV;
-    hail('a', 1);
-    hail('b', 1);
+    send_hello('a', 1);
+    send_hello('b', 1);
 
     CU_ASSERT(caller->notice_count == 1 && is_about(caller->notice, "rdma-cm-missing", "rdma_ucm"));
     deliver(caller, listener);
