@@ -7,6 +7,7 @@
 #include <oob.h>
 
 #include "help/help.h"
+#include "runtime/hosts/local.h"
 #include "runtime/util/memory.h"
 
 /* Any bytes will do until is_text() has had its say. */
@@ -40,9 +41,11 @@ static void take_environment(json_t *options)
 
 static bool stays_here(const struct node_settings *settings)
 {
+    const struct host *hosts = settings->hosts->hosts;
+
     for (uint32_t host = 0; settings->launcher != NODE_FORK && host < settings->hosts->count;
          host++)
-        if (!host_is_local(settings->hosts->hosts[host].name))
+        if (host_needs_login(hosts[host].name, hosts[host].user, hosts[host].port))
             return false;
     return true;
 }

@@ -14,6 +14,7 @@
 #include "runtime/bootstrap/spawner.h"
 #include "runtime/bootstrap/suspension.h"
 #include "runtime/bootstrap/transport.h"
+#include "runtime/hosts/local.h"
 #include "runtime/overlay/notices.h"
 #include "runtime/util/memory.h"
 

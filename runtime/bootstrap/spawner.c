@@ -9,6 +9,7 @@
 
 #include "runtime/bootstrap/agent.h"
 #include "runtime/bootstrap/diagnosis.h"
+#include "runtime/hosts/local.h"
 #include "runtime/util/memory.h"
 
 /* A busy sshd drops connections at random, so those that were dropped come back spread out. */
@@ -296,7 +297,8 @@ void spawner_add(struct spawner *spawner, int number, const struct tree_host *ho
     begin(spawner, start);
     start->number = number;
     start->name = memory_copy(host->name);
-    start->remote = spawner->config->launcher == NODE_SSH && !host_is_local(host->name);
+    start->remote = spawner->config->launcher == NODE_SSH &&
+                    host_needs_login(host->name, host->user, host->port);
     if (!uses_slurm(spawner))
         start->command = launch_config_command(spawner->config, host, start->remote);
     HASH_ADD_KEYPTR(hh, spawner->starts, start->name, strlen(start->name), start);

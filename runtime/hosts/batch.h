@@ -6,8 +6,6 @@
 
 #include "runtime/hosts/hostline.h"
 
-bool batch_is_slurm(char *const *environment);
-
 /* Reads into an empty list and sets reader->source. Outside an allocation it does neither. */
 bool batch_read(struct host_reader *reader, char *const *environment);
 

@@ -216,6 +216,9 @@ static bool add_host(void *context, const char *name)
         return hostline_refuse(entry->reader, entry->word,
                                "A number is not a host's name. Slots are written as node1:4.");
 
+    if (entry->reader->aliases)
+        name = host_aliases_resolve(entry->reader->aliases, name, &entry->host);
+
     uint32_t number = hostlist_find(list, name);
 
     if (number != HOST_NONE)

@@ -10,15 +10,17 @@
 #include <stdint.h>
 
 #include "help/help.h"
+#include "runtime/hosts/aliases.h"
 #include "runtime/hosts/hostlist.h"
 
 /* Gathers one list from any number of lines. Zero it, then set `list`, `error` and `source`. */
 struct host_reader {
     struct hostlist *list;
     struct help_report **error;
-    const char *source; /* for reports: a file, an option or a variable */
-    uint64_t line;      /* in a file; otherwise 0 */
-    uint64_t slots;     /* so far, with an entry of no slots counted as one */
+    struct host_aliases *aliases; /* or NULL, to take names as they are written */
+    const char *source;           /* for reports: a file, an option or a variable */
+    uint64_t line;                /* in a file; otherwise 0 */
+    uint64_t slots;               /* so far, with an entry of no slots counted as one */
 };
 
 /* Adds the line's hosts to the list; a host that is already there gains their slots. */

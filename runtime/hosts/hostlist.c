@@ -1,15 +1,10 @@
 #include "runtime/hosts/hostlist.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/utsname.h>
 
 #include "runtime/util/memory.h"
 #include "runtime/util/table.h"
-
-#define LOOPBACK_NETWORK 127
 
 struct host_entry {
     uint32_t number;
@@ -62,30 +57,4 @@ bool host_word_is_safe(const char *word)
 
     /* Names also end up in paths, so "." and ".." must not be names. */
     return length > 0 && length <= HOST_NAME_LENGTH_MAX && !word[length] && !strchr("-.%", word[0]);
-}
-
-/* Whether `name` is `full` without its domain. */
-static bool is_short_form(const char *name, const char *full)
-{
-    size_t length = strlen(name);
-
-    return strncasecmp(name, full, length) == 0 && full[length] == '.';
-}
-
-bool host_is_local(const char *name)
-{
-    struct in_addr four;
-    struct in6_addr six;
-    struct utsname system;
-
-    if (inet_pton(AF_INET, name, &four) == 1)
-        return ntohl(four.s_addr) >> 24 == LOOPBACK_NETWORK;
-    if (inet_pton(AF_INET6, name, &six) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&six);
-    if (strcasecmp(name, "localhost") == 0)
-        return true;
-
-    /* Not the other way round: on "node1", "node1.elsewhere" may well be another machine. */
-    return uname(&system) == 0 &&
-           (strcasecmp(name, system.nodename) == 0 || is_short_form(name, system.nodename));
 }

@@ -41,8 +41,4 @@ void hostlist_clear(struct hostlist *list);
 
 bool host_word_is_safe(const char *word);
 
-/* Whether a name means this machine: localhost, a loopback address, or its own host name, perhaps
- * less the domain. Nothing is looked up. */
-bool host_is_local(const char *name);
-
 #endif

@@ -1,4 +1,5 @@
 libruntime_la_SOURCES += \
+	runtime/hosts/aliases.c runtime/hosts/aliases.h \
 	runtime/hosts/batch.c runtime/hosts/batch.h \
 	runtime/hosts/devices.c runtime/hosts/devices.h \
 	runtime/hosts/fold.c runtime/hosts/fold.h \
@@ -6,5 +7,7 @@ libruntime_la_SOURCES += \
 	runtime/hosts/hostline.c runtime/hosts/hostline.h \
 	runtime/hosts/hostlist.c runtime/hosts/hostlist.h \
 	runtime/hosts/hostnames.c runtime/hosts/hostnames.h \
+	runtime/hosts/local.c runtime/hosts/local.h \
 	runtime/hosts/ranges.c runtime/hosts/ranges.h \
+	runtime/hosts/slurm.c runtime/hosts/slurm.h \
 	runtime/hosts/topology.c runtime/hosts/topology.h

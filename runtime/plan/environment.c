@@ -15,6 +15,11 @@ static const char *const of_enclosing_job[] = {
     "OMPI_MCA_ess*",
     "OMPI_MCA_orte_hnp_uri",
     "OMPI_MCA_orte_local_daemon_uri",
+    "SLURM_GTIDS",
+    "SLURM_TASK_PID",
+    "SLURM_STEP_NODELIST",
+    "SLURM_STEP_NUM_*",
+    "SLURM_STEP_TASKS_PER_NODE",
     NULL,
 };
 
@@ -44,8 +49,10 @@ static const char *const of_host[] = {
     "SLURM_NODEID",
     "SLURM_PROCID",
     "SLURM_LOCALID",
-    "SLURM_GTIDS",
-    "SLURM_TASK_PID",
+    "SLURM_STEP*",
+    "SLURM_JOB_GPUS",
+    "SLURM_GPUS_ON_NODE",
+    "SLURM_SHARDS_ON_NODE",
     "SLURM_CPUS_ON_NODE",
     "SLURM_CPU_BIND*",
     "SLURM_TOPOLOGY_ADDR*",
@@ -57,6 +64,17 @@ static const char *const of_host[] = {
 
 /* The account may be another on each host, so these only fill in what the host leaves unset. */
 static const char *const of_account[] = {"HOME", "USER", "LOGNAME", "SHELL", "MAIL", NULL};
+
+/* Where Slurm has given out GPUs, these name one node's. Elsewhere they are the user's choice. */
+static const char *const of_gpus[] = {
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    "ZE_AFFINITY_MASK",
+    NULL,
+};
 
 /* A rank's environment while it is put together. */
 struct builder {
@@ -92,10 +110,20 @@ static bool is_of_enclosing_job(const char *variable)
     return matches_any(variable, of_enclosing_job) && !matches(variable, "PMIX_MCA_*");
 }
 
+static bool has_slurm_gpus(char *const *environment)
+{
+    return environment_get(environment, "SLURM_GPUS_ON_NODE") ||
+           environment_get(environment, "SLURM_JOB_GPUS") ||
+           environment_get(environment, "SLURM_STEP_GPUS");
+}
+
 void environment_forward(struct strv *forwarded, char *const *environment)
 {
+    bool own_gpus = has_slurm_gpus(environment);
+
     for (; environment && *environment; environment++) {
-        if (!is_of_enclosing_job(*environment) && !matches_any(*environment, of_host))
+        if (!is_of_enclosing_job(*environment) && !matches_any(*environment, of_host) &&
+            !(own_gpus && matches_any(*environment, of_gpus)))
             strv_add(forwarded, *environment);
     }
 }
@@ -146,6 +174,7 @@ static void set_rank_variables(struct builder *builder, const struct plan *plan,
     uint32_t host = rankmap_host(&plan->map, rank);
     uint32_t local_rank = rankmap_local_rank(&plan->map, rank);
     uint32_t local_size = rankmap_local_size(&plan->map, host);
+    bool in_slurm = environment_get(builder->variables.items, "SLURM_JOB_ID") != NULL;
     char host_name[HOST_NAME_SIZE];
     const struct {
         const char *name;
@@ -164,6 +193,11 @@ static void set_rank_variables(struct builder *builder, const struct plan *plan,
         {"OMPI_COMM_WORLD_LOCAL_RANK", local_rank, true},
         {"OMPI_COMM_WORLD_LOCAL_SIZE", local_size, true},
         {"OMPI_COMM_WORLD_NODE_RANK", local_rank, true},
+        {"SLURM_PROCID", rank, in_slurm},
+        {"SLURM_LOCALID", local_rank, in_slurm},
+        {"SLURM_NODEID", host, in_slurm},
+        {"SLURM_NTASKS", plan->map.size, in_slurm},
+        {"SLURM_NPROCS", plan->map.size, in_slurm},
         {"RANK", rank, plan->rank_variables},
         {"WORLD_SIZE", plan->map.size, plan->rank_variables},
         {"LOCAL_RANK", local_rank, plan->rank_variables},
@@ -182,6 +216,7 @@ struct strv environment_for_rank(const struct plan *plan, uint32_t rank, char *c
 {
     const struct app *app = &plan->apps[rankmap_app(&plan->map, rank)];
     struct builder builder = {0};
+    bool own_gpus = has_slurm_gpus(host);
 
     for (; host && *host; host++) {
         if (!is_of_enclosing_job(*host))
@@ -192,7 +227,8 @@ struct strv environment_for_rank(const struct plan *plan, uint32_t rank, char *c
     for (size_t i = 0; app->forward_environment && i < plan->forwarded.count; i++) {
         const char *variable = plan->forwarded.items[i];
 
-        set(&builder, memory_copy(variable), !matches_any(variable, of_account));
+        if (!(own_gpus && matches_any(variable, of_gpus)))
+            set(&builder, memory_copy(variable), !matches_any(variable, of_account));
     }
     set_all(&builder, plan->environment.items);
     set_all(&builder, app->environment.items);

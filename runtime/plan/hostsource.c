@@ -4,7 +4,20 @@
 
 #include "runtime/hosts/batch.h"
 #include "runtime/hosts/hostfile.h"
+#include "runtime/hosts/slurm.h"
 #include "runtime/util/memory.h"
+
+/* A bare name in a file picks a node of the allocation, with the slots that it has there. */
+static void keep_allocated_slots(struct hostlist *list, struct hostlist *allocation)
+{
+    for (uint32_t i = 0; i < list->count; i++) {
+        struct host *host = &list->hosts[i];
+        uint32_t number = hostlist_find(allocation, host->name);
+
+        if (number != HOST_NONE && !host->slots_given && !host->max_slots)
+            host->slots = allocation->hosts[number].slots;
+    }
+}
 
 static bool read_files(struct host_reader *reader, const struct strv *files)
 {
@@ -13,6 +26,8 @@ static bool read_files(struct host_reader *reader, const struct strv *files)
         if (!hostfile_read(reader))
             return false;
     }
+    if (reader->aliases->known)
+        keep_allocated_slots(reader->list, reader->aliases->known);
     return true;
 }
 
@@ -51,8 +66,10 @@ static bool look_up(struct host_reader *reader, struct hostlist *known, const ch
 static bool read_with_files(struct host_reader *reader, const struct strv *lists,
                             const struct strv *files, struct hostlist *known)
 {
-    if (known->count == 0 &&
-        !read_files(&(struct host_reader){.list = known, .error = reader->error}, files))
+    if (known->count == 0 && !read_files(&(struct host_reader){.list = known,
+                                                               .error = reader->error,
+                                                               .aliases = reader->aliases},
+                                         files))
         return false;
     if (lists->count > 0)
         return read_lists(reader, lists) && look_up(reader, known,
@@ -104,13 +121,32 @@ static bool read_in_instance(struct hostsource *source, struct host_reader *read
     return true;
 }
 
-static void add_this_host(struct hostlist *list)
+/* Lets the names that the user writes stand for the instance's hosts, or for Slurm's nodes. */
+static bool learn_names(struct hostsource *source, struct help_report **error)
+{
+    if (source->aliases.known)
+        return true;
+
+    if (source->request->instance) {
+        host_aliases_prefer(&source->aliases, source->request->instance, NULL);
+    } else if (slurm_in_allocation(source->environment)) {
+        if (!slurm_read(&(struct host_reader){.list = &source->allocation, .error = error},
+                        source->environment))
+            return false;
+        host_aliases_prefer(&source->aliases, &source->allocation,
+                            environment_get(source->environment, "SLURMD_NODENAME"));
+    }
+    return true;
+}
+
+static void add_this_host(struct hostlist *list, struct host_aliases *aliases)
 {
     struct utsname system;
     bool named = uname(&system) == 0 && host_word_is_safe(system.nodename);
+    struct host host = {.slots = 1};
 
-    hostlist_append(list,
-                    &(struct host){.name = named ? system.nodename : "localhost", .slots = 1});
+    host.name = (char *)host_aliases_resolve(aliases, named ? system.nodename : "localhost", &host);
+    hostlist_append(list, &host);
 }
 
 static bool has_slot(const struct hostlist *list)
@@ -136,17 +172,20 @@ const struct hostlist *hostsource_read(struct hostsource *source, const struct a
                                        struct help_report **error)
 {
     struct hostlist *list = hostsource_names_hosts(app) ? &source->own : &source->shared;
-    struct host_reader reader = {.list = list, .error = error};
+    struct host_reader reader = {.list = list, .error = error, .aliases = &source->aliases};
 
     hostlist_clear(&source->own);
     if (list->count > 0)
         return list;
+    if ((hostsource_names_hosts(app) || hostsource_names_hosts(&source->request->all)) &&
+        !learn_names(source, error))
+        return NULL;
     if (!(source->request->instance ? read_in_instance : read_any)(source, &reader, app))
         return NULL;
 
     /* Nobody chose this host's one slot, so it is never a limit. */
     if (!reader.source) {
-        add_this_host(list);
+        add_this_host(list, &source->aliases);
         source->is_unlisted = true;
         return list;
     }
@@ -164,5 +203,7 @@ void hostsource_clear(struct hostsource *source)
 {
     hostlist_clear(&source->in_shared_files);
     hostlist_clear(&source->shared);
+    hostlist_clear(&source->allocation);
+    host_aliases_clear(&source->aliases);
     hostlist_clear(&source->own);
 }

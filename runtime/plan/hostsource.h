@@ -3,6 +3,7 @@
 #define RUNTIME_PLAN_HOSTSOURCE_H
 
 #include "help/help.h"
+#include "runtime/hosts/aliases.h"
 #include "runtime/hosts/hostlist.h"
 #include "runtime/plan/request.h"
 
@@ -16,6 +17,8 @@ struct hostsource {
     struct hostlist in_shared_files;
     struct hostlist shared;
     struct hostlist own;
+    struct hostlist allocation; /* Slurm's, once the user has named hosts too */
+    struct host_aliases aliases;
 };
 
 /* One program's hosts, with at least one slot. Given both, -H picks among the hosts of -f. The list

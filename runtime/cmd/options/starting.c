@@ -4,7 +4,7 @@
 #include <oob.h>
 
 #include "runtime/cmd/options/values.h"
-#include "runtime/hosts/batch.h"
+#include "runtime/hosts/slurm.h"
 #include "runtime/util/memory.h"
 
 static const char *take_launcher(const struct option_use *use)
@@ -42,7 +42,7 @@ static void set_defaults(struct options *options)
 static bool finish(struct options *options, char *const *environment, struct help_report **error)
 {
     (void)error;
-    if (!options->launcher_given && !options->rsh && batch_is_slurm(environment))
+    if (!options->launcher_given && !options->rsh && slurm_in_allocation(environment))
         options->launcher = NODE_SLURM;
     return true;
 }

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "runtime/hosts/hostfile.h"
+#include "runtime/hosts/local.h"
 #include "runtime/util/memory.h"
 #include "tests/unit/plan/fixture.h"
 

@@ -9,5 +9,6 @@ test_plan_SOURCES = \
 	tests/unit/plan/hostnames.c \
 	tests/unit/plan/hosts.c \
 	tests/unit/plan/options.c \
-	tests/unit/plan/placement.c
+	tests/unit/plan/placement.c \
+	tests/unit/plan/slurm.c
 test_plan_LDADD = libunit.la libruntime.la liboob.la libhelp.la $(JANSSON_LIBS)
