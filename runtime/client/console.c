@@ -1,171 +1,158 @@
 #include "runtime/client/console.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "runtime/client/sink.h"
+#include <utlist.h>
+
+#include "runtime/client/input.h"
+#include "runtime/client/rank_outputs.h"
+#include "runtime/client/terminal.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
 
-/* How long the other ranks' lines wait for the end of one that is open. */
-#define PATIENCE_S 5.0
-#define TERMINAL_PATIENCE_S 1.0
-
-/* Standard output or error; the first serves for both when they are one file. */
-struct destination {
+struct attachment {
+    struct attachment *prev, *next;
     struct console *console;
-    const char *name;
-    int streams; /* bits: those of the ranks that come here */
-    struct sink *sink;
-    struct merge *merge;
-    ev_timer patience;
-    bool full;
-    bool failed;
-    int floor; /* as the daemons were last told */
+    struct channel *channel;
+    struct world world;
 };
 
 struct console {
     struct ev_loop *loop;
-    struct console_settings settings;
-    struct channel *channel; /* while attached */
-    struct destination destinations[STREAMS];
-    int destination_count;
+    struct stdio_settings settings;
+    struct console_events events;
+
+    struct destinations destinations;
+    struct rank_outputs outputs;
+    bool prepared; /* console_new() has made the files of the attempt to come */
+    bool held[STREAMS];
+    ev_timer tick;
+
+    struct attachment *attachments;
+    uint32_t worlds; /* of this attempt */
+
+    struct input *input;
+    struct channel *input_channel;
+    int input_target;
+    struct terminal terminal;
 };
 
-static struct destination *errors_of(struct console *console)
+/* Takes the report. */
+static void fail(struct console *console, int status, struct help_report *report)
 {
-    return &console->destinations[console->destination_count - 1];
-}
-
-/* ---- Pushing back ---- */
-
-static void tell_channel(struct destination *destination, struct channel *channel)
-{
-    bool full = sink_is_full(destination->sink);
-    if (full != destination->full) {
-        destination->full = full;
-        merge_excuse(destination->merge, ev_now(destination->console->loop));
-        for (int stream = 0; stream < STREAMS; stream++) {
-            if (destination->streams & (1 << stream))
-                channel_hold(channel, stream_lane(stream), destination->full);
-        }
-    }
-
-    /* Holding the lane would also hold the end of the line that all wait for. */
-    int floor = merge_floor(destination->merge);
-    if (floor != destination->floor) {
-        destination->floor = floor;
-        json_t *head = json_pack("{si si}", "streams", destination->streams, "source", floor);
-        channel_send(channel, CHANNEL_ALL,
-                     &(struct message){.kind = MESSAGE_FLOOR, .head = memory_check(head)});
-    }
-}
-
-static void update(struct destination *destination)
-{
-    struct ev_loop *loop = destination->console->loop;
-    if (destination->console->channel)
-        tell_channel(destination, destination->console->channel);
-
-    ev_timer_stop(loop, &destination->patience);
-    double deadline_s = merge_deadline(destination->merge);
-    if (deadline_s > 0 && !destination->full) {
-        ev_timer_set(&destination->patience, deadline_s - ev_now(loop), 0);
-        ev_timer_start(loop, &destination->patience);
-    }
-}
-
-static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)
-{
-    (void)events;
-    struct destination *destination = timer->data;
-    merge_expire(destination->merge, ev_now(loop));
-    update(destination);
+    console->events.failed(console->events.context, status, report);
+    help_report_free(report);
 }
 
 /* ---- Writing ---- */
 
-static struct help_report *describe_failure(const char *name, int error)
+static struct sink *standard_sink(const struct console *console, enum stream stream)
 {
-    return help_report("output-failed", HELP_ARGS("destination", name, "cause", strerror(error)));
+    return console->destinations.standard[stream]->sink;
 }
 
-static void check_failure(struct destination *destination)
+static void push_back(struct console *console, enum stream stream)
 {
-    const char *path;
-    int error = sink_error(destination->sink, &path);
-    if (!error || destination->failed)
+    bool held =
+        (rank_outputs_print(&console->settings, stream) &&
+         sink_is_full(standard_sink(console, stream))) ||
+        (console->outputs.patterns[stream] && sink_is_full(console->destinations.file_sink));
+    if (held == console->held[stream])
         return;
 
-    destination->failed = true;
-    const struct console_settings *settings = &destination->console->settings;
-    if (error == EPIPE) {
-        settings->failed(settings->context, STATUS_SIGNAL + SIGPIPE, NULL);
-    } else {
-        struct help_report *report = describe_failure(path ? path : destination->name, error);
-        settings->failed(settings->context, STATUS_LAUNCHER, report);
-        help_report_free(report);
+    console->held[stream] = held;
+    struct attachment *attachment;
+    DL_FOREACH (console->attachments, attachment)
+        channel_hold(attachment->channel, stream_lane(stream), held);
+}
+
+static void update(struct console *console)
+{
+    for (int stream = 0; stream < STREAMS; stream++)
+        push_back(console, stream);
+
+    struct help_report *failure = spool_take_failure();
+    if (failure)
+        fail(console, STATUS_LAUNCHER, failure);
+}
+
+/* The rest of a line cannot come while its lane is held, so that time does not count. */
+static void on_tick(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    struct console *console = timer->data;
+    bool input_awaited = console->input && input_is_awaited(console->input);
+    bool needed = false;
+
+    for (struct destination *next = NULL;
+         (next = destinations_next(&console->destinations, next));) {
+        if (merge_needs_ticks(&next->merge) && !sink_is_full(next->sink)) {
+            merge_tick(&next->merge, input_awaited);
+            destination_write(next);
+        }
+        needed |= merge_needs_ticks(&next->merge);
     }
+
+    if (!needed)
+        ev_timer_stop(loop, timer);
+    update(console);
+}
+
+static void after_adding(struct console *console)
+{
+    if (!ev_is_active(&console->tick))
+        ev_timer_again(console->loop, &console->tick);
+    update(console);
+}
+
+static bool check_sink(struct console *console, struct sink *sink)
+{
+    bool empty = sink_is_empty(sink);
+    struct help_report *report;
+    int status = sink_take_failure(sink, &report);
+    if (status)
+        fail(console, status, report);
+    return empty;
+}
+
+bool console_errors_empty(struct console *console)
+{
+    return check_sink(console, standard_sink(console, STREAM_ERRORS));
+}
+
+bool console_is_empty(struct console *console)
+{
+    bool files_empty = check_sink(console, console->destinations.file_sink);
+    bool output_empty = check_sink(console, standard_sink(console, STREAM_OUTPUT));
+    return console_errors_empty(console) && output_empty && files_empty;
+}
+
+uint64_t console_progress(const struct console *console)
+{
+    struct sink *output = standard_sink(console, STREAM_OUTPUT);
+    struct sink *errors = standard_sink(console, STREAM_ERRORS);
+    return sink_progress(output) + (errors == output ? 0 : sink_progress(errors)) +
+           sink_progress(console->destinations.file_sink);
 }
 
 static void on_sink_changed(void *context)
 {
-    struct destination *destination = context;
-    check_failure(destination);
-    update(destination);
-    destination->console->settings.changed(destination->console->settings.context);
-}
-
-static void write_merged(void *context, const char *bytes, size_t size)
-{
-    struct destination *destination = context;
-    sink_write(destination->sink, NULL, bytes, size);
-}
-
-static char *file_of(const struct console_settings *settings, uint32_t rank, enum stream stream)
-{
-    return memory_format("%s/rank-%u.%s", settings->folder, rank,
-                         stream == STREAM_OUTPUT ? "out" : "err");
-}
-
-static bool on_output(void *context, const struct message *message)
-{
     struct console *console = context;
-    int source;
-    int ending;
-    if (json_unpack(message->head, "{si si}", "source", &source, "ending", &ending) < 0 ||
-        (uint32_t)source / STREAMS >= console->settings.ranks || (unsigned)ending >= PIECE_ENDINGS)
-        return false;
-
-    enum stream stream = source % STREAMS;
-    struct destination *destination = console->destinations[0].streams & (1 << stream)
-                                          ? &console->destinations[0]
-                                          : errors_of(console);
-    if (console->settings.folder) {
-        char *path = file_of(&console->settings, (uint32_t)source / STREAMS, stream);
-        sink_write(destination->sink, path, message->data, message->size);
-        free(path);
-    } else {
-        struct piece piece = {source, ending, message->data, message->size};
-        merge_add(destination->merge, &piece, ev_now(console->loop));
-    }
-
-    update(destination);
-    return true;
+    (void)console_is_empty(console);
+    update(console);
+    console->events.changed(console->events.context);
 }
+
+/* ---- Reports ---- */
 
 void console_print(struct console *console, const char *lines)
 {
-    struct destination *destination = errors_of(console);
-    merge_add(destination->merge,
-              &(struct piece){SOURCE_LAUNCHER, PIECE_FREE, lines, strlen(lines)},
-              ev_now(console->loop));
-    update(destination);
+    struct destination *errors = console->destinations.standard[STREAM_ERRORS];
+    merge_add_lines(&errors->merge, NULL, lines, strlen(lines));
+    destination_write(errors);
+    after_adding(console);
 }
 
 void console_report(struct console *console, const char *text)
@@ -175,138 +162,222 @@ void console_report(struct console *console, const char *text)
     free(lines);
 }
 
-static bool destination_is_empty(struct destination *destination)
+/* The quotation goes above the report's last line, "More: ...". */
+void console_report_failure(struct console *console, const char *text, const uint32_t *ranks,
+                            size_t count)
 {
-    bool empty = sink_is_empty(destination->sink);
-    check_failure(destination);
-    return empty;
+    char *quotation = NULL;
+    for (size_t i = 0; !quotation && i < count; i++)
+        quotation = rank_outputs_quote_errors(&console->outputs, ranks[i]);
+
+    const char *last = strrchr(text, '\n');
+    int length = last ? (int)(last + 1 - text) : 0;
+    char *whole =
+        memory_format("%.*s%s%s", length, text, last && quotation ? quotation : "", text + length);
+    console_report(console, whole);
+    free(whole);
+    free(quotation);
 }
 
-bool console_errors_empty(struct console *console)
+/* ---- Messages ---- */
+
+/* -1 if the message is malformed. */
+static int source_of(const struct attachment *attachment, const struct message *message)
 {
-    return destination_is_empty(errors_of(console));
+    int source;
+    if (json_unpack(message->head, "{si}", "source", &source) < 0 || source < 0 ||
+        (uint32_t)source / STREAMS >= attachment->world.plan->map.size)
+        return -1;
+    return source;
 }
 
-bool console_is_empty(struct console *console)
+static bool on_output(void *context, const struct message *message)
 {
-    return destination_is_empty(&console->destinations[0]) && console_errors_empty(console);
+    struct attachment *attachment = context;
+    struct console *console = attachment->console;
+    int source = source_of(attachment, message);
+    if (source < 0)
+        return false;
+
+    if (strcmp(message->kind, MESSAGE_SAID) == 0)
+        rank_outputs_say(&console->outputs, &attachment->world, source, message->data,
+                         message->size);
+    else
+        rank_outputs_add(&console->outputs, &attachment->world, source, message->data,
+                         message->size);
+    after_adding(console);
+    return true;
 }
 
-uint64_t console_progress(const struct console *console)
+static bool on_notice(void *context, const struct message *message)
 {
-    uint64_t written = 0;
-    for (int i = 0; i < console->destination_count; i++)
-        written += sink_progress(console->destinations[i].sink);
-    return written;
+    struct attachment *attachment = context;
+    if (message->size == 0)
+        return false;
+
+    char *text = memory_check(strndup(message->data, message->size));
+    console_report(attachment->console, text);
+    free(text);
+    return true;
 }
 
-/* ---- Setting up ---- */
+/* ---- Input ---- */
 
-/* NULL, or a report on the first folder that is missing and cannot be made. */
-static struct help_report *make_folders(const char *folder)
+static void on_input_failed(void *context, int error)
 {
-    char *path = memory_format("%s/", folder);
-    struct help_report *report = NULL;
-    for (char *slash = path; !report && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (access(path, F_OK) < 0 && mkdir(path, 0777) < 0 && errno != EEXIST)
-            report = describe_failure(path, errno);
-        *slash = '/';
+    fail(context, STATUS_LAUNCHER,
+         help_report("input-failed", HELP_ARGS("cause", strerror(error))));
+}
+
+static void on_typed(void *context)
+{
+    struct console *console = context;
+    for (int stream = 0; stream < STREAMS; stream++) {
+        merge_answer(&console->destinations.standard[stream]->merge);
+        destination_write(console->destinations.standard[stream]);
     }
-    free(path);
-    return report;
+    update(console);
 }
 
-/* Every rank has a file for its output, but one for its errors only if it writes any. */
-static struct help_report *clear_file(const struct console_settings *settings, uint32_t rank,
-                                      enum stream stream)
+static void set_raw_terminal(struct console *console, bool raw)
 {
-    char *path = file_of(settings, rank, stream);
-    int creating = stream == STREAM_OUTPUT ? O_CREAT : 0;
-    int file = open(path, O_WRONLY | O_TRUNC | O_NONBLOCK | O_CLOEXEC | creating, 0666);
-
-    struct help_report *report = NULL;
-    if (file >= 0)
-        close(file);
-    else if (creating || errno != ENOENT)
-        report = describe_failure(path, errno);
-    free(path);
-    return report;
+    for (int stream = 0; stream < STREAMS; stream++) {
+        struct merge *merge = &console->destinations.standard[stream]->merge;
+        merge->raw_terminal = raw && merge->terminal;
+    }
 }
 
-static bool prepare_files(const struct console_settings *settings, struct help_report **error)
+static void start_input(struct console *console, struct channel *channel, const struct plan *plan)
 {
-    *error = make_folders(settings->folder);
-    for (uint32_t source = 0; !*error && source < settings->ranks * STREAMS; source++)
-        *error = clear_file(settings, source / STREAMS, source % STREAMS);
-    return !*error;
+    int rank = console->settings.input_rank;
+    if (rank == INPUT_TO_NONE)
+        return;
+
+    if (!console->input)
+        console->input = input_new(console->loop, &console->settings,
+                                   &(struct input_events){on_input_failed, on_typed, console});
+    console->input_channel = channel;
+    console->input_target = rank < 0 ? CHANNEL_ALL : (int)rankmap_host(&plan->map, (uint32_t)rank);
+
+    if (console->settings.pty) {
+        terminal_lend(&console->terminal, console->loop, &console->settings, channel,
+                      console->input_target);
+        set_raw_terminal(console, console->settings.pty_returns);
+    }
+    input_attach(console->input, channel, console->input_target);
 }
 
-static bool streams_share_a_file(void)
+static void stop_input(struct console *console)
 {
-    struct stat output;
-    struct stat errors;
-    return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
-           output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+    console->input_channel = NULL;
+    input_detach(console->input);
+    terminal_restore(&console->terminal);
+    set_raw_terminal(console, false);
 }
 
-static void add_destination(struct console *console, int descriptor, int streams)
+void console_lose_hosts(struct console *console, struct channel *channel, struct span hosts)
 {
-    struct destination *destination = &console->destinations[console->destination_count++];
-    enum merge_label label = console->settings.label;
-    bool terminal = isatty(descriptor);
-    struct merge_settings merging = {.label = label,
-                                     .tidy = terminal || label != MERGE_LABEL_NONE,
-                                     .patience_s = terminal ? TERMINAL_PATIENCE_S : PATIENCE_S,
-                                     .write = write_merged,
-                                     .context = destination};
+    if (channel == console->input_channel && span_holds(hosts, console->input_target))
+        stop_input(console);
+}
 
-    *destination = (struct destination){
+/* ---- Jobs ---- */
+
+static void set_handlers(struct channel *channel, struct attachment *attachment)
+{
+    channel_handle(channel, MESSAGE_OUTPUT, attachment ? on_output : NULL, attachment);
+    channel_handle(channel, MESSAGE_SAID, attachment ? on_output : NULL, attachment);
+    channel_handle(channel, MESSAGE_NOTICE, attachment ? on_notice : NULL, attachment);
+    for (int stream = 0; stream < STREAMS; stream++)
+        channel_hold(channel, stream_lane(stream), attachment && attachment->console->held[stream]);
+}
+
+void console_attach(struct console *console, struct channel *channel, const struct plan *plan,
+                    uint32_t first_rank)
+{
+    if (first_rank == 0)
+        console->worlds = 0;
+
+    struct attachment *attachment = memory_new(1, sizeof *attachment);
+    *attachment = (struct attachment){
         .console = console,
-        .name = descriptor == STDOUT_FILENO ? "standard output" : "standard error",
-        .streams = streams,
-        .sink = sink_new(console->loop, descriptor, on_sink_changed, destination),
-        .merge = merge_new(&merging),
-        .floor = SOURCE_NONE};
-    ev_init(&destination->patience, on_patience_over);
-    destination->patience.data = destination;
+        .channel = channel,
+        .world = {.plan = plan, .number = console->worlds++, .first_rank = first_rank}};
+    DL_APPEND(console->attachments, attachment);
+
+    struct help_report *error =
+        console->prepared ? NULL : rank_outputs_add_world(&console->outputs, &attachment->world);
+    console->prepared = false;
+    set_handlers(channel, attachment);
+    if (first_rank == 0)
+        start_input(console, channel, plan);
+    if (error)
+        fail(console, STATUS_LAUNCHER, error);
 }
 
-struct console *console_new(struct ev_loop *loop, const struct console_settings *settings,
+static void detach(struct console *console, struct attachment *attachment)
+{
+    if (attachment->channel == console->input_channel)
+        stop_input(console);
+    DL_DELETE(console->attachments, attachment);
+    set_handlers(attachment->channel, NULL);
+
+    rank_outputs_end_world(&console->outputs, &attachment->world);
+    if (!console->attachments)
+        rank_outputs_flush(&console->outputs);
+    free(attachment);
+}
+
+void console_detach(struct console *console, struct channel *channel)
+{
+    struct attachment *attachment;
+    DL_SEARCH_SCALAR(console->attachments, attachment, channel, channel);
+    if (attachment) {
+        detach(console, attachment);
+        update(console);
+    }
+}
+
+struct console *console_new(struct ev_loop *loop, struct stdio_settings *settings,
+                            const struct plan *plan, const struct console_events *events,
                             struct help_report **error)
 {
-    if (settings->folder && !prepare_files(settings, error))
-        return NULL;
+    terminal_describe(settings, rank_outputs_print(settings, STREAM_OUTPUT) && !settings->fold);
 
     struct console *console = memory_new(1, sizeof *console);
-    console->loop = loop;
-    console->settings = *settings;
+    *console = (struct console){
+        .loop = loop,
+        .settings = *settings,
+        .events = *events,
+        .outputs = {.settings = &console->settings, .destinations = &console->destinations},
+        .prepared = true};
+    ev_timer_init(&console->tick, on_tick, 0, MERGE_TICK_S);
+    console->tick.data = console;
+    destinations_open(&console->destinations, loop, on_sink_changed, console);
 
-    const int output = 1 << STREAM_OUTPUT;
-    const int errors = 1 << STREAM_ERRORS;
-    if (settings->folder) {
-        add_destination(console, STDOUT_FILENO, output | errors);
-        add_destination(console, STDERR_FILENO, 0);
-    } else if (streams_share_a_file()) {
-        add_destination(console, STDOUT_FILENO, output | errors);
-    } else {
-        add_destination(console, STDOUT_FILENO, output);
-        add_destination(console, STDERR_FILENO, errors);
-    }
-    return console;
+    struct help_report *failure =
+        rank_outputs_add_world(&console->outputs, &(struct world){.plan = plan});
+    if (!failure)
+        return console;
+
+    *error = failure;
+    console_free(console);
+    return NULL;
 }
 
-void console_attach(struct console *console, struct channel *channel)
+void console_free(struct console *console)
 {
-    console->channel = channel;
-    channel_handle(channel, MESSAGE_OUTPUT, on_output, console);
-}
+    if (!console)
+        return;
 
-void console_detach(struct console *console)
-{
-    console->channel = NULL;
-    for (int i = 0; i < console->destination_count; i++) {
-        merge_flush(console->destinations[i].merge);
-        update(&console->destinations[i]);
-    }
+    struct attachment *attachment;
+    struct attachment *next;
+    DL_FOREACH_SAFE (console->attachments, attachment, next)
+        detach(console, attachment);
+
+    ev_timer_stop(console->loop, &console->tick);
+    input_free(console->input);
+    rank_outputs_clear(&console->outputs);
+    destinations_close(&console->destinations);
+    free(console);
 }

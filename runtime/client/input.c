@@ -1,132 +1,203 @@
 #include "runtime/client/input.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <semaphore.h>
-#include <stdatomic.h>
-#include <string.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/messages/job.h"
+#include "runtime/client/spool.h"
+#include "runtime/client/stdin_reader.h"
 #include "runtime/util/memory.h"
-#include "runtime/util/status.h"
-#include "runtime/util/thread.h"
-
-#define READ_BYTES ((size_t)256 << 10)
-
-/* A shell gives no sign when it brings a running job to the foreground. */
-#define BACKGROUND_RETRY_MS 200
 
 struct input {
-    struct ev_loop *loop;
+    struct input_events events;
+    struct stdin_reader *reader;
+    bool typed;
+
+    /* What the reader gave last, while it is still to be sent or to be consumed. */
+    bool reading;
+    const char *bytes;
+    size_t size;
+    bool ended;
+
+    bool peeking;
+    size_t taken; /* of the peeked bytes */
+
+    /* For later attempts: where a file began, or else all that has been consumed. */
+    bool restartable;
+    off_t file_start;
+    bool rewinding;
+    struct spool history;
+
+    /* This attempt. */
     struct channel *channel;
     int target;
-    input_failed *failed;
-    void *context;
-    bool awaiting_room;
-
-    /* The thread and the loop take turns at the buffer. */
-    sem_t wanted;
-    ev_async filled;
-    _Atomic ssize_t result; /* a size, or an errno negated */
-    char buffer[READ_BYTES];
+    struct spool_cursor replay;
+    uint64_t sent;
+    bool peek_sent;
+    bool end_sent;
 };
 
-static bool has_hung_up(void)
+static void send_input(struct input *input, const char *bytes, size_t size)
 {
-    return tcgetpgrp(STDIN_FILENO) < 0 && errno == EIO;
+    input->sent += size;
+    input->end_sent = size == 0;
+    input->peek_sent = input->peeking && size > 0;
+
+    json_t *head = input->peek_sent ? memory_check(json_pack("{sb}", "peeked", true)) : NULL;
+    channel_send(
+        input->channel, input->target,
+        &(struct message){
+            .kind = MESSAGE_INPUT, .lane = LANE_INPUT, .head = head, .data = bytes, .size = size});
 }
 
-/* With SIGTTIN blocked, a job in the background gets EIO from its terminal, and is not stopped. */
-static ssize_t read_some(char *buffer)
+/* The bytes at hand have left standard input, and the ranks have been sent them. */
+static void retire(struct input *input)
 {
-    for (;;) {
-        ssize_t got = read(STDIN_FILENO, buffer, READ_BYTES);
-        int error = errno;
-        if (got >= 0)
-            return got;
-
-        if (error == EAGAIN)
-            thread_await(STDIN_FILENO, POLLIN);
-        else if (error == EIO && tcgetpgrp(STDIN_FILENO) >= 0)
-            (void)poll(NULL, 0, BACKGROUND_RETRY_MS);
-        else if (error == EBADF || (error == EIO && has_hung_up()))
-            return 0; /* nohup's unreadable input, or a terminal that has hung up */
-        else if (error != EINTR)
-            return -error;
-    }
+    if (input->restartable && input->file_start < 0)
+        spool_append(&input->history, input->bytes, input->size);
+    input->size = 0;
 }
 
-static void *read_input(void *context)
+static void fail(struct input *input, int error)
+{
+    input_detach(input);
+    input->events.failed(input->events.context, error);
+}
+
+static void replay_some(struct input *input)
+{
+    char buffer[SPOOL_READ_BYTES];
+    const char *bytes;
+    ssize_t size = spool_read(&input->history, &input->replay, buffer, &bytes);
+    if (size < 0)
+        fail(input, errno);
+    else
+        send_input(input, bytes, (size_t)size);
+}
+
+static void rewind_file(struct input *input)
+{
+    (void)lseek(STDIN_FILENO, input->file_start, SEEK_SET);
+    input->rewinding = input->ended = false;
+    input->size = 0;
+}
+
+static void advance(void *context)
 {
     struct input *input = context;
-    for (;;) {
-        ssize_t result = read_some(input->buffer);
-        input->result = result;
-        ev_async_send(input->loop, &input->filled);
-        if (result <= 0)
-            return NULL;
-
-        while (sem_wait(&input->wanted) < 0)
-            continue;
+    while (input->channel && !input->end_sent && !input->peek_sent &&
+           channel_has_room(input->channel, input->target, LANE_INPUT)) {
+        if (input->sent < input->history.size) {
+            replay_some(input);
+        } else if (input->reading) {
+            return;
+        } else if (input->rewinding) {
+            rewind_file(input);
+        } else if (input->size > 0 || input->ended) {
+            bool peeked = input->peeking;
+            send_input(input, input->bytes, input->size);
+            if (!peeked)
+                retire(input);
+        } else {
+            input->reading = true;
+            stdin_reader_request(input->reader, input->peeking);
+        }
     }
 }
 
-static void check_room(void *context)
+static void on_read(void *context, const char *bytes, ssize_t size)
 {
     struct input *input = context;
-    if (input->awaiting_room && channel_has_room(input->channel, input->target, LANE_INPUT)) {
-        input->awaiting_room = false;
-        sem_post(&input->wanted);
-    }
-}
-
-static void on_filled(struct ev_loop *loop, ev_async *watcher, int events)
-{
-    (void)loop, (void)events;
-    struct input *input = watcher->data;
-    ssize_t result = input->result;
-    if (result < 0) {
-        struct help_report *report =
-            help_report("input-failed", HELP_ARGS("cause", strerror((int)-result)));
-        input->failed(input->context, STATUS_LAUNCHER, report);
-        help_report_free(report);
+    input->reading = false;
+    if (size < 0) {
+        fail(input, (int)-size);
         return;
     }
 
-    channel_send(input->channel, input->target,
-                 &(struct message){.kind = MESSAGE_INPUT,
-                                   .lane = LANE_INPUT,
-                                   .data = input->buffer,
-                                   .size = (size_t)result});
-    input->awaiting_room = result > 0;
-    check_room(input);
+    input->bytes = bytes;
+    input->size = (size_t)size;
+    input->ended = size == 0;
+    advance(input);
+    if (input->typed)
+        input->events.typed(input->events.context);
 }
 
-struct input *input_start(struct ev_loop *loop, struct channel *channel, int target,
-                          input_failed *failed, void *context)
+static bool on_taken(void *context, const struct message *message)
 {
-    struct input *input = memory_new(1, sizeof *input);
-    input->loop = loop;
+    struct input *input = context;
+    int bytes;
+    if (json_unpack(message->head, "{si}", "bytes", &bytes) < 0 || bytes < 0)
+        return false;
+    if (!input->peek_sent || (size_t)bytes <= input->taken)
+        return true;
+
+    input->taken = (size_t)bytes;
+    if (input->taken >= input->size) {
+        stdin_reader_skip(input->reader, input->size);
+        retire(input);
+        input->peeking = input->peek_sent = false;
+        advance(input);
+    }
+    return true;
+}
+
+void input_attach(struct input *input, struct channel *channel, int target)
+{
     input->channel = channel;
     input->target = target;
-    input->failed = failed;
-    input->context = context;
+    input->replay = (struct spool_cursor){0};
+    input->rewinding |= input->restartable && input->file_start >= 0 && input->sent > 0;
+    input->sent = input->taken = 0;
+    input->peek_sent = input->end_sent = false;
 
-    sem_init(&input->wanted, 0, 0);
-    ev_async_init(&input->filled, on_filled);
-    input->filled.data = input;
-    ev_async_start(loop, &input->filled);
-    channel_on_room(channel, LANE_INPUT, check_room, input);
-    thread_start(read_input, input);
+    channel_handle(channel, MESSAGE_TAKEN, on_taken, input);
+    channel_on_room(channel, LANE_INPUT, advance, input);
+    advance(input);
+}
+
+void input_detach(struct input *input)
+{
+    if (!input->channel)
+        return;
+
+    channel_handle(input->channel, MESSAGE_TAKEN, NULL, NULL);
+    channel_on_room(input->channel, LANE_INPUT, NULL, NULL);
+    input->channel = NULL;
+}
+
+bool input_is_awaited(const struct input *input)
+{
+    return input->channel && input->reading;
+}
+
+struct input *input_new(struct ev_loop *loop, const struct stdio_settings *settings,
+                        const struct input_events *events)
+{
+    struct input *input = memory_new(1, sizeof *input);
+    input->events = *events;
+    input->reader = stdin_reader_new(loop, on_read, input);
+    input->typed = isatty(STDIN_FILENO);
+    input->restartable = settings->restartable && !input->typed;
+
+    /* Nothing shows when a rank reads its terminal. */
+    input->peeking = !settings->pty && stdin_reader_can_peek(input->reader);
+
+    struct stat file;
+    bool regular = fstat(STDIN_FILENO, &file) == 0 && S_ISREG(file.st_mode);
+    input->file_start = regular ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
     return input;
 }
 
-void input_stop(struct input *input)
+void input_free(struct input *input)
 {
     if (!input)
         return;
 
-    input->awaiting_room = false;
-    ev_async_stop(input->loop, &input->filled);
+    input_detach(input);
+    if (input->peeking && input->taken > 0)
+        stdin_reader_skip(input->reader, input->taken);
+    stdin_reader_free(input->reader);
+    spool_clear(&input->history);
+    free(input);
 }

@@ -1,212 +1,305 @@
 #include "runtime/client/merge.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <utlist.h>
 
-#include "runtime/util/memory.h"
+#define SHOW_TICKS 2   /* an unfinished line waits this long for its end */
+#define OWNER_TICKS 20 /* on a terminal, others wait until it is this old */
 
-#define WAITING_BYTES_MAX ((size_t)4 << 20)
-#define LABEL_SIZE 32
+#define SAMPLE_BYTES 8000 /* a stream with a NUL this near its start is binary */
+#define LIBC_BLOCK_BYTES 4096
 
-struct kept {
-    struct kept *prev, *next;
-    struct piece piece;
-    double since_s;
-    char bytes[];
-};
+/* A line that grows past this is passed on as it comes. Binary output has no lines to speak of. */
+#define HELD_TEXT_BYTES_MAX ((uint64_t)64 << 20)
+#define HELD_BINARY_BYTES_MAX ((uint64_t)1 << 20)
 
-struct queue {
-    struct kept *pieces;
-    size_t bytes;
-};
-
-struct merge {
-    struct merge_settings settings;
-    int last_source;
-    bool within_line;
-
-    int owner; /* of the floor, or SOURCE_NONE */
-    double owned_since_s;
-    struct queue waiting;
-
-    /* Last lines that have no newline. They go last, where no whole line can run into them. */
-    struct queue tails;
-};
-
-struct merge *merge_new(const struct merge_settings *settings)
-{
-    struct merge *merge = memory_new(1, sizeof *merge);
-    merge->settings = *settings;
-    merge->owner = SOURCE_NONE;
-    return merge;
-}
-
-static void keep(struct queue *queue, const struct piece *piece, double now_s)
-{
-    struct kept *kept = memory_check(malloc(sizeof *kept + piece->size));
-    *kept = (struct kept){.piece = *piece, .since_s = now_s};
-    kept->piece.bytes = kept->bytes;
-    if (piece->size)
-        memcpy(kept->bytes, piece->bytes, piece->size);
-
-    DL_APPEND(queue->pieces, kept);
-    queue->bytes += sizeof *kept + piece->size;
-}
-
-static void discard(struct queue *queue, struct kept *kept)
-{
-    DL_DELETE(queue->pieces, kept);
-    queue->bytes -= sizeof *kept + kept->piece.size;
-    free(kept);
-}
-
-void merge_free(struct merge *merge)
-{
-    while (merge->waiting.pieces)
-        discard(&merge->waiting, merge->waiting.pieces);
-    while (merge->tails.pieces)
-        discard(&merge->tails, merge->tails.pieces);
-    free(merge);
-}
+/* Rather than fill the disk behind a line that never ends, we end it. */
+#define WAITING_BYTES_MAX ((uint64_t)1 << 30)
 
 /* ---- Writing ---- */
 
-static void put(struct merge *merge, const char *bytes, size_t size)
+static void put_text(struct spool *spool, const char *text)
 {
-    merge->settings.write(merge->settings.context, bytes, size);
+    if (text)
+        spool_append(spool, text, strlen(text));
+}
+
+static const char *newline_of(const struct merge *merge)
+{
+    return merge->raw_terminal ? "\r\n" : "\n";
+}
+
+/* Whether a newline too many does less harm than a line that is late. */
+static bool is_tidy(const struct merge *merge)
+{
+    return merge->terminal || merge->labelled;
+}
+
+/* Makes way for anything but the rest of the unfinished line that ends the stream. */
+static void end_line(struct merge *merge)
+{
+    bool breaking = merge->within_line && (!merge->after_binary || is_tidy(merge));
+    if (breaking)
+        put_text(&merge->ready, newline_of(merge));
+    if (merge->last) {
+        merge->last->begun = false;
+        merge->last->broken = breaking;
+    }
+    merge->last = NULL;
+    merge->within_line = false;
+}
+
+static void unwatch(struct merge *merge, struct merge_source *source)
+{
+    if (source->is_watched)
+        DL_DELETE(merge->watched, source);
+    source->is_watched = false;
+}
+
+static void put_held(struct merge *merge, struct merge_source *source, struct spool *spool)
+{
+    if (!source->begun)
+        put_text(spool, source->label);
+    spool_move(spool, &source->held);
+    unwatch(merge, source);
+}
+
+static bool must_wait(const struct merge *merge, const struct merge_source *source)
+{
+    return merge->owner && merge->owner != source;
+}
+
+/* Ends the source's current line with the first of these. */
+static void put_lines(struct merge *merge, struct merge_source *source, const char *lines,
+                      size_t size)
+{
+    struct spool *spool = must_wait(merge, source) ? &merge->waiting : &merge->ready;
+    if (spool == &merge->ready) {
+        if (!source->begun)
+            end_line(merge);
+        merge->last = NULL;
+        merge->within_line = false;
+    }
+    put_held(merge, source, spool);
+    source->begun = source->redraws = false;
+    source->line_size = 0;
+
+    if (!source->label && !merge->raw_terminal) {
+        spool_append(spool, lines, size);
+        return;
+    }
+    for (const char *line = lines, *end; line < lines + size; line = end + 1) {
+        end = memchr(line, '\n', (size_t)(lines + size - line));
+        if (line != lines)
+            put_text(spool, source->label);
+        spool_append(spool, line, (size_t)(end - line));
+        put_text(spool, newline_of(merge));
+    }
+}
+
+/* ---- Unfinished lines ---- */
+
+static void disown(struct merge *merge)
+{
+    merge->owner = NULL;
+    if (merge->waiting.size > 0) {
+        end_line(merge);
+        spool_move(&merge->ready, &merge->waiting);
+    }
+}
+
+/* Makes the source's unfinished line the end of the stream. */
+static void show(struct merge *merge, struct merge_source *source)
+{
+    if (!source->begun)
+        end_line(merge);
+    put_held(merge, source, &merge->ready);
+    source->begun = merge->within_line = true;
+    merge->last = source;
+    merge->after_binary = source->binary;
+}
+
+/* A progress bar is drawn again anyway, so other lines may come between. */
+static void show_and_own(struct merge *merge, struct merge_source *source)
+{
+    show(merge, source);
+    if (source->redraws || (source->binary && source->line_size > HELD_BINARY_BYTES_MAX)) {
+        disown(merge);
+    } else if (!merge->owner) {
+        merge->owner = source;
+        merge->owned_ticks = 0;
+    }
+}
+
+static bool is_overlong(const struct merge_source *source)
+{
+    return source->line_size > (source->binary ? HELD_BINARY_BYTES_MAX : HELD_TEXT_BYTES_MAX);
+}
+
+static void continue_line(struct merge *merge, struct merge_source *source, const char *bytes,
+                          size_t size)
+{
+    if (source->held.size == 0)
+        source->held_ticks = 0;
+    source->quiet_ticks = 0;
+    source->line_size += size;
+    source->redraws |= !source->binary && memchr(bytes, '\r', size);
+
+    bool passing =
+        !must_wait(merge, source) && (merge->owner == source || merge->sole || is_overlong(source));
+    source->held.brief = passing;
+    spool_append(&source->held, bytes, size);
+
+    if (passing) {
+        show_and_own(merge, source);
+    } else if (!source->is_watched && (merge->terminal || source->redraws || source->may_prompt)) {
+        source->is_watched = true;
+        DL_APPEND(merge->watched, source);
+    }
+}
+
+static bool is_due(const struct merge *merge, const struct merge_source *source, bool input_awaited)
+{
+    if (merge->terminal || source->redraws)
+        return source->held_ticks >= SHOW_TICKS;
+    return input_awaited && !source->mid_block && source->quiet_ticks >= SHOW_TICKS;
+}
+
+bool merge_needs_ticks(const struct merge *merge)
+{
+    return merge->watched || (merge->terminal && merge->owner &&
+                              (merge->owned_ticks < OWNER_TICKS || merge->waiting.size > 0));
+}
+
+void merge_tick(struct merge *merge, bool input_awaited)
+{
+    if (merge->terminal && merge->owner && ++merge->owned_ticks >= OWNER_TICKS)
+        disown(merge);
+
+    struct merge_source *source;
+    struct merge_source *next;
+    DL_FOREACH_SAFE (merge->watched, source, next) {
+        source->held_ticks++;
+        source->quiet_ticks++;
+        if (!merge->owner && is_due(merge, source, input_awaited))
+            show_and_own(merge, source);
+    }
+}
+
+void merge_answer(struct merge *merge)
+{
+    if (merge->owner && merge->owner->may_prompt)
+        disown(merge);
+}
+
+/* ---- Sources ---- */
+
+static void sample(struct merge_source *source, const char *bytes, size_t size)
+{
+    size_t count = size < SAMPLE_BYTES - source->sampled ? size : SAMPLE_BYTES - source->sampled;
+    source->binary |= memchr(bytes, '\0', count) != NULL;
+    source->sampled += count;
+    source->mid_block = size % LIBC_BLOCK_BYTES == 0;
+}
+
+static void add_direct(struct merge *merge, struct merge_source *source, const char *bytes,
+                       size_t size)
+{
+    disown(merge);
+    show(merge, source);
+    spool_append(&merge->ready, bytes, size);
     merge->within_line = bytes[size - 1] != '\n';
 }
 
-static void end_line(struct merge *merge)
+void merge_add(struct merge *merge, struct merge_source *source, const char *bytes, size_t size)
 {
-    if (merge->within_line)
-        put(merge, "\n", 1);
-}
-
-static void put_labelled(struct merge *merge, const struct piece *piece)
-{
-    char label[LABEL_SIZE];
-    int rank = piece->source / STREAMS;
-    int length = merge->settings.label == MERGE_LABEL_RANK
-                     ? snprintf(label, sizeof label, "[%d] ", rank)
-                     : snprintf(label, sizeof label, "[1,%d]<%s>:", rank,
-                                piece->source % STREAMS == STREAM_OUTPUT ? "stdout" : "stderr");
-
-    const char *end = piece->bytes + piece->size;
-    for (const char *line = piece->bytes, *next; line < end; line = next) {
-        const char *newline = memchr(line, '\n', (size_t)(end - line));
-        next = newline ? newline + 1 : end;
-        if (!merge->within_line)
-            put(merge, label, (size_t)length);
-        put(merge, line, (size_t)(next - line));
-    }
-}
-
-static void put_piece(struct merge *merge, const struct piece *piece)
-{
-    if (piece->size == 0)
+    if (size == 0)
         return;
-
-    bool own = piece->source == SOURCE_LAUNCHER;
-    if (piece->source != merge->last_source && (own || merge->settings.tidy))
-        end_line(merge);
-    merge->last_source = piece->source;
-
-    if (own || merge->settings.label == MERGE_LABEL_NONE)
-        put(merge, piece->bytes, piece->size);
-    else
-        put_labelled(merge, piece);
-}
-
-/* ---- The floor ---- */
-
-static bool is_crowded(const struct merge *merge)
-{
-    return merge->waiting.bytes > WAITING_BYTES_MAX;
-}
-
-static void show(struct merge *merge, const struct piece *piece, double since_s)
-{
-    if (piece->ending == PIECE_LAST && piece->size > 0 && !merge->settings.tidy &&
-        merge->tails.bytes <= WAITING_BYTES_MAX)
-        keep(&merge->tails, piece, since_s);
-    else
-        put_piece(merge, piece);
-
-    if (merge->owner == SOURCE_NONE)
-        merge->owned_since_s = since_s;
-    merge->owner = piece->ending == PIECE_OPEN ? piece->source : SOURCE_NONE;
-}
-
-static struct kept *next_to_show(const struct merge *merge)
-{
-    struct kept *kept = merge->waiting.pieces;
-    while (kept && merge->owner != SOURCE_NONE && kept->piece.source != merge->owner)
-        kept = kept->next;
-    return kept;
-}
-
-/* A source that was not read because of the crowd is not to blame for its line's age. */
-static void show_waiting(struct merge *merge, double now_s)
-{
-    bool was_crowded = is_crowded(merge);
-    for (struct kept *kept; (kept = next_to_show(merge));) {
-        show(merge, &kept->piece, was_crowded ? now_s : kept->since_s);
-        discard(&merge->waiting, kept);
-    }
-}
-
-void merge_add(struct merge *merge, const struct piece *piece, double now_s)
-{
-    if (merge->owner != SOURCE_NONE && merge->owner != piece->source) {
-        keep(&merge->waiting, piece, now_s);
+    if (source->direct) {
+        add_direct(merge, source, bytes, size);
         return;
     }
 
-    show(merge, piece, now_s);
-    if (merge->owner == SOURCE_NONE)
-        show_waiting(merge, now_s);
+    sample(source, bytes, size);
+    if (source->broken && source->held.size == 0 && bytes[0] == '\n') {
+        source->redraws = false;
+        source->line_size = 0;
+        bytes++;
+        size--;
+    }
+    source->broken = false;
+
+    const char *newline = memrchr(bytes, '\n', size);
+    size_t whole = newline ? (size_t)(newline + 1 - bytes) : 0;
+    if (whole) {
+        put_lines(merge, source, bytes, whole);
+        if (merge->owner == source)
+            disown(merge);
+    }
+    if (whole < size)
+        continue_line(merge, source, bytes + whole, size - whole);
+
+    if (merge->owner && merge->waiting.size + source->held.size > WAITING_BYTES_MAX)
+        disown(merge);
 }
 
-double merge_deadline(const struct merge *merge)
+void merge_add_lines(struct merge *merge, const char *label, const char *lines, size_t size)
 {
-    return merge->waiting.pieces ? merge->owned_since_s + merge->settings.patience_s : 0;
-}
-
-void merge_expire(struct merge *merge, double now_s)
-{
-    while (merge->waiting.pieces && merge_deadline(merge) <= now_s) {
-        end_line(merge);
-        merge->owner = SOURCE_NONE;
-        show_waiting(merge, now_s);
+    struct merge_source nobody = {.label = label};
+    const char *newline = size ? memrchr(lines, '\n', size) : NULL;
+    size_t whole = newline ? (size_t)(newline + 1 - lines) : 0;
+    if (whole) {
+        merge->after_binary &= merge->owner != NULL;
+        put_lines(merge, &nobody, lines, whole);
+    }
+    if (whole < size) {
+        spool_append(&nobody.held, lines + whole, size - whole);
+        put_lines(merge, &nobody, "\n", 1);
     }
 }
 
-void merge_excuse(struct merge *merge, double now_s)
+void merge_add_spool(struct merge *merge, struct spool *bytes)
 {
-    merge->owned_since_s = now_s;
-    struct kept *kept;
-    DL_FOREACH (merge->waiting.pieces, kept)
-        kept->since_s = now_s;
+    spool_move(&merge->waiting, bytes);
+    if (!merge->owner)
+        disown(merge);
 }
 
-int merge_floor(const struct merge *merge)
+static void keep_tail(struct merge *merge, struct merge_source *source)
 {
-    return is_crowded(merge) ? merge->owner : SOURCE_NONE;
+    if (merge->tails.size > 0 && !merge->tails_binary)
+        put_text(&merge->tails, "\n");
+    put_held(merge, source, &merge->tails);
+    merge->tails_binary = source->binary;
+}
+
+void merge_end(struct merge *merge, struct merge_source *source)
+{
+    if (source->held.size > 0) {
+        if (!source->begun && !is_tidy(merge))
+            keep_tail(merge, source);
+        else if (must_wait(merge, source))
+            put_lines(merge, source, "\n", 1);
+        else
+            show(merge, source);
+    }
+
+    if (merge->owner == source)
+        disown(merge);
+    if (merge->last == source)
+        merge->last = NULL;
+    *source = (struct merge_source){
+        .label = source->label, .may_prompt = source->may_prompt, .direct = source->direct};
 }
 
 void merge_flush(struct merge *merge)
 {
-    while (merge->owner != SOURCE_NONE) {
-        merge->owner = SOURCE_NONE;
-        show_waiting(merge, 0);
-    }
+    if (merge->tails.size == 0)
+        return;
 
-    while (merge->tails.pieces) {
-        put_piece(merge, &merge->tails.pieces->piece);
-        discard(&merge->tails, merge->tails.pieces);
-    }
+    end_line(merge);
+    spool_move(&merge->ready, &merge->tails);
+    merge->within_line = true;
+    merge->after_binary = merge->tails_binary;
 }

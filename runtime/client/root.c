@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "runtime/client/console.h"
-#include "runtime/client/input.h"
 #include "runtime/client/patience.h"
 #include "runtime/client/signals.h"
 #include "runtime/manager/settling.h"
@@ -35,8 +34,7 @@ struct root {
     struct node *node;
     struct wireup_root *wireup;
     struct console *console;
-    struct input *input;
-    int input_target;
+    struct job_settings job;
     struct verdict *verdict;
     struct signals signals;
 
@@ -111,8 +109,7 @@ static void stop(struct root *root, double patience_s)
         root->phase = PHASE_STOPPING;
         root->signals.node = NULL;
         settling_cancel(&root->settling);
-        input_stop(root->input);
-        console_detach(root->console);
+        console_detach(root->console, node_channel(root->node));
     }
     if (root->phase == PHASE_STOPPING)
         node_stop(root->node, patience_s, on_stopped, root);
@@ -227,8 +224,7 @@ static void on_lost(void *context, const struct loss *loss)
     struct root *root = context;
     bool like_the_first = verdict_add_loss(root->verdict, loss);
     ev_timer_again(root->loop, &root->news);
-    if (span_holds(loss->hosts, root->input_target))
-        input_stop(root->input);
+    console_lose_hosts(root->console, node_channel(root->node), loss->hosts);
 
     if (verdict_all_lost(root->verdict))
         stop(root, STOP_PATIENCE_S);
@@ -287,7 +283,6 @@ static void listen_to(struct root *root, struct channel *channel)
     channel_handle(channel, MESSAGE_STARTED, on_started, root);
     channel_handle(channel, MESSAGE_FAULT, on_fault, root);
     channel_handle(channel, MESSAGE_DONE, on_done, root);
-    console_attach(root->console, channel);
     root->wireup = wireup_root_new(&(struct wireup_root_settings){.loop = root->loop,
                                                                   .channel = channel,
                                                                   .plan = root->settings->plan,
@@ -300,7 +295,7 @@ static void listen_to(struct root *root, struct channel *channel)
 static void send_job(struct root *root, struct channel *channel)
 {
     const struct root_settings *settings = root->settings;
-    struct message start = {.kind = MESSAGE_START, .head = job_settings_pack(&settings->job)};
+    struct message start = {.kind = MESSAGE_START, .head = job_settings_pack(&root->job)};
     void *plan = plan_encode(settings->plan, &start.size);
     start.data = plan;
     channel_send(channel, CHANNEL_ALL, &start);
@@ -311,11 +306,7 @@ static void send_job(struct root *root, struct channel *channel)
     if (settings->preload)
         preload_send(settings->preload, channel);
 
-    int rank = settings->job.input_rank;
-    root->input_target =
-        rank < 0 ? CHANNEL_ALL : (int)rankmap_host(&settings->plan->map, (uint32_t)rank);
-    if (rank != INPUT_TO_NONE)
-        root->input = input_start(root->loop, channel, root->input_target, on_own_failure, root);
+    console_attach(root->console, channel, settings->plan, 0);
 }
 
 static void set_timers(struct root *root)
@@ -331,14 +322,10 @@ static void set_timers(struct root *root)
 
 static bool open_console(struct root *root)
 {
-    struct console_settings settings = {.label = root->settings->label,
-                                        .folder = root->settings->output_folder,
-                                        .ranks = root->settings->plan->map.size,
-                                        .failed = on_own_failure,
-                                        .changed = check_written,
-                                        .context = root};
+    struct console_events events = {on_own_failure, check_written, root};
     struct help_report *error = NULL;
-    root->console = console_new(root->loop, &settings, &error);
+    root->console =
+        console_new(root->loop, &root->job.stdio, root->settings->plan, &events, &error);
     if (error)
         help_print(error->text);
     help_report_free(error);
@@ -350,6 +337,7 @@ int root_run(const struct root_settings *settings)
     static struct root root; /* its console and input outlive this call */
     root = (struct root){
         .settings = settings,
+        .job = settings->job,
         .loop = loop_open(),
         .signals = {.interrupted = on_interrupted, .hurried = on_hurried, .context = &root}};
     if (!open_console(&root))
@@ -379,6 +367,7 @@ int root_run(const struct root_settings *settings)
     ev_run(root.loop, 0);
 
     int status = verdict_status(root.verdict);
+    console_free(root.console);
     verdict_free(root.verdict);
     wireup_root_free(root.wireup);
     node_free(root.node);

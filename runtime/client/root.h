@@ -6,7 +6,6 @@
 #include <stdbool.h>
 
 #include "runtime/bootstrap/node.h"
-#include "runtime/client/merge.h"
 #include "runtime/client/preload.h"
 #include "runtime/client/timing.h"
 #include "runtime/messages/job.h"
@@ -20,8 +19,6 @@ struct root_settings {
 
     double timeout_s; /* 0: none */
     bool keep_going;
-    enum merge_label label;
-    const char *output_folder; /* or NULL */
 
     struct timing *timing;
     bool show_timing;

@@ -4,27 +4,28 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <utlist.h>
 
 #include "runtime/util/memory.h"
+#include "runtime/util/status.h"
 #include "runtime/util/thread.h"
 
-#define FULL_BYTES ((size_t)2 << 20)
+#define FULL_BYTES ((uint64_t)2 << 20)
 #define ROOM_BYTES (FULL_BYTES / 2)
-#define BLOCK_BYTES_MIN ((size_t)16 << 10) /* so that small pieces share a write */
-#define WRITE_BYTES_MAX ((size_t)64 << 10) /* so that a slow reader's progress shows */
+#define BATCH_BYTES ((uint64_t)16 << 10) /* smaller pieces share a write */
+#define BATCH_OVERHEAD_BYTES 256
 
-struct block {
-    struct block *prev, *next;
+struct batch {
+    struct batch *prev, *next;
     char *path;
-    size_t size;
-    size_t capacity;
-    char bytes[];
+    struct spool bytes;
 };
 
 struct sink {
@@ -34,28 +35,57 @@ struct sink {
     void *context;
     int descriptor;
     bool started;
+    bool failure_taken;
+    uint64_t queued;
     _Atomic uint64_t progress;
 
     pthread_mutex_t lock; /* over all that follows */
     pthread_cond_t filled;
-    struct block *queue;
-    size_t backlog; /* capacity of the blocks queued or being written */
+    struct batch *queue;
+    uint64_t backlog; /* of the batches queued or being written */
     bool full;
     bool emptiness_awaited;
+    bool abandoned; /* the thread frees it */
     int error;
     char *error_path;
 };
 
+static void free_batch(struct batch *batch)
+{
+    spool_clear(&batch->bytes);
+    free(batch->path);
+    free(batch);
+}
+
+static void destroy(struct sink *sink)
+{
+    struct batch *batch;
+    struct batch *next;
+    DL_FOREACH_SAFE (sink->queue, batch, next)
+        free_batch(batch);
+    pthread_mutex_destroy(&sink->lock);
+    pthread_cond_destroy(&sink->filled);
+    free(sink->error_path);
+    free(sink);
+}
+
 /* ---- The thread ---- */
 
-static int write_whole(struct sink *sink, int descriptor, const struct block *block)
+static int write_whole(struct sink *sink, int descriptor, const struct spool *spool)
 {
-    for (size_t done = 0; done < block->size;) {
-        size_t left = block->size - done;
-        ssize_t written =
-            write(descriptor, block->bytes + done, left < WRITE_BYTES_MAX ? left : WRITE_BYTES_MAX);
+    char buffer[SPOOL_READ_BYTES];
+    struct spool_cursor cursor = {0};
+    const char *bytes = NULL;
+    for (ssize_t left = 0;;) {
+        if (left == 0)
+            left = spool_read(spool, &cursor, buffer, &bytes);
+        if (left <= 0)
+            return left < 0 ? errno : 0;
+
+        ssize_t written = write(descriptor, bytes, (size_t)left);
         if (written >= 0) {
-            done += (size_t)written;
+            bytes += written;
+            left -= written;
             sink->progress += (uint64_t)written;
         } else if (errno == EAGAIN) {
             thread_await(descriptor, POLLOUT);
@@ -63,61 +93,59 @@ static int write_whole(struct sink *sink, int descriptor, const struct block *bl
             return errno;
         }
     }
-    return 0;
 }
 
-/* A job may have more ranks than oobrun has descriptors, so no file stays open. */
-static int write_block(struct sink *sink, const struct block *block)
+/* A job may have more ranks than the client has descriptors, so no file stays open. */
+static int write_batch(struct sink *sink, const struct batch *batch)
 {
-    if (!block->path)
-        return write_whole(sink, sink->descriptor, block);
+    if (!batch->path)
+        return write_whole(sink, sink->descriptor, &batch->bytes);
 
-    int file = open(block->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    int file = open(batch->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (file < 0)
         return errno;
 
-    int error = write_whole(sink, file, block);
+    int error = write_whole(sink, file, &batch->bytes);
     return close(file) < 0 && !error ? errno : error;
 }
 
-static struct block *take_block(struct sink *sink)
+/* NULL once the sink is abandoned. */
+static struct batch *take_batch(struct sink *sink)
 {
     pthread_mutex_lock(&sink->lock);
-    while (!sink->queue)
+    while (!sink->queue && !sink->abandoned)
         pthread_cond_wait(&sink->filled, &sink->lock);
-    struct block *block = sink->queue;
-    DL_DELETE(sink->queue, block);
+    struct batch *batch = sink->abandoned ? NULL : sink->queue;
+    if (batch)
+        DL_DELETE(sink->queue, batch);
     pthread_mutex_unlock(&sink->lock);
-    return block;
+    return batch;
 }
 
-static void finish_block(struct sink *sink, struct block *block, int error)
+static void finish_batch(struct sink *sink, struct batch *batch, int error)
 {
     pthread_mutex_lock(&sink->lock);
-    sink->backlog -= block->capacity;
+    sink->backlog -= BATCH_OVERHEAD_BYTES + batch->bytes.size;
     bool has_room = sink->full && sink->backlog <= ROOM_BYTES;
     bool emptied = sink->emptiness_awaited && sink->backlog == 0;
     if (has_room)
         sink->full = false;
     if (error) {
         sink->error = error;
-        sink->error_path = memory_copy(block->path);
+        sink->error_path = memory_copy(batch->path);
     }
-    pthread_mutex_unlock(&sink->lock);
-
-    if (has_room || emptied || error)
+    if ((has_room || emptied || error) && !sink->abandoned)
         ev_async_send(sink->loop, &sink->wake);
-    free(block->path);
-    free(block);
+    pthread_mutex_unlock(&sink->lock);
+    free_batch(batch);
 }
 
-static void *write_blocks(void *context)
+static void *write_batches(void *context)
 {
     struct sink *sink = context;
-    for (;;) {
-        struct block *block = take_block(sink);
-        finish_block(sink, block, sink->error ? 0 : write_block(sink, block));
-    }
+    for (struct batch *batch; (batch = take_batch(sink));)
+        finish_batch(sink, batch, sink->error ? 0 : write_batch(sink, batch));
+    destroy(sink);
     return NULL;
 }
 
@@ -146,36 +174,31 @@ struct sink *sink_new(struct ev_loop *loop, int descriptor, void (*changed)(void
     return sink;
 }
 
-static bool append_to_last(struct sink *sink, const void *data, size_t size)
+static bool can_join(const struct batch *batch, const char *path)
 {
-    pthread_mutex_lock(&sink->lock);
-    struct block *last = sink->queue ? sink->queue->prev : NULL;
-    bool fits = last && !last->path && size <= last->capacity - last->size;
-    if (fits) {
-        memcpy(last->bytes + last->size, data, size);
-        last->size += size;
-    }
-    pthread_mutex_unlock(&sink->lock);
-    return fits;
+    return batch->bytes.size < BATCH_BYTES &&
+           (path && batch->path ? strcmp(path, batch->path) == 0 : path == batch->path);
 }
 
-void sink_write(struct sink *sink, const char *path, const void *data, size_t size)
+void sink_write(struct sink *sink, const char *path, struct spool *bytes)
 {
-    if (size == 0 || (!path && append_to_last(sink, data, size)))
+    if (bytes->size == 0)
         return;
 
     if (!sink->started)
-        thread_start(write_blocks, sink);
+        thread_start(write_batches, sink);
     sink->started = true;
-
-    size_t capacity = size < BLOCK_BYTES_MIN ? BLOCK_BYTES_MIN : size;
-    struct block *block = memory_check(malloc(sizeof *block + capacity));
-    *block = (struct block){.path = memory_copy(path), .size = size, .capacity = capacity};
-    memcpy(block->bytes, data, size);
+    sink->queued += bytes->size;
 
     pthread_mutex_lock(&sink->lock);
-    DL_APPEND(sink->queue, block);
-    sink->backlog += capacity;
+    if (!sink->queue || !can_join(sink->queue->prev, path)) {
+        struct batch *batch = memory_new(1, sizeof *batch);
+        *batch = (struct batch){.path = memory_copy(path), .bytes.brief = true};
+        DL_APPEND(sink->queue, batch);
+        sink->backlog += BATCH_OVERHEAD_BYTES;
+    }
+    sink->backlog += bytes->size;
+    spool_move(&sink->queue->prev->bytes, bytes);
     if (sink->backlog >= FULL_BYTES)
         sink->full = true;
     pthread_mutex_unlock(&sink->lock);
@@ -204,11 +227,50 @@ uint64_t sink_progress(struct sink *sink)
     return sink->progress;
 }
 
-int sink_error(struct sink *sink, const char **path)
+uint64_t sink_queued(const struct sink *sink)
+{
+    return sink->queued;
+}
+
+int sink_take_failure(struct sink *sink, struct help_report **report)
 {
     pthread_mutex_lock(&sink->lock);
     int error = sink->error;
-    *path = sink->error_path;
     pthread_mutex_unlock(&sink->lock);
-    return error;
+    if (!error || sink->failure_taken)
+        return 0;
+
+    sink->failure_taken = true;
+    *report = NULL;
+    if (error == EPIPE)
+        return STATUS_SIGNAL + SIGPIPE;
+
+    const char *name = sink->descriptor == STDERR_FILENO ? "standard error" : "standard output";
+    *report = help_report("output-failed",
+                          HELP_ARGS("destination", sink->error_path ? sink->error_path : name,
+                                    "cause", strerror(error)));
+    return STATUS_LAUNCHER;
+}
+
+void sink_free(struct sink *sink)
+{
+    if (!sink)
+        return;
+
+    bool started = sink->started;
+    pthread_mutex_lock(&sink->lock);
+    ev_async_stop(sink->loop, &sink->wake);
+    sink->abandoned = true;
+    pthread_cond_signal(&sink->filled);
+    pthread_mutex_unlock(&sink->lock);
+    if (!started)
+        destroy(sink);
+}
+
+bool sink_streams_are_one(void)
+{
+    struct stat output;
+    struct stat errors;
+    return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+           output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
 }

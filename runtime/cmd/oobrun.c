@@ -53,10 +53,9 @@ static struct node_settings node_settings(const struct options *options, const s
 static struct job_settings job_settings(const struct options *options)
 {
     return (struct job_settings){.protocols = (int)options->pmi,
-                                 .input_rank = options->stdin_rank,
+                                 .stdio = options->stdio,
                                  .grace_s = options->grace_s,
                                  .virtual_hosts = options->launcher == NODE_FORK,
-                                 .to_terminal = !options->output_dir && isatty(STDOUT_FILENO),
                                  .preloading = options->preload.count > 0,
                                  .programs_preloaded = options->preload_binary};
 }
@@ -102,8 +101,6 @@ static int run(struct options *options, const struct plan *plan, struct timing *
                                      .job = job_settings(options),
                                      .timeout_s = options->timeout_s,
                                      .keep_going = options->keep_going,
-                                     .label = options->label,
-                                     .output_folder = options->output_dir,
                                      .timing = timing,
                                      .show_timing = options->timing,
                                      .timing_as_json = options->json};

@@ -9,7 +9,6 @@
 
 #include "help/help.h"
 #include "runtime/bootstrap/node.h"
-#include "runtime/client/merge.h"
 #include "runtime/messages/job.h"
 #include "runtime/plan/request.h"
 #include "runtime/util/strv.h"
@@ -57,9 +56,7 @@ struct options {
     bool keep_going;
 
     /* options/stdio.c */
-    enum merge_label label;
-    const char *output_dir;
-    int stdin_rank; /* a rank, INPUT_TO_ALL or INPUT_TO_NONE */
+    struct stdio_settings stdio;
 
     struct strv kept; /* values that are not among the arguments */
 };

@@ -52,8 +52,7 @@ static void stop(void *context)
     node_stop(daemon->node, STOP_PATIENCE_S, on_stopped, daemon);
     ranks_free(daemon->ranks);
     daemon->ranks = NULL;
-    capture_free(daemon->launch.capture);
-    feed_free(daemon->launch.feed);
+    job_stdio_free(daemon->launch.stdio);
 }
 
 static void on_ending_signal(struct ev_loop *loop, ev_signal *watcher, int events)
@@ -74,12 +73,7 @@ static void on_failed(void *context, int status, const struct help_report *repor
 static bool on_said(void *context, uint32_t rank, const char *lines)
 {
     const struct daemon *daemon = context;
-    if (daemon->stopping || strlen(lines) > LINE_BYTES_MAX ||
-        !channel_has_room(daemon->launch.channel, CHANNEL_ROOT, LANE_ERRORS))
-        return false;
-
-    capture_say(daemon->launch.capture, (int)rank * STREAMS + STREAM_ERRORS, lines);
-    return true;
+    return !daemon->stopping && job_stdio_say(daemon->launch.stdio, rank, lines, true);
 }
 
 /* ---- Messages while the job runs ---- */
@@ -107,18 +101,6 @@ static bool on_roll_call(void *context, const struct message *message)
     (void)message;
     struct daemon *daemon = context;
     ranks_call_roll(daemon->ranks);
-    return true;
-}
-
-static bool on_floor(void *context, const struct message *message)
-{
-    struct daemon *daemon = context;
-    int streams;
-    int source;
-    if (json_unpack(message->head, "{si si}", "streams", &streams, "source", &source) < 0)
-        return false;
-
-    capture_yield(daemon->launch.capture, streams, source);
     return true;
 }
 
@@ -182,13 +164,11 @@ static bool on_start(void *context, const struct message *message)
         return false;
 
     launch->plan = daemon->plan;
-    launch->capture = capture_new(daemon->loop, channel);
-    launch->feed = feed_new(daemon->loop, channel, launch->settings.input_rank);
+    launch->stdio = job_stdio_new(daemon->loop, channel, &launch->settings.stdio);
     daemon->ranks = ranks_new(daemon->loop, launch);
     channel_handle(channel, MESSAGE_SIGNAL, on_signal, daemon);
     channel_handle(channel, MESSAGE_TERMINATE, on_terminate, daemon);
     channel_handle(channel, MESSAGE_ROLL_CALL, on_roll_call, daemon);
-    channel_handle(channel, MESSAGE_FLOOR, on_floor, daemon);
 
     struct help_report *error = NULL;
     if (!start_wireup(daemon, &error) || !start_ranks(daemon, &error)) {

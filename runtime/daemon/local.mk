@@ -1,5 +1,7 @@
 libruntime_la_SOURCES += \
-	runtime/daemon/capture.c runtime/daemon/capture.h \
 	runtime/daemon/daemon.c runtime/daemon/daemon.h \
-	runtime/daemon/feed.c runtime/daemon/feed.h \
-	runtime/daemon/keeper.c runtime/daemon/keeper.h
+	runtime/daemon/holders.c runtime/daemon/holders.h \
+	runtime/daemon/job_stdio.c runtime/daemon/job_stdio.h \
+	runtime/daemon/keeper.c runtime/daemon/keeper.h \
+	runtime/daemon/output_reader.c runtime/daemon/output_reader.h \
+	runtime/daemon/stdin_writer.c runtime/daemon/stdin_writer.h

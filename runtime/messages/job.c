@@ -7,23 +7,22 @@
 
 json_t *job_settings_pack(const struct job_settings *settings)
 {
-    return memory_check(json_pack("{si si sf sb sb sb sb}", "protocols", settings->protocols,
-                                  "input", settings->input_rank, "grace", settings->grace_s,
-                                  "virtual", settings->virtual_hosts, "terminal",
-                                  settings->to_terminal, "preloading", settings->preloading,
-                                  "programs", settings->programs_preloaded));
+    return memory_check(json_pack("{si so sf sb sb sb}", "protocols", settings->protocols, "stdio",
+                                  stdio_settings_pack(&settings->stdio), "grace", settings->grace_s,
+                                  "virtual", settings->virtual_hosts, "preloading",
+                                  settings->preloading, "programs", settings->programs_preloaded));
 }
 
 bool job_settings_unpack(struct job_settings *settings, json_t *head)
 {
     *settings = (struct job_settings){
         .virtual_hosts = json_is_true(json_object_get(head, "virtual")),
-        .to_terminal = json_is_true(json_object_get(head, "terminal")),
         .preloading = json_is_true(json_object_get(head, "preloading")),
         .programs_preloaded = json_is_true(json_object_get(head, "programs"))};
 
-    return json_unpack(head, "{si si sF}", "protocols", &settings->protocols, "input",
-                       &settings->input_rank, "grace", &settings->grace_s) == 0 &&
+    return json_unpack(head, "{si sF}", "protocols", &settings->protocols, "grace",
+                       &settings->grace_s) == 0 &&
+           stdio_settings_unpack(&settings->stdio, json_object_get(head, "stdio")) &&
            (settings->protocols & ~WIREUP_ALL) == 0 && settings->grace_s >= 0 &&
            (settings->preloading || !settings->programs_preloaded);
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "runtime/messages/stdio.h"
 #include "runtime/overlay/channel.h"
 
 /* From oobrun. */
@@ -12,8 +13,6 @@
 #define MESSAGE_SIGNAL "job.signal"       /* {number}: pass it on to the ranks */
 #define MESSAGE_TERMINATE "job.terminate" /* {number}: likewise, and the job is ending */
 #define MESSAGE_ROLL_CALL "job.roll"      /* asks for MESSAGE_STARTED, which most jobs do without */
-#define MESSAGE_FLOOR "job.floor"         /* {streams, source}: see capture_yield() */
-#define MESSAGE_INPUT "job.input"         /* the data is standard input; none is its end */
 
 /* From oobrun too, on the files lane: each preloaded file and its pieces, and then the end. */
 #define MESSAGE_FILE "preload.file" /* {executable}; the data is its base name */
@@ -22,47 +21,14 @@
 
 /* From the daemons. */
 #define MESSAGE_STARTED "job.started" /* gathered: no more ranks will be started */
-#define MESSAGE_OUTPUT "job.output"   /* {source, ending}; the data is what the source wrote */
 #define MESSAGE_FAULT "job.fault"     /* a fault; the data is its report, if it has one */
-
-/* Gathered on each stream's lane: the ranks have ended, and their output has gone ahead. */
-#define MESSAGE_DONE "job.done"
-
-enum stream {
-    STREAM_OUTPUT,
-    STREAM_ERRORS,
-    STREAMS
-};
-
-static inline enum lane stream_lane(enum stream stream)
-{
-    return stream == STREAM_OUTPUT ? LANE_OUTPUT : LANE_ERRORS;
-}
-
-/* A source is one stream of one rank, numbered rank * STREAMS + stream. */
-#define SOURCE_NONE (-1)
-
-/* Lines up to this long are kept whole. */
-#define LINE_BYTES_MAX ((size_t)1 << 20)
-
-/* How a piece of output ends. */
-enum piece_ending {
-    PIECE_FREE, /* with a newline, or within a line too long to keep whole */
-    PIECE_OPEN, /* within a line, and has no newline itself: others should wait for the rest */
-    PIECE_LAST, /* with the stream, and has no newline */
-    PIECE_ENDINGS
-};
-
-#define INPUT_TO_ALL (-1)
-#define INPUT_TO_NONE (-2)
 
 /* What the daemons need beside the plan. */
 struct job_settings {
     int protocols;  /* enum wireup_protocols */
-    int input_rank; /* a rank, INPUT_TO_ALL or INPUT_TO_NONE */
     double grace_s; /* from the signal that ends the job to KILL */
     bool virtual_hosts;
-    bool to_terminal;        /* the ranks' standard output ends on one */
+    struct stdio_settings stdio;
     bool preloading;         /* files follow */
     bool programs_preloaded; /* and the programs are among them */
 };

@@ -7,6 +7,7 @@
 
 #include "runtime/plan/environment.h"
 #include "runtime/shell/process.h"
+#include "runtime/shell/rank_stdio.h"
 #include "runtime/util/memory.h"
 
 #define DESCRIPTORS_OF_DAEMON 48
@@ -14,7 +15,7 @@
 
 static rlim_t descriptors_needed(const struct launch *launch, uint32_t count)
 {
-    rlim_t each = STREAMS + (launch->settings.input_rank == INPUT_TO_ALL);
+    rlim_t each = STREAMS + (launch->settings.stdio.input_rank == INPUT_TO_ALL);
     if (launch->settings.protocols & WIREUP_PMIX)
         each += WIREUP_DESCRIPTORS_PER_RANK;
     else if (launch->settings.protocols & WIREUP_PMI1)
@@ -84,36 +85,25 @@ static char *find_program(const struct launch *launch, const struct app *app,
                         request->folder);
 }
 
-static int open_standard(struct launch *launch, uint32_t rank, int descriptor)
-{
-    if (descriptor == STDIN_FILENO)
-        return feed_open(launch->feed, rank);
-    if (descriptor == STDOUT_FILENO)
-        return capture_open(launch->capture, (int)rank * STREAMS + STREAM_OUTPUT,
-                            launch->settings.to_terminal);
-    return capture_open(launch->capture, (int)rank * STREAMS + STREAM_ERRORS, false);
-}
-
-static pid_t start_with_streams(struct launch *launch, uint32_t rank,
+static pid_t start_with_streams(struct launch *launch, uint32_t rank, struct strv *environment,
                                 struct process_request *request, struct fault *fault)
 {
-    int opened = 0;
-    for (; opened <= STDERR_FILENO; opened++) {
-        request->standard[opened] = open_standard(launch, rank, opened);
-        if (request->standard[opened] < 0)
-            break;
-    }
-
-    pid_t process = -1;
-    if (opened > STDERR_FILENO) {
-        process = process_start(request, fault);
-    } else {
+    struct rank_stdio stdio;
+    struct rank_program program = {request->path, request->arguments, request->folder, environment};
+    if (!rank_stdio_open(&stdio, &launch->settings.stdio, rank, &program)) {
         fault->kind = FAULT_SPAWN;
         fault->code = errno;
+        return -1;
     }
 
-    while (opened > 0)
-        close(request->standard[--opened]);
+    job_stdio_adopt(launch->stdio, rank, stdio.daemon_ends);
+    memset(stdio.daemon_ends, -1, sizeof stdio.daemon_ends);
+    memcpy(request->standard, stdio.rank_ends, sizeof request->standard);
+    request->controlling = stdio.controlling;
+    request->environment = environment->items;
+
+    pid_t process = process_start(request, fault);
+    rank_stdio_close(&stdio);
     return process;
 }
 
@@ -121,7 +111,7 @@ static void report_binding(struct launch *launch, uint32_t rank, uint32_t local_
 {
     char *line = binding_report(launch->binding, local_rank, rank);
     if (line)
-        capture_say(launch->capture, (int)rank * STREAMS + STREAM_ERRORS, line);
+        (void)job_stdio_say(launch->stdio, rank, line, false);
     free(line);
 }
 
@@ -156,7 +146,7 @@ pid_t launch_rank(struct launch *launch, uint32_t rank, uint32_t local_rank, str
     request.path = path;
     fault->kind = FAULT_PROGRAM;
     fault->code = errno;
-    pid_t process = path ? start_with_streams(launch, rank, &request, fault) : -1;
+    pid_t process = path ? start_with_streams(launch, rank, &environment, &request, fault) : -1;
 
     free(path);
     strv_clear(&environment);

@@ -7,8 +7,7 @@
 #include <sys/types.h>
 
 #include "runtime/bootstrap/node.h"
-#include "runtime/daemon/capture.h"
-#include "runtime/daemon/feed.h"
+#include "runtime/daemon/job_stdio.h"
 #include "runtime/messages/fault.h"
 #include "runtime/messages/job.h"
 #include "runtime/plan/plan.h"
@@ -21,8 +20,7 @@ struct launch {
     const struct plan *plan;
     struct job_settings settings;
     struct wireup *wireup;
-    struct capture *capture;
-    struct feed *feed;
+    struct job_stdio *stdio;
     const char *preload_folder; /* or NULL */
 
     /* Set by launch_prepare(). */

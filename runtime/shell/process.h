@@ -19,6 +19,7 @@ struct process_request {
     char *const *environment;
     const char *folder;
     int standard[3];                       /* become descriptors 0 to 2 */
+    bool controlling;                      /* the first is to be its controlling terminal */
     int pmi_descriptor;                    /* or -1 */
     const struct rlimit *descriptor_limit; /* NULL to leave it */
     const struct binding *binding;

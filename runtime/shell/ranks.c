@@ -8,9 +8,6 @@
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
 
-/* How long a process that the ranks left behind, such as a `tee`, can go on writing. */
-#define LINGER_S 1.0
-
 struct ranks {
     struct ev_loop *loop;
     struct launch *launch;
@@ -38,13 +35,8 @@ static bool is_launcher(void *context, pid_t child)
 
 static void check_finished(struct ranks *ranks)
 {
-    if (!ranks->start_ended || ranks->running > 0)
-        return;
-
-    /* A wrapper script dies of the signal at once, while the program below it uses the grace. */
-    bool in_grace = ev_is_active(&ranks->grace);
-    capture_finish(ranks->launch->capture,
-                   LINGER_S + (in_grace ? ranks->launch->settings.grace_s : 0));
+    if (ranks->start_ended && ranks->running == 0)
+        job_stdio_finish(ranks->launch->stdio);
 }
 
 static void answer_roll_call(struct ranks *ranks)
@@ -67,7 +59,7 @@ static void end_start(struct ranks *ranks)
 
     ranks->start_ended = true;
     ev_idle_stop(ranks->loop, &ranks->spawner);
-    feed_seal(ranks->launch->feed);
+    job_stdio_seal(ranks->launch->stdio);
     keeper_leave_session();
     answer_roll_call(ranks);
     check_finished(ranks);
@@ -84,7 +76,7 @@ void ranks_fail(struct ranks *ranks, int status, const struct help_report *repor
 /* A fault with the code 0 is a success. */
 static void judge(struct ranks *ranks, const struct fault *fault)
 {
-    feed_close(ranks->launch->feed, (uint32_t)fault->rank);
+    job_stdio_rank_ended(ranks->launch->stdio, (uint32_t)fault->rank);
     wireup_rank_exited(ranks->launch->wireup, (uint32_t)fault->rank, fault->code == 0);
     if (fault->code != 0 && !ranks->terminating)
         fault_send(ranks->launch->channel, fault);
@@ -212,6 +204,8 @@ void ranks_terminate(struct ranks *ranks, int number)
     }
 
     ranks->terminating = true;
+    job_stdio_terminate(ranks->launch->stdio,
+                        number == SIGKILL ? 0 : ranks->launch->settings.grace_s);
     end_start(ranks);
     check_finished(ranks);
 }

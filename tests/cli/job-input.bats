@@ -19,6 +19,35 @@ sizes() {
     equal "$(echo kept | { launch --stdin none true && cat; })" kept
 }
 
+@test "no input is consumed until a rank reads some, from a pipe, a file or a socket" {
+    loop() {
+        while read -r number; do launch -n 1 echo "$number"; done
+        launch --stdin all true
+    }
+
+    seq 3 >numbers
+    equal "$(seq 3 | loop | xargs)" "1 2 3"
+    equal "$(loop <numbers | xargs)" "1 2 3"
+    equal "$({ launch --stdin all sleep 0.2 && cat; } <numbers | xargs)" "1 2 3"
+
+    run -0 python3 -c 'import socket, subprocess, sys
+ours, theirs = socket.socketpair()
+ours.send(b"kept")
+subprocess.run(sys.argv[1:], stdin=theirs, check=True)
+print(theirs.recv(9, socket.MSG_DONTWAIT).decode())' oobrun "${LAUNCH[@]}" sleep 0.2
+    equal "$output" kept
+}
+
+@test "a rank that reads one line leaves the rest for the next command" {
+    first_then_rest() {
+        ranks --stdin 3 '! read -r line || echo "rank: $line"' && cat
+    }
+
+    seq 3 >numbers
+    equal "$(seq 3 | first_then_rest | xargs)" "rank: 1 2 3"
+    equal "$(first_then_rest <numbers | xargs)" "rank: 1 2 3"
+}
+
 @test "every rank gets binary input exactly, though some close it or never read" {
     head -c 5000001 /dev/urandom >bytes
 

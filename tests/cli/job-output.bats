@@ -14,7 +14,7 @@ load job/launch
 
 @test "an unfinished last line arrives as it is, and no whole line runs into it" {
     ranks 'case $rank in
-        1) exec 3>&1 >/dev/null; printf unfinished >&3; exec 3>&-; touch ended ;;
+        1) exec 3>&1 >/dev/null; printf unfinished >&3; sleep 0.3; exec 3>&-; touch ended ;;
         3) await ended; echo whole ;;
         esac' >out
     equal "$(tr '\n' '|' <out)" "whole|unfinished"
@@ -35,28 +35,60 @@ load job/launch
     equal "$(wc -l <out)" 56
 }
 
-@test "a prompt shows before its line ends, and the others' lines wait for that end" {
+@test "a redirected line is not cut, however long it takes, and the others' lines pass it" {
     ranks 'case $rank in
-        1) printf "name? "; await interrupted; echo answer ;;
-        3) await seen; echo other; sleep 0.2; touch interrupted ;;
-        esac' >out &
-    wait_until grep -q 'name? ' out
-    touch seen
-    wait $!
-    equal "$(<out)" $'name? answer\nother'
+        0) printf 12345; touch begun; until grep -q other out; do sleep 0.02; done; echo 678 ;;
+        3) await begun; sleep 0.3; echo other ;;
+        esac' </dev/null >out
+    equal "$(<out)" $'other\n12345678'
 }
 
-@test "a flood behind an open line is pushed back, and then arrives whole" {
+@test "a flood is not held up by a line that grows dot by dot" {
     ranks 'case $rank in
-        1) printf open; await flooding; sleep 0.5; echo " and shut" ;;
-        *) await seen; touch flooding; yes "$(printf %099d $rank)" | head -n 100000 ;;
-        esac' >out &
-    wait_until grep -q open out
+        0) until [[ -e seen ]]; do printf .; touch begun; sleep 0.05; done; echo ;;
+        3) await begun; sleep 0.3; yes $(printf %099d 0) | head -n 100000 ;;
+        esac' </dev/null >out &
+    wait_until eval '(($(wc -l <out) == 100000))'
     touch seen
     wait $!
-    equal "$(head -n 1 out)" "open and shut"
-    equal "$(tail -n +2 out | awk '{ count[$0]++ } END { for (line in count) print count[line] }' | xargs)" \
-        "100000 100000 100000"
+    equal "$(tr -s . <out | uniq -c | awk '{ print $1, length($2) }' | xargs)" "100000 99 1 1"
+}
+
+@test "a prompt shows while input is awaited, and a flood behind it is neither held up nor mixed in" {
+    mkfifo keyboard
+    ranks 'case $rank in
+        0) printf "name? "; read -r name; echo "$name" ;;
+        3) await seen; yes $(printf %099d 0) | head -n 200000; touch flooded ;;
+        esac' <>keyboard >out &
+    wait_until grep -q 'name? ' out
+    touch seen
+    wait_until test -e flooded
+    echo answer >keyboard
+    wait $!
+    equal "$(uniq -c out | cut -c -20 | xargs)" "1 name? answer 200000 000000000000"
+}
+
+@test "a progress bar reaches a log while it runs" {
+    ranks '((rank != 3)) || { printf "\r10%%"; await seen; printf "\r100%%\n"; }' >out &
+    wait_until grep -q 10% out
+    touch seen
+    wait $!
+    equal "$(<out)" $'\r10%\r100%'
+}
+
+@test "two ranks' lines of many megabytes do not mix" {
+    ranks '((rank % 2)) || { head -c 12M /dev/zero | tr "\0" $rank; echo; }' >out
+    equal "$(tr -s 02 <out | sort | xargs)" "0 2"
+    equal "$(wc -c <out)" $(((24 << 20) + 2))
+}
+
+@test "output that can be neither printed nor kept ends the job with a report" {
+    mkdir small
+    run -125 --separate-stderr unshare --mount sh -c \
+        'mount -t tmpfs -o size=64k tmpfs small && TMPDIR=$PWD/small "$@" >out' - \
+        oobrun "${LAUNCH[@]}" -b yes
+    contains "$stderr" "No space left on device"
+    reports spool-failed
 }
 
 @test "-l and --tag-output label every line" {
@@ -76,7 +108,9 @@ load job/launch
 
 @test "--output-dir writes each rank's bytes to its own file, over an earlier run's" {
     head -c 2000001 /dev/urandom >bytes
-    ranks --output-dir 'new/the logs' 'echo stale; echo stale >&2'
+    ranks -N 2 --output-dir 'new/the logs' 'echo stale; echo stale >&2'
+    mkdir 'new/the logs/attempt-2'
+    touch 'new/the logs/'{attempt-2/rank-0.out,rank-7.out.txt}
 
     run -0 ranks --output-dir 'new/the logs' '((rank == 0)) || cat bytes; ((rank != 3)) || printf oops >&2'
     equal "$output" ""
@@ -85,6 +119,7 @@ load job/launch
         cmp ../../bytes "rank-$rank.out"
     done
     equal "$(cat rank-0.out rank-?.err)" oops
+    equal "$(echo *)" "rank-0.out rank-1.out rank-2.out rank-3.err rank-3.out rank-7.out.txt"
 }
 
 @test "what a failing rank wrote last comes before the report" {
@@ -94,8 +129,14 @@ load job/launch
 }
 
 @test "a filter that outlives its rank is still heard" {
-    run -0 ranks '((rank != 1)) || { exec > >(sort); printf "2\n1\n"; }'
+    run -0 ranks '((rank != 1)) || { exec > >(sleep 2.5; sort); printf "2\n1\n"; }'
     equal "$output" $'1\n2'
+}
+
+@test "a job that fails does not wait for what its ranks left writing" {
+    run -3 --separate-stderr ranks --grace 0.2 '((rank != 1)) || {
+        setsid sh -c "trap \"\" TERM; touch up; while echo more; do sleep 0.1; done" & await up; exit 3; }'
+    reports rank-exited
 }
 
 @test "on a terminal, ranks write to one too, so libc holds no line back, and no byte changes" {
@@ -109,6 +150,44 @@ load job/launch
     script -qec "$job" /dev/null <>keyboard >screen
     cmp bytes screen
     run -1 launch bash rank.sh
+}
+
+@test "Python's print, and with --line-buffered libc's lines, outlast a rank that is killed" {
+    run -137 --separate-stderr launch -n 1 python3 -c 'import os; print("kept"); os.kill(os.getpid(), 9)'
+    equal "$output" kept
+    equal "$(launch -n 1 -x PYTHONUNBUFFERED= printenv PYTHONUNBUFFERED)" ""
+
+    run -137 --separate-stderr launch -n 1 --line-buffered perl -e 'print "kept\n"; kill 9, $$'
+    equal "$output" kept
+    run -137 --separate-stderr launch -n 1 perl -e 'print "a pipe is buffered\n"; kill 9, $$'
+    equal "$output" ""
+}
+
+@test "a program that loads Open MPI writes to a terminal, also through a library or a wrapper" {
+    mkdir lib
+    echo '#include <mpi.h>
+        int ask(int *flag) { return MPI_Initialized(flag); }' >ask.c
+    echo '#include <stdio.h>
+        #include <unistd.h>
+        int ask(int *); int main(void) { int flag; ask(&flag); printf("%d\n", isatty(1)); }' >main.c
+    mpicc.openmpi -shared -fPIC ask.c -o lib/libask.so
+    cc main.c -Llib -lask -Wl,-rpath,'$ORIGIN/lib' -o solver
+    printf '#!/bin/sh\nexec "$@"\n' >wrapper
+    chmod +x wrapper
+
+    equal "$(launch -n 1 ./solver)" 1
+    equal "$(launch -n 1 env A=b ./solver)" 1
+    equal "$(launch -n 1 ./wrapper ./solver -in x)" 1
+    equal "$(launch -n 1 sh -c 'cd . && ./solver')" 1
+    launch -n 1 gzip -c ./solver >packed
+    gunzip <packed | cmp - solver
+}
+
+@test "when the pseudo-terminals run out, the other ranks write to pipes" {
+    run -0 unshare --mount sh -c 'mount -t devpts -o newinstance,max=3 devpts /dev/pts && "$@"' - \
+        oobrun -n 8 --line-buffered bash -c 'touch up-$OOB_RANK
+            until [[ -e up-7 ]]; do sleep 0.02; done; [[ -t 1 ]]; echo $?'
+    equal "$(sort <<<"$output" | xargs)" "0 0 0 1 1 1 1 1"
 }
 
 @test "a closed pipe ends the job with 141 and no report" {

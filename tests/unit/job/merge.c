@@ -8,115 +8,179 @@
 #include "tests/support/random.h"
 #include "tests/unit/plan/fixture.h"
 
-#define PATIENCE_S 5.0
 #define SOURCES 6
 #define ROUNDS 200
 #define STEPS 400
 #define PIECE_BYTES_MAX 40
+#define MINUTE_TICKS ((int)(60 / MERGE_TICK_S))
+#define MIB ((size_t)1 << 20)
 
-struct screen {
-    struct merge *merge;
-    FILE *stream;
+/* For free(). */
+static char *take_ready(struct merge *merge, size_t *size)
+{
     char *text;
+    FILE *stream = memory_check(open_memstream(&text, size));
+    char buffer[SPOOL_READ_BYTES];
+    struct spool_cursor cursor = {0};
+    const char *bytes;
+
+    for (ssize_t got; (got = spool_read(&merge->ready, &cursor, buffer, &bytes)) != 0;)
+        REQUIRE(got > 0 && fwrite(bytes, 1, (size_t)got, stream) == (size_t)got);
+    memory_close(stream);
+    spool_clear(&merge->ready);
+    return text;
+}
+
+static void expect_ready(struct merge *merge, const char *expected)
+{
     size_t size;
-};
+    char *text = take_ready(merge, &size);
 
-static void write_screen(void *context, const char *bytes, size_t size)
-{
-    struct screen *screen = context;
-
-    REQUIRE(fwrite(bytes, 1, size, screen->stream) == size && fflush(screen->stream) == 0);
+    expect_text(text, expected);
+    free(text);
 }
 
-static void screen_open(struct screen *screen, enum merge_label label)
+static void add(struct merge *merge, struct merge_source *source, const char *text)
 {
-    screen->stream = memory_check(open_memstream(&screen->text, &screen->size));
-    screen->merge = merge_new(&(struct merge_settings){.label = label,
-                                                       .tidy = label != MERGE_LABEL_NONE,
-                                                       .patience_s = PATIENCE_S,
-                                                       .write = write_screen,
-                                                       .context = screen});
-    REQUIRE(fflush(screen->stream) == 0);
+    merge_add(merge, source, text, strlen(text));
 }
 
-static void screen_close(struct screen *screen)
+static void tick(struct merge *merge, int ticks, bool input_awaited)
 {
-    merge_free(screen->merge);
-    memory_close(screen->stream);
-    free(screen->text);
+    for (int i = 0; i < ticks && merge_needs_ticks(merge); i++)
+        merge_tick(merge, input_awaited);
 }
 
-static void add(struct screen *screen, int source, enum piece_ending ending, const char *text,
-                double now_s)
+TEST(a_redirected_line_is_never_cut_and_holds_nobody_up)
 {
-    merge_add(screen->merge, &(struct piece){source, ending, text, strlen(text)}, now_s);
+    struct merge merge = {0};
+    struct merge_source slow = {.may_prompt = true};
+    struct merge_source other = {0};
+
+    add(&merge, &slow, "12345");
+    tick(&merge, MINUTE_TICKS, false);
+    add(&merge, &other, "other\n");
+    expect_ready(&merge, "other\n");
+
+    add(&merge, &slow, "678\n");
+    expect_ready(&merge, "12345678\n");
+    CU_ASSERT_FALSE(merge_needs_ticks(&merge));
 }
 
-TEST(an_open_line_is_broken_only_when_others_have_waited_long)
+TEST(a_redirected_prompt_shows_and_the_others_wait_for_its_answer)
 {
-    struct screen screen;
+    struct merge merge = {0};
+    struct merge_source asker = {.may_prompt = true};
+    struct merge_source other = {0};
 
-    screen_open(&screen, MERGE_LABEL_RANK);
-    add(&screen, 2, PIECE_OPEN, "name? ", 10);
-    CU_ASSERT(merge_deadline(screen.merge) == 0);
-    add(&screen, 6, PIECE_FREE, "news\n", 11);
-    merge_expire(screen.merge, 14.9);
-    expect_text(screen.text, "[1] name? ");
+    add(&merge, &asker, "name? ");
+    add(&merge, &other, "not a prompt");
+    tick(&merge, 2, true);
+    add(&merge, &other, "\n");
+    tick(&merge, MINUTE_TICKS, true);
+    expect_ready(&merge, "name? ");
 
-    merge_excuse(screen.merge, 14.9);
-    merge_expire(screen.merge, 19);
-    expect_text(screen.text, "[1] name? ");
-
-    merge_expire(screen.merge, merge_deadline(screen.merge));
-    add(&screen, 2, PIECE_FREE, "late\n", 30);
-    expect_text(screen.text, "[1] name? \n[3] news\n[1] late\n");
-    screen_close(&screen);
+    merge_answer(&merge);
+    expect_ready(&merge, "\nnot a prompt\n");
 }
 
-TEST(a_crowd_behind_an_open_line_leaves_only_its_source_to_be_read)
+TEST(on_a_terminal_an_open_line_is_broken_when_others_have_waited_a_second)
 {
-    struct screen screen;
-    size_t waiting = 0;
+    struct merge merge = {.terminal = true, .labelled = true};
+    struct merge_source asker = {.label = "[1] "};
+    struct merge_source other = {.label = "[3] "};
 
-    screen_open(&screen, MERGE_LABEL_NONE);
-    add(&screen, 4, PIECE_OPEN, "open", 1);
-    for (; merge_floor(screen.merge) == SOURCE_NONE; waiting += strlen("crowd\n")) {
-        REQUIRE(waiting < 8 * LINE_BYTES_MAX);
-        add(&screen, 0, PIECE_FREE, "crowd\n", 1);
+    add(&merge, &asker, "name? ");
+    tick(&merge, 2, false);
+    add(&merge, &other, "news\n");
+    tick(&merge, (int)(0.8 / MERGE_TICK_S), false);
+    expect_ready(&merge, "[1] name? ");
+
+    tick(&merge, (int)(0.3 / MERGE_TICK_S), false);
+    add(&merge, &asker, "late\n");
+    expect_ready(&merge, "\n[3] news\n[1] late\n");
+}
+
+TEST(a_progress_bar_reaches_a_log_and_no_line_runs_into_it)
+{
+    struct merge merge = {0};
+    struct merge_source bar = {0};
+    struct merge_source other = {0};
+
+    add(&merge, &bar, "\r10%");
+    tick(&merge, 2, false);
+    add(&merge, &bar, "\r20%");
+    tick(&merge, 2, false);
+    add(&merge, &other, "news\n");
+    add(&merge, &bar, "\n");
+    expect_ready(&merge, "\r10%\r20%\nnews\n");
+}
+
+TEST(last_lines_come_last_and_only_text_is_kept_apart)
+{
+    struct merge merge = {0};
+    struct merge_source source = {0};
+    size_t size;
+
+    for (int i = 0; i < 2; i++) {
+        add(&merge, &source, "tail");
+        merge_end(&merge, &source);
     }
-    CU_ASSERT_EQUAL(merge_floor(screen.merge), 4);
+    add(&merge, &source, "whole\n");
+    for (int i = 0; i < 2; i++) {
+        merge_add(&merge, &source, "\0b", 2);
+        merge_end(&merge, &source);
+    }
+    merge_flush(&merge);
+    merge_add_lines(&merge, NULL, "report\n", strlen("report\n"));
 
-    add(&screen, 4, PIECE_FREE, "\n", 2);
-    CU_ASSERT_EQUAL(merge_floor(screen.merge), SOURCE_NONE);
-    CU_ASSERT_EQUAL(screen.size, strlen("open\n") + waiting);
-    screen_close(&screen);
+    const char expected[] = "whole\ntail\ntail\n\0b\0b\nreport\n";
+    char *text = take_ready(&merge, &size);
+    CU_ASSERT(size == sizeof expected - 1 && memcmp(text, expected, size) == 0);
+    free(text);
 }
 
-TEST(a_report_starts_its_own_line_and_has_no_label)
+TEST(lines_longer_than_the_spools_memory_stay_whole)
 {
-    struct screen screen;
+    const size_t mebibytes = 12;
+    struct merge merge = {0};
+    struct merge_source sources[2] = {0};
+    char *block = memory_new(MIB, 1);
 
-    screen_open(&screen, MERGE_LABEL_TAG);
-    add(&screen, 3, PIECE_LAST, "tail", 1);
-    add(&screen, SOURCE_LAUNCHER, PIECE_FREE, "report\n", 1);
-    expect_text(screen.text, "[1,1]<stderr>:tail\nreport\n");
-    screen_close(&screen);
+    for (size_t i = 0; i < 2 * mebibytes; i++)
+        merge_add(&merge, &sources[i % 2], memset(block, 'a' + (int)(i % 2), MIB), MIB);
+    add(&merge, &sources[1], "\n");
+    add(&merge, &sources[0], "\n");
+
+    size_t size;
+    char *text = take_ready(&merge, &size);
+    REQUIRE(size == 2 * (mebibytes * MIB + 1));
+    CU_ASSERT_EQUAL(strspn(text, "b"), mebibytes * MIB);
+    CU_ASSERT_EQUAL(strspn(text + size / 2, "a"), mebibytes * MIB);
+    free(text);
+    free(block);
 }
 
 /* Each source writes its own letter, so that the stream can be taken apart again. */
-static void write_at_random(struct screen *screen, uint64_t *random, FILE *const *models)
+static void write_at_random(struct merge *merge, uint64_t *random, FILE *const *models)
 {
+    struct merge_source sources[SOURCES] = {{.may_prompt = true}, {.may_prompt = true}};
+
     for (int step = 0; step < STEPS + SOURCES; step++) {
         bool closing = step >= STEPS;
         int source = closing ? step - STEPS : (int)random_between(random, 0, SOURCES - 1);
-        bool open = !closing && random_percent(random, 40);
         size_t size = random_between(random, 1, PIECE_BYTES_MAX);
         char text[PIECE_BYTES_MAX + 2] = "";
 
         memset(text, 'a' + source, size);
-        text[size] = open ? '\0' : '\n';
+        if (closing)
+            text[size] = '\n';
+        else if (size > 1 && random_percent(random, 60))
+            text[random_between(random, 1, size - 1)] = '\n';
+
         REQUIRE(fputs(text, models[source]) >= 0);
-        add(screen, source, open ? PIECE_OPEN : PIECE_FREE, text, 1);
+        add(merge, &sources[source], text);
+        tick(merge, (int)random_between(random, 0, 3), random_percent(random, 50));
     }
 }
 
@@ -125,32 +189,32 @@ TEST(any_interleaving_keeps_every_line_whole_and_in_order)
     uint64_t random = unit_seed();
 
     for (int round = 0; round < ROUNDS; round++) {
-        struct screen screen;
+        struct merge merge = {0};
         FILE *models[SOURCES];
         char *texts[SOURCES];
         size_t sizes[SOURCES];
         size_t seen[SOURCES] = {0};
 
-        screen_open(&screen, MERGE_LABEL_NONE);
         for (int source = 0; source < SOURCES; source++)
             models[source] = memory_check(open_memstream(&texts[source], &sizes[source]));
-        write_at_random(&screen, &random, models);
+        write_at_random(&merge, &random, models);
         for (int source = 0; source < SOURCES; source++)
             memory_close(models[source]);
 
-        for (const char *line = screen.text; *line;) {
+        size_t size;
+        char *text = take_ready(&merge, &size);
+        for (const char *line = text; *line; line += size) {
             int source = *line - 'a';
-            size_t size = strcspn(line, "\n") + 1;
 
+            size = strcspn(line, "\n") + 1;
             REQUIRE(source >= 0 && source < SOURCES);
             REQUIRE(strncmp(line, texts[source] + seen[source], size) == 0);
             seen[source] += size;
-            line += size;
         }
         for (int source = 0; source < SOURCES; source++) {
             CU_ASSERT_EQUAL(seen[source], sizes[source]);
             free(texts[source]);
         }
-        screen_close(&screen);
+        free(text);
     }
 }

@@ -51,7 +51,7 @@ TEST(values_reach_their_fields)
     CU_ASSERT(options->fanout == 2 && options->start_window == 3 && options->start_from_root);
     CU_ASSERT(options->start_timeout_s == 4 && options->peer_timeout_s == 0.5);
     CU_ASSERT(options->timeout_s == 6 && options->grace_s == 0 && options->keep_going);
-    CU_ASSERT(options->label == MERGE_LABEL_TAG && options->stdin_rank == INPUT_TO_NONE);
+    CU_ASSERT(strstr(options->stdio.label, "<%s>") && options->stdio.input_rank == INPUT_TO_NONE);
     CU_ASSERT(options->timing && options->json && options->preload_binary && !options->dry_run);
     expect_text(options->rsh, "r");
     expect_text(options->daemon, "d");
@@ -59,7 +59,7 @@ TEST(values_reach_their_fields)
     expect_text(options->device, "v");
     expect_text(options->iface, "i");
     expect_text(options->ports, "1-2");
-    expect_text(options->output_dir, "o");
+    expect_text(options->stdio.folder, "o");
     REQUIRE(options->preload.count == 3);
     expect_text(options->preload.items[0], "a,b");
     expect_text(options->preload.items[2], "d");

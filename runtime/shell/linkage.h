@@ -1,0 +1,13 @@
+/* Which libraries a program will load, as far as its files tell without running it. */
+#ifndef RUNTIME_SHELL_LINKAGE_H
+#define RUNTIME_SHELL_LINKAGE_H
+
+#include <stdbool.h>
+
+#include "runtime/shell/rank_stdio.h"
+
+/* Whether the program is linked with Open MPI, itself or through its libraries. For a script or a
+ * known wrapper, such as `env` or `numactl`, the programs among its arguments count. */
+bool linkage_has_open_mpi(const struct rank_program *program);
+
+#endif
