@@ -11,8 +11,13 @@
 
 /* What one turn does at most. */
 #define BATCH_DATAGRAMS 64
-#define BATCHES_A_LINK 4
+#define DATAGRAMS_A_LINK 256
+#define BATCHES_A_LINK 16 /* a link may give few at a time */
 #define TIMERS_A_TURN 256
+
+/* While datagrams are left unread, most timers wait for answers that are among them. Their probes
+ * would bring more answers than a turn reads. */
+#define TIMERS_BEHIND_INPUT 16
 
 /* More messages than this would leave the processor's cache before the user reads them. Where
  * datagrams hold many each, a batch is smaller. */
@@ -131,8 +136,8 @@ static void receive(oob_endpoint *endpoint, enum link_index index)
     if (!link)
         return;
     endpoint->links.receivable[index] |= endpoint->settings.link.busy_poll;
-    for (int batch = 0;
-         batch < BATCHES_A_LINK && endpoint->links.receivable[index] && *delivered < enough;
+    for (size_t batch = 0, total = 0; endpoint->links.receivable[index] && batch < BATCHES_A_LINK &&
+                                      total < DATAGRAMS_A_LINK && *delivered < enough;
          batch++) {
         size_t capacity = endpoint->turn.is_dense ? DENSE_BATCH_DATAGRAMS : BATCH_DATAGRAMS;
         uint64_t before = *delivered;
@@ -147,6 +152,7 @@ static void receive(oob_endpoint *endpoint, enum link_index index)
         size_t count = link->operations->receive(link, datagrams, capacity);
         endpoint->links.receivable[index] |= count == capacity;
         input_batch(endpoint, datagrams, count);
+        total += count;
         if (count > 0)
             endpoint->turn.is_dense = *delivered - before >= count * DENSE_MESSAGES_A_DATAGRAM;
     }
@@ -154,10 +160,11 @@ static void receive(oob_endpoint *endpoint, enum link_index index)
 
 static void run_timers(oob_endpoint *endpoint)
 {
+    const bool *unread = endpoint->links.receivable;
+    int most = unread[ON_UD] || unread[ON_UDP] ? TIMERS_BEHIND_INPUT : TIMERS_A_TURN;
     struct peer *peer;
 
-    for (int i = 0;
-         i < TIMERS_A_TURN && (peer = deadlines_take(&endpoint->peers.deadlines, endpoint->now));
+    for (int i = 0; i < most && (peer = deadlines_take(&endpoint->peers.deadlines, endpoint->now));
          i++) {
         if (peer_awaits_hello(peer) && hello_failure(peer)) {
             ending_unknown_host(peer);

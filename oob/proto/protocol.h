@@ -54,7 +54,8 @@ struct protocol {
     const struct protocol_hooks *hooks;
     struct inbox_reader reader; /* its context is the connection */
 
-    size_t queued; /* the cost of all chunks in outboxes, in bytes */
+    size_t queued;             /* the cost of all chunks in outboxes, in bytes */
+    uint64_t next_probe_at[2]; /* spaces the probes to peers that are not awaited, and are */
     struct budget budget;
     struct closed closed;
     struct protocol_counters counters;

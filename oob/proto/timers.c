@@ -8,6 +8,12 @@
 #define PROBES_A_TIMEOUT 64
 #define KEEPALIVES_A_TIMEOUT 4
 
+/* All of an endpoint's connections together repeat probes no more often than this. Thousands that
+ * are silent at once are more likely lost in our own full queue than dead, and the answers to
+ * their probes would keep it full. */
+#define PROBE_SPACING (200 * MICROSECOND)
+#define PROBES_A_TIMEOUT_MIN 16
+
 /* A short silence is more often a peer that is not running than a loss, so a probe carries no data
  * (its answer tells what is missing). Only after a long one is the window given up. */
 #define GIVE_UP_SILENCES 3
@@ -48,6 +54,16 @@ static bool is_outstanding(const struct connection *connection)
     return awaits_ack(connection) || has_data_outstanding(connection);
 }
 
+/* Takes up to a quarter off a delay, by an amount that is fixed for one connection and one silence.
+ * Peers that began together would otherwise overflow the same queue together at every attempt. */
+static uint64_t spread(const struct connection *connection, uint64_t delay)
+{
+    const uint8_t *salt = connection->salt;
+    uint8_t share = (uint8_t)(salt[0] + (salt[1] | 1) * connection->traffic->silences);
+
+    return delay - delay / 4 * share / UINT8_MAX;
+}
+
 static uint64_t probe_at(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
@@ -62,7 +78,8 @@ static uint64_t probe_at(const struct connection *connection)
 
     uint64_t longest =
         earlier(connection_timeout(connection) / PROBES_A_TIMEOUT, PROBE_INTERVAL_MAX);
-    return traffic->probe_from + MAX(delay, MIN(delay << MIN(traffic->silences, 10), longest));
+    uint64_t backoff = MIN(delay << MIN(traffic->silences, 10), longest);
+    return traffic->probe_from + MAX(delay, spread(connection, backoff));
 }
 
 static uint64_t keepalive_at(const struct connection *connection)
@@ -114,12 +131,37 @@ uint64_t connection_schedule(struct connection *connection, uint64_t now)
     return earlier(deadline, earlier(probe_at(connection), rest_at(connection)));
 }
 
+/* Whether silence will end the connection. A peer that nobody waits for may be busy for as long as
+ * it likes: only our own frames miss it. */
+static bool is_awaited(const struct connection *connection)
+{
+    return connection->watch_ms > 0 || !connection->remote_serial ||
+           has_data_outstanding(connection);
+}
+
+/* When the wait for a probe's answer starts to count: now, unless many others have just probed.
+ * Peers that are awaited have a line of their own, and their turn never comes too late. */
+static uint64_t take_probe_turn(struct connection *connection, uint64_t now)
+{
+    bool matters = is_awaited(connection);
+    uint64_t *next = &connection->protocol->next_probe_at[matters];
+    uint64_t latest = now + connection_timeout(connection) / (matters ? PROBES_A_TIMEOUT_MIN : 1);
+    uint64_t turn = MAX(*next, now);
+
+    if (matters && connection->traffic->silences == 0)
+        return now;
+    if (turn > latest)
+        return latest;
+    *next = turn + PROBE_SPACING;
+    return turn;
+}
+
 static void probe(struct connection *connection, uint64_t now)
 {
     struct traffic *traffic = connection->traffic;
 
     connection->protocol->counters.probe_timeouts++;
-    traffic->probe_from = now;
+    traffic->probe_from = take_probe_turn(connection, now);
     traffic->silences++;
     traffic->due |= DUE_PING;
 
@@ -129,7 +171,11 @@ static void probe(struct connection *connection, uint64_t now)
 
     bool long_silence =
         traffic->silences >= GIVE_UP_SILENCES && now - connection->answered_at >= GIVE_UP_AFTER;
-    if (long_silence && (!traffic->given_up || traffic->silences % GIVE_UP_AGAIN_SILENCES == 0)) {
+
+    /* Where few packets get through, a lone one is better sent again than asked about. Every other
+     * probe stays bare, in case it is the packet's size that stops it. */
+    uint32_t period = traffic->flight.with_data == 1 ? 2 : GIVE_UP_AGAIN_SILENCES;
+    if (long_silence && (!traffic->given_up || traffic->silences % period == 0)) {
         traffic->given_up = true;
         flight_lose_all(&traffic->flight);
         congestion_collapse(&traffic->flight.congestion);
@@ -150,10 +196,9 @@ static void excuse_own_absence(struct connection *connection, uint64_t now)
         connection->answered_at = now - timeout / 2;
 }
 
-/* A peer that nobody waits for may be busy for as long as it likes: only our own frames miss it. */
 static enum connection_end time_out(struct connection *connection)
 {
-    if (connection->watch_ms > 0 || !connection->remote_serial || has_data_outstanding(connection))
+    if (is_awaited(connection))
         return CONNECTION_TIMED_OUT;
     connection_rest(connection);
     connection->owes_routes = true;

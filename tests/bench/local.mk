@@ -2,6 +2,10 @@ check_PROGRAMS += crowd
 crowd_SOURCES = tests/bench/crowd.c
 crowd_LDADD = libcore.la
 
+check_PROGRAMS += incast
+incast_SOURCES = tests/bench/incast.c
+incast_LDADD = libcore.la
+
 # tests/bench/run builds these itself, so that the project's build needs none of the peers.
 EXTRA_DIST += \
 	tests/bench/cost.c \

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from programs import BUILD, TRIAL_SECONDS_MAX, find_number, run
+from programs import BUILD, SUPPORT, TRIAL_SECONDS_MAX, find_number, run
 from rows import Goal, Row, Trial, TrialFailed, point
 
 HOSTS = [100, 300, 1000]
@@ -28,7 +29,7 @@ WAIT = '[ "$PMI_RANK" != 0 ] || echo fenced; read -r _ || true'
 
 
 def prepare() -> None:
-    """There is nothing to build."""
+    subprocess.run(["make", "-s", "incast", "stock-limits.la"], cwd=BUILD, check=True)
 
 
 def enter() -> None:
@@ -86,6 +87,12 @@ def idle_percent(seconds: float) -> float:
     return 100 * max(used) / seconds
 
 
+def incast(peers: int, size: int, figure: str) -> float:
+    """As an ordinary user, whose hub has a short queue."""
+    command = ["env", f"OOB_BUILD={BUILD}", str(SUPPORT / "as-user"), str(BUILD / "incast")]
+    return float(json.loads(run([*command, str(peers), str(size)]))[figure])
+
+
 def by_hosts(measure: Callable[[int], float]) -> dict[str, Trial]:
     return {point("oob", hosts): partial(measure, hosts) for hosts in HOSTS}
 
@@ -100,4 +107,10 @@ def rows(scale: float) -> list[Row]:
             by_hosts(kibibytes_a_host), flat, runs=3),
         Row("scale-idle", f"busiest process of {HOSTS[0]} idle hosts", "% of a core (goal: 0.1)",
             {"oob": partial(idle_percent, IDLE_SECONDS * scale)}, runs=1),
+        Row("scale-incast", "100 B from many peers at once, by peers",
+            "packets that the hub sends a peer (goal: 10)",
+            {point("oob", peers): partial(incast, peers, 100, "sent_a_peer")
+             for peers in (1000, 10000)}, runs=3),
+        Row("scale-incast-bulk", "100 KB from each of 5,000 peers at once", "s",
+            {"oob": partial(incast, 5000, 100000, "seconds")}, runs=3),
     ]  # fmt: skip

@@ -32,5 +32,11 @@ test_sim_promises_SOURCES = \
 test_sim_promises_LDADD = libunit.la $(STORM_LIBS)
 test_sim_promises_LDFLAGS = $(STORM_FLAGS)
 
+check_PROGRAMS += test-sim-incast
+TESTS += test-sim-incast
+test_sim_incast_SOURCES = tests/sim/transport/incast.c
+test_sim_incast_LDADD = libunit.la $(STORM_LIBS)
+test_sim_incast_LDFLAGS = $(STORM_FLAGS)
+
 fuzz-protocol: libstorm.la
 fuzz-protocol: FUZZ_FLAGS = $(STORM_FLAGS)

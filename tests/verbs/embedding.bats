@@ -9,3 +9,8 @@ load ../support/guests
     on node1 env OOB_LINK=ud test-embedding
     (($(device_counter node1 rxe0 sent_pkts) > sent + 100))
 }
+
+@test "a hub takes a large message from each of 40 peers at once" {
+    run -0 on node1 env OOB_LINK=ud incast 40 100000
+    json_holds "$output" '.read_a_peer >= 100000 / 4096'
+}

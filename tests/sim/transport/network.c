@@ -27,7 +27,8 @@ void network_end(void)
         free(under_way[--count]);
 }
 
-/* 10.NET.x.y, where the generation is in the upper half of the second byte. */
+/* 10.NET.x.y, where the generation is in the upper half of the second byte. Hosts past
+ * 65,535 have higher ports. */
 struct link_address network_address(const struct host *host, enum net net)
 {
     const struct port *port = &host->ports[net];
@@ -38,7 +39,7 @@ struct link_address network_address(const struct host *host, enum net net)
                                           (uint8_t)(port->generation << 4 | net),
                                           (uint8_t)(host->index >> 8),
                                           (uint8_t)host->index},
-                                 .port = NETWORK_PORT,
+                                 .port = NETWORK_PORT + (uint32_t)(host->index >> 16),
                                  .mtu = port->mtu,
                                  .kind = net == NET_UD ? LINK_ROCE_V2 : LINK_UDP};
 }
@@ -46,6 +47,12 @@ struct link_address network_address(const struct host *host, enum net net)
 enum net network_net_of(const struct link_address *address)
 {
     return MIN(address->host[13] & 0xf, NETS);
+}
+
+size_t network_host_of(const struct link_address *address)
+{
+    return (size_t)(address->port - NETWORK_PORT) << 16 | (size_t)address->host[14] << 8 |
+           address->host[15];
 }
 
 struct packet *packet_new(const struct host *from, enum net net, const struct link_address *target,
@@ -145,7 +152,7 @@ uint64_t network_next_arrival(void)
 
 static struct fake_link *receiver_of(const struct packet *packet)
 {
-    size_t index = (size_t)packet->target.host[14] << 8 | packet->target.host[15];
+    size_t index = network_host_of(&packet->target);
 
     if (index >= world.host_count)
         return NULL;

@@ -63,6 +63,9 @@ struct link_address network_address(const struct host *host, enum net net);
 /* The net of an address, or NETS. */
 enum net network_net_of(const struct link_address *address);
 
+/* The index of its host. */
+size_t network_host_of(const struct link_address *address);
+
 /* A packet of `size` bytes, which the caller fills in; and a copy. Both for free(). */
 struct packet *packet_new(const struct host *from, enum net net, const struct link_address *target,
                           size_t size);

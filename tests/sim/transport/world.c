@@ -108,8 +108,7 @@ void world_close(struct host *host)
     host->endpoint = NULL;
 }
 
-/* When the host's descriptor is next readable. */
-static uint64_t readable_at(const struct host *host)
+uint64_t world_readable_at(const struct host *host)
 {
     uint64_t time = host->poller.woken ? 0 : host->poller.armed_for;
 
@@ -121,7 +120,7 @@ static uint64_t readable_at(const struct host *host)
 
 static uint64_t turn_at(const struct host *host)
 {
-    return host->endpoint ? MAX(readable_at(host), host->paused_until) : NEVER;
+    return host->endpoint ? MAX(world_readable_at(host), host->paused_until) : NEVER;
 }
 
 bool world_step(uint64_t until)
@@ -217,10 +216,10 @@ static void sleep_until_readable(struct host *host, int timeout_ms)
     uint64_t until = timeout_ms < 0 ? NEVER : world.now + (uint64_t)timeout_ms * MILLISECOND;
 
     host->is_waiting = true;
-    while (readable_at(host) > world.now && world_step(until))
+    while (world_readable_at(host) > world.now && world_step(until))
         continue;
     host->is_waiting = false;
-    CHECK(until != NEVER || readable_at(host) <= world.now);
+    CHECK(until != NEVER || world_readable_at(host) <= world.now);
 }
 
 int poller_wait(struct poller *poller, int timeout_ms,

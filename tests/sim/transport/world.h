@@ -56,6 +56,9 @@ void world_end(void);
 int world_open(struct host *host, const char *const *options);
 void world_close(struct host *host);
 
+/* When the host's descriptor is next readable. */
+uint64_t world_readable_at(const struct host *host);
+
 /* Lets the next thing happen. False if there is none until `until`, which it then is. */
 bool world_step(uint64_t until);
 void world_run(uint64_t duration);
