@@ -83,18 +83,21 @@ static void on_tick(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
     struct console *console = timer->data;
-    bool input_awaited = console->input && input_is_awaited(console->input);
+    bool ask = false;
     bool needed = false;
 
     for (struct destination *next = NULL;
          (next = destinations_next(&console->destinations, next));) {
         if (merge_needs_ticks(&next->merge) && !sink_is_full(next->sink)) {
-            merge_tick(&next->merge, input_awaited);
+            ask |= merge_tick(&next->merge);
             destination_write(next);
         }
         needed |= merge_needs_ticks(&next->merge);
     }
 
+    if (ask && console->input_channel && input_is_awaited(console->input))
+        channel_send(console->input_channel, console->input_target,
+                     &(struct message){.kind = MESSAGE_WHO_READS});
     if (!needed)
         ev_timer_stop(loop, timer);
     update(console);
@@ -223,6 +226,18 @@ static bool on_notice(void *context, const struct message *message)
 
 /* ---- Input ---- */
 
+static bool on_reading(void *context, const struct message *message)
+{
+    struct attachment *attachment = context;
+    int rank;
+    if (json_unpack(message->head, "{si}", "rank", &rank) < 0)
+        return false;
+
+    rank_outputs_prompt(&attachment->console->outputs, (uint32_t)rank);
+    update(attachment->console);
+    return true;
+}
+
 static void on_input_failed(void *context, int error)
 {
     fail(context, STATUS_LAUNCHER,
@@ -288,6 +303,7 @@ static void set_handlers(struct channel *channel, struct attachment *attachment)
     channel_handle(channel, MESSAGE_OUTPUT, attachment ? on_output : NULL, attachment);
     channel_handle(channel, MESSAGE_SAID, attachment ? on_output : NULL, attachment);
     channel_handle(channel, MESSAGE_NOTICE, attachment ? on_notice : NULL, attachment);
+    channel_handle(channel, MESSAGE_READING, attachment ? on_reading : NULL, attachment);
     for (int stream = 0; stream < STREAMS; stream++)
         channel_hold(channel, stream_lane(stream), attachment && attachment->console->held[stream]);
 }

@@ -31,6 +31,15 @@ void destinations_open(struct destinations *destinations, struct ev_loop *loop,
                                           .file_sink = sink_new(loop, -1, changed, context)};
 }
 
+void destinations_open_kept(struct destinations *destinations, const struct destinations *real)
+{
+    bool shared = real->standard[STREAM_OUTPUT] == real->standard[STREAM_ERRORS];
+    struct destination *output = memory_new(1, sizeof *output);
+    struct destination *errors = shared ? output : memory_new(1, sizeof *errors);
+    *destinations =
+        (struct destinations){.standard = {output, errors}, .file_sink = real->file_sink};
+}
+
 struct destination *destinations_file(struct destinations *destinations, const char *path,
                                       bool *added)
 {
@@ -60,7 +69,8 @@ struct destination *destinations_next(const struct destinations *destinations,
 
 void destination_write(struct destination *destination)
 {
-    sink_write(destination->sink, destination->path, &destination->merge.ready);
+    if (destination->sink)
+        sink_write(destination->sink, destination->path, &destination->merge.ready);
 }
 
 static void free_destination(struct destination *destination)
@@ -81,7 +91,8 @@ void destinations_close_files(struct destinations *destinations)
 void destinations_close(struct destinations *destinations)
 {
     destinations_close_files(destinations);
-    sink_free(destinations->file_sink);
+    if (destinations->standard[STREAM_OUTPUT]->sink)
+        sink_free(destinations->file_sink);
     if (destinations->standard[STREAM_ERRORS] != destinations->standard[STREAM_OUTPUT])
         free_destination(destinations->standard[STREAM_ERRORS]);
     free_destination(destinations->standard[STREAM_OUTPUT]);

@@ -14,8 +14,8 @@
 
 struct destination {
     UT_hash_handle hh;
-    char *path; /* NULL for a standard stream */
-    struct sink *sink;
+    char *path;        /* NULL for a standard stream */
+    struct sink *sink; /* NULL if what is ready is kept */
     struct merge merge;
     bool shows_prompts;
 };
@@ -29,6 +29,9 @@ struct destinations {
 /* `changed` is as for sink_new(). */
 void destinations_open(struct destinations *destinations, struct ev_loop *loop,
                        void (*changed)(void *), void *context);
+
+/* Stand-ins for `real`, which keep what is meant for its standard streams. Files are written. */
+void destinations_open_kept(struct destinations *destinations, const struct destinations *real);
 
 /* Sets *added if it is new. */
 struct destination *destinations_file(struct destinations *destinations, const char *path,

@@ -6,6 +6,7 @@
 
 #define SHOW_TICKS 2   /* an unfinished line waits this long for its end */
 #define OWNER_TICKS 20 /* on a terminal, others wait until it is this old */
+#define ASK_TICKS_MAX 32
 
 #define SAMPLE_BYTES 8000 /* a stream with a NUL this near its start is binary */
 #define LIBC_BLOCK_BYTES 4096
@@ -36,8 +37,7 @@ static bool is_tidy(const struct merge *merge)
     return merge->terminal || merge->labelled;
 }
 
-/* Makes way for anything but the rest of the unfinished line that ends the stream. */
-static void end_line(struct merge *merge)
+void merge_end_line(struct merge *merge)
 {
     bool breaking = merge->within_line && (!merge->after_binary || is_tidy(merge));
     if (breaking)
@@ -77,7 +77,7 @@ static void put_lines(struct merge *merge, struct merge_source *source, const ch
     struct spool *spool = must_wait(merge, source) ? &merge->waiting : &merge->ready;
     if (spool == &merge->ready) {
         if (!source->begun)
-            end_line(merge);
+            merge_end_line(merge);
         merge->last = NULL;
         merge->within_line = false;
     }
@@ -104,7 +104,7 @@ static void disown(struct merge *merge)
 {
     merge->owner = NULL;
     if (merge->waiting.size > 0) {
-        end_line(merge);
+        merge_end_line(merge);
         spool_move(&merge->ready, &merge->waiting);
     }
 }
@@ -113,7 +113,7 @@ static void disown(struct merge *merge)
 static void show(struct merge *merge, struct merge_source *source)
 {
     if (!source->begun)
-        end_line(merge);
+        merge_end_line(merge);
     put_held(merge, source, &merge->ready);
     source->begun = merge->within_line = true;
     merge->last = source;
@@ -148,7 +148,7 @@ static void continue_line(struct merge *merge, struct merge_source *source, cons
 
     bool passing =
         !must_wait(merge, source) && (merge->owner == source || merge->sole || is_overlong(source));
-    source->held.brief = passing;
+    source->held.brief = passing && merge->ready.brief;
     spool_append(&source->held, bytes, size);
 
     if (passing) {
@@ -159,11 +159,15 @@ static void continue_line(struct merge *merge, struct merge_source *source, cons
     }
 }
 
-static bool is_due(const struct merge *merge, const struct merge_source *source, bool input_awaited)
+static bool could_be_prompt(const struct merge_source *source)
 {
-    if (merge->terminal || source->redraws)
-        return source->held_ticks >= SHOW_TICKS;
-    return input_awaited && !source->mid_block && source->quiet_ticks >= SHOW_TICKS;
+    return source->may_prompt && !source->mid_block && source->quiet_ticks >= SHOW_TICKS;
+}
+
+/* Soon after the line has stopped, and then less and less often. */
+static bool is_time_to_ask(unsigned ticks)
+{
+    return ticks % ASK_TICKS_MAX == 0 || (ticks < ASK_TICKS_MAX && (ticks & (ticks - 1)) == 0);
 }
 
 bool merge_needs_ticks(const struct merge *merge)
@@ -172,19 +176,29 @@ bool merge_needs_ticks(const struct merge *merge)
                               (merge->owned_ticks < OWNER_TICKS || merge->waiting.size > 0));
 }
 
-void merge_tick(struct merge *merge, bool input_awaited)
+bool merge_tick(struct merge *merge)
 {
     if (merge->terminal && merge->owner && ++merge->owned_ticks >= OWNER_TICKS)
         disown(merge);
 
+    bool ask = false;
     struct merge_source *source;
     struct merge_source *next;
     DL_FOREACH_SAFE (merge->watched, source, next) {
         source->held_ticks++;
         source->quiet_ticks++;
-        if (!merge->owner && is_due(merge, source, input_awaited))
+        if (!merge->terminal && !source->redraws)
+            ask |= could_be_prompt(source) && is_time_to_ask(source->quiet_ticks);
+        else if (!merge->owner && source->held_ticks >= SHOW_TICKS)
             show_and_own(merge, source);
     }
+    return ask && !merge->owner;
+}
+
+void merge_prompt(struct merge *merge, struct merge_source *source)
+{
+    if (!merge->owner && source->is_watched && could_be_prompt(source))
+        show_and_own(merge, source);
 }
 
 void merge_answer(struct merge *merge)
@@ -266,6 +280,17 @@ void merge_add_spool(struct merge *merge, struct spool *bytes)
         disown(merge);
 }
 
+void merge_add_merged(struct merge *merge, struct merge *other)
+{
+    if (other->ready.size == 0)
+        return;
+
+    merge_end_line(merge);
+    spool_move(&merge->ready, &other->ready);
+    merge->within_line = other->within_line;
+    merge->after_binary = other->after_binary;
+}
+
 static void keep_tail(struct merge *merge, struct merge_source *source)
 {
     if (merge->tails.size > 0 && !merge->tails_binary)
@@ -298,7 +323,7 @@ void merge_flush(struct merge *merge)
     if (merge->tails.size == 0)
         return;
 
-    end_line(merge);
+    merge_end_line(merge);
     spool_move(&merge->ready, &merge->tails);
     merge->within_line = true;
     merge->after_binary = merge->tails_binary;

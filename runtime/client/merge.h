@@ -65,13 +65,20 @@ void merge_add_lines(struct merge *merge, const char *label, const char *lines, 
 /* Adds all of `bytes`, which end with a newline and are left empty. */
 void merge_add_spool(struct merge *merge, struct spool *bytes);
 
+/* Adds what another merge, which has been flushed, has ready. This one must have no sources. */
+void merge_add_merged(struct merge *merge, struct merge *other);
+
+/* Makes way for anything but the rest of an unfinished line that ends the stream. */
+void merge_end_line(struct merge *merge);
+
 /* No more will come from the source, which is as new afterwards. */
 void merge_end(struct merge *merge, struct merge_source *source);
 
-/* While merge_needs_ticks(), call merge_tick() every MERGE_TICK_S. `input_awaited` says that a rank
- * which asked for input would get none yet. */
+/* While merge_needs_ticks(), call merge_tick() every MERGE_TICK_S. It gives true, now and then, while
+ * a held line could be a prompt. If its rank does wait for input, call merge_prompt(). */
 bool merge_needs_ticks(const struct merge *merge);
-void merge_tick(struct merge *merge, bool input_awaited);
+bool merge_tick(struct merge *merge);
+void merge_prompt(struct merge *merge, struct merge_source *source);
 
 /* A person has typed a line, so a prompt holds nobody up any longer. */
 void merge_answer(struct merge *merge);

@@ -108,11 +108,10 @@ static void begin_attempt(struct rank_outputs *outputs)
 {
     const struct stdio_settings *settings = outputs->settings;
     rank_outputs_clear(outputs);
-    if (++outputs->attempt == 1) {
+    if (outputs->start_s == 0)
         outputs->start_s = now_s();
-        if (settings->folder)
-            output_files_remove_stale(settings->folder);
-    }
+    if (++outputs->attempt == 1 && settings->folder)
+        output_files_remove_stale(settings->folder);
 
     for (int stream = 0; stream < STREAMS; stream++)
         outputs->patterns[stream] = output_files_pattern(settings, stream, outputs->attempt);
@@ -282,6 +281,18 @@ void rank_outputs_say(struct rank_outputs *outputs, const struct world *world, i
     for (struct route *route = outlet->routes; route < outlet->routes + ROUTES; route++) {
         if (route->destination) {
             merge_add_lines(&route->destination->merge, route->source.label, lines, size);
+            destination_write(route->destination);
+        }
+    }
+}
+
+void rank_outputs_prompt(struct rank_outputs *outputs, uint32_t rank)
+{
+    for (int stream = 0; stream < STREAMS; stream++) {
+        struct outlet *outlet = find_outlet(outputs, rank, stream);
+        struct route *route = outlet ? &outlet->routes[ROUTE_PRINTED] : NULL;
+        if (route && route->destination) {
+            merge_prompt(&route->destination->merge, &route->source);
             destination_write(route->destination);
         }
     }

@@ -42,6 +42,9 @@ void rank_outputs_add(struct rank_outputs *outputs, const struct world *world, i
 void rank_outputs_say(struct rank_outputs *outputs, const struct world *world, int source,
                       const char *lines, size_t size);
 
+/* The rank is waiting for input, so an unfinished line of its own is a prompt. */
+void rank_outputs_prompt(struct rank_outputs *outputs, uint32_t rank);
+
 /* Ends the world's sources. Once all have ended, flushing queues all that was held back. */
 void rank_outputs_end_world(struct rank_outputs *outputs, const struct world *world);
 void rank_outputs_flush(struct rank_outputs *outputs);

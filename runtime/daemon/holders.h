@@ -1,4 +1,4 @@
-/* Finds, in /proc, the processes that can still write to the pipes and terminals that we read. */
+/* Finds, in /proc, the processes at the other end of the ranks' pipes and terminals. */
 #ifndef RUNTIME_DAEMON_HOLDERS_H
 #define RUNTIME_DAEMON_HOLDERS_H
 
@@ -20,7 +20,13 @@ struct holders {
 /* `descriptor` is our end of one of that rank's pipes or terminals. */
 void holders_add(struct holders *holders, int descriptor, uint32_t rank);
 
+/* Looks for those that can write to them. */
 void holders_find(struct holders *holders);
+
+/* Calls `found` for each process that has one as its standard input and seems to wait for it. */
+void holders_find_readers(const struct holders *holders, void (*found)(void *context, uint32_t rank),
+                          void *context);
+
 void holders_clear(struct holders *holders);
 
 #endif

@@ -11,8 +11,8 @@
 
 struct job_stdio;
 
-/* Handles MESSAGE_INPUT and MESSAGE_RESIZE on the channel, and takes the `room` callbacks of the
- * output and error lanes. Make it before any of those can arrive. */
+/* Handles the client's stdio messages on the channel, and takes the `room` callbacks of the output
+ * and error lanes. Make it before any of those can arrive. */
 struct job_stdio *job_stdio_new(struct ev_loop *loop, struct channel *channel,
                                 const struct stdio_settings *settings);
 

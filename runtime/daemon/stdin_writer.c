@@ -10,6 +10,7 @@
 
 #include <utlist.h>
 
+#include "runtime/daemon/holders.h"
 #include "runtime/util/memory.h"
 
 #define BACKLOG_BYTES_MAX ((size_t)512 << 10)
@@ -230,6 +231,28 @@ static bool on_resize(void *context, const struct message *message)
     return true;
 }
 
+static void report_reading(void *context, uint32_t rank)
+{
+    const struct stdin_writer *writer = context;
+    json_t *head = memory_check(json_pack("{si}", "rank", (int)rank));
+    channel_send(writer->channel, CHANNEL_ROOT,
+                 &(struct message){.kind = MESSAGE_READING, .head = head});
+}
+
+static bool on_who_reads(void *context, const struct message *message)
+{
+    (void)message;
+    struct stdin_writer *writer = context;
+    struct holders holders = {0};
+    const struct inlet *inlet;
+    DL_FOREACH (writer->inlets, inlet)
+        holders_add(&holders, inlet->writable.fd, inlet->rank);
+
+    holders_find_readers(&holders, report_reading, writer);
+    holders_clear(&holders);
+    return true;
+}
+
 /* ---- The ranks ---- */
 
 struct stdin_writer *stdin_writer_new(struct ev_loop *loop, struct channel *channel,
@@ -242,6 +265,7 @@ struct stdin_writer *stdin_writer_new(struct ev_loop *loop, struct channel *chan
                                     .pty = settings->pty};
     channel_handle(channel, MESSAGE_INPUT, on_input, writer);
     channel_handle(channel, MESSAGE_RESIZE, on_resize, writer);
+    channel_handle(channel, MESSAGE_WHO_READS, on_who_reads, writer);
     return writer;
 }
 
@@ -279,6 +303,7 @@ void stdin_writer_free(struct stdin_writer *writer)
 {
     channel_handle(writer->channel, MESSAGE_INPUT, NULL, NULL);
     channel_handle(writer->channel, MESSAGE_RESIZE, NULL, NULL);
+    channel_handle(writer->channel, MESSAGE_WHO_READS, NULL, NULL);
 
     struct inlet *inlet;
     struct inlet *next;

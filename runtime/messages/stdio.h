@@ -11,6 +11,7 @@
 #define MESSAGE_INPUT "stdio.input"   /* {peeked}; the data is standard input, and none is its end \
                                        */
 #define MESSAGE_RESIZE "stdio.resize" /* {rows, columns}: of the terminal of --pty */
+#define MESSAGE_WHO_READS "stdio.who" /* asks for MESSAGE_READING, to tell a prompt from a pause */
 
 /* From the daemons to the client. */
 #define MESSAGE_OUTPUT "stdio.output" /* {source}; the data is what it wrote, and none is its end \
@@ -18,6 +19,7 @@
 #define MESSAGE_SAID "stdio.said"     /* {source}; the data is whole lines, said in its name */
 #define MESSAGE_NOTICE "stdio.notice" /* the data is the text of a report */
 #define MESSAGE_TAKEN "stdio.taken"   /* {bytes}: a rank has read that much of the peeked input */
+#define MESSAGE_READING "stdio.reading" /* {rank}: it is waiting for input */
 
 /* Gathered on each stream's lane: the ranks have ended, and their output has gone ahead. */
 #define MESSAGE_DONE "job.done"

@@ -15,7 +15,9 @@
 
 /* Bounds on the work for one rank. */
 #define LIBRARIES_MAX 64
-#define WORDS_MAX 16
+#define LOOKUPS_MAX 24
+#define SCRIPTS_MAX 2
+#define SCRIPT_BYTES_MAX 16384
 #define SEGMENTS_MAX 32
 #define DYNAMIC_ENTRIES_MAX 256
 #define STRING_SIZE 4096
@@ -30,9 +32,15 @@ static const char *const plain_libraries[] = {"lib[cm].so.*",    "libdl.so.*",  
                                               "libpthread.so.*", "libgcc_s.so.*",  "ld-linux*",
                                               "libstdc++.so.*",  "libselinux.so.*"};
 
-static const char *const wrappers[] = {"env",     "nice",    "nohup", "time",   "timeout",
-                                       "numactl", "taskset", "chrt",  "ionice", "hwloc-bind",
-                                       "perf",    "strace",  "sh",    "bash",   "valgrind*"};
+/* What may have a command among its arguments. */
+static const char *const wrappers[] = {"env",     "nice",    "nohup",     "time",   "timeout",
+                                       "numactl", "taskset", "chrt",      "ionice", "hwloc-bind",
+                                       "perf",    "strace",  "valgrind*", "sh",     "bash",
+                                       "exec",    "if",      "then",      "else",   "do"};
+
+static const char *const builtins[] = {"cd",   "echo",  "printf", "export", "set",   "exit",   "fi",
+                                       "for",  "while", "done",   "case",   "esac",  "source", ".",
+                                       "test", "[[]*",  "[{}]",   "ulimit", "[0-9]*"};
 
 struct elf {
     int file;
@@ -46,6 +54,9 @@ struct search {
     const struct rank_program *program;
     struct strv names; /* of the libraries met so far */
     struct strv paths; /* of the files to read, the program's first */
+    size_t paths_read;
+    struct strv scripts;
+    int lookups; /* of words, in PATH */
 };
 
 static bool matches(const char *name, const char *const *patterns, size_t count)
@@ -195,54 +206,102 @@ static bool needs_open_mpi(struct search *search, const char *path, bool *script
     return found;
 }
 
-static bool loads_open_mpi(const struct rank_program *program, const char *path, bool *script)
+/* Libraries that the search has met before are not read again. */
+static bool loads_open_mpi(struct search *search, const char *path, bool *script)
 {
-    struct search search = {.program = program};
-    strv_take(&search.paths,
-              path[0] == '/' ? memory_copy(path) : memory_format("%s/%s", program->folder, path));
+    strv_take(&search->paths, path[0] == '/'
+                                  ? memory_copy(path)
+                                  : memory_format("%s/%s", search->program->folder, path));
 
     bool found = false;
-    for (size_t i = 0; !found && i < search.paths.count; i++)
-        found = needs_open_mpi(&search, search.paths.items[i], script);
-
-    strv_clear(&search.names);
-    strv_clear(&search.paths);
+    while (!found && search->paths_read < search->paths.count)
+        found = needs_open_mpi(search, search->paths.items[search->paths_read++], script);
     return found;
 }
 
-/* ---- Wrappers ---- */
+/* ---- Wrappers and scripts ---- */
+
+static bool is_wrapper(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return matches(slash ? slash + 1 : path, wrappers, COUNT(wrappers));
+}
+
+static bool names_open_mpi(struct search *search, const char *word)
+{
+    if (word[0] == '-' || strpbrk(word, "=$<>") || matches(word, builtins, COUNT(builtins)) ||
+        is_wrapper(word) || search->lookups++ >= LOOKUPS_MAX)
+        return false;
+
+    const struct rank_program *program = search->program;
+    const char *folders = environment_get(program->environment->items, "PATH");
+    char *path = process_find(word, NULL, folders, program->folder);
+    bool script = false;
+    bool found = path && loads_open_mpi(search, path, &script);
+    if (script)
+        strv_add(&search->scripts, search->paths.items[search->paths.count - 1]);
+    free(path);
+    return found;
+}
+
+/* A rough reading of shell: a command's first word counts, and after a wrapper every word. */
+static bool runs_open_mpi(struct search *search, char *text)
+{
+    for (char *command; (command = strsep(&text, "\n;&|"));) {
+        bool wrapped = false;
+        command[strcspn(command, "#")] = '\0';
+        for (const char *word; (word = strsep(&command, " \t\"'()"));) {
+            if (*word && names_open_mpi(search, word))
+                return true;
+            wrapped |= is_wrapper(word);
+            if (*word && !wrapped && !strchr(word, '='))
+                break;
+        }
+    }
+    return false;
+}
+
+static bool script_runs_open_mpi(struct search *search, const char *path)
+{
+    char text[SCRIPT_BYTES_MAX + 1];
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return false;
+    text[read_items(file, text, 1, SCRIPT_BYTES_MAX, 0)] = '\0';
+    close(file);
+
+    char *rest = text;
+    const char *interpreter = strsep(&rest, "\n");
+    return strstr(interpreter, "sh") && runs_open_mpi(search, rest);
+}
 
 /* An argument may be a whole command, as for `sh -c`. */
-static bool wraps_open_mpi(const struct rank_program *program)
+static bool wraps_open_mpi(struct search *search)
 {
-    const char *folders = environment_get(program->environment->items, "PATH");
     bool found = false;
-    int words = 0;
-    for (char *const *argument = program->arguments + 1; *argument && !found && words < WORDS_MAX;
-         argument++) {
+    for (char *const *argument = search->program->arguments + 1; *argument && !found; argument++) {
         char *copy = memory_copy(*argument);
-        char *rest = NULL;
-        for (char *text = copy, *word;
-             !found && words < WORDS_MAX && (word = strtok_r(text, " \t\n;&", &rest));
-             text = NULL, words++) {
-            bool script = false;
-            bool plausible = word[0] != '-' && !strpbrk(word, "=$<>|");
-            char *path = plausible ? process_find(word, NULL, folders, program->folder) : NULL;
-            found = path && loads_open_mpi(program, path, &script);
-            free(path);
-        }
+        found = runs_open_mpi(search, copy);
         free(copy);
     }
+
+    for (size_t i = 0; !found && i < search->scripts.count && i < SCRIPTS_MAX; i++)
+        found = script_runs_open_mpi(search, search->scripts.items[i]);
     return found;
 }
 
 bool linkage_has_open_mpi(const struct rank_program *program)
 {
+    struct search search = {.program = program};
     bool script = false;
-    if (loads_open_mpi(program, program->path, &script))
-        return true;
+    bool found = loads_open_mpi(&search, program->path, &script);
+    if (script)
+        strv_add(&search.scripts, search.paths.items[0]);
+    if (!found && (script || is_wrapper(program->path)))
+        found = wraps_open_mpi(&search);
 
-    const char *slash = strrchr(program->path, '/');
-    return (script || matches(slash ? slash + 1 : program->path, wrappers, COUNT(wrappers))) &&
-           wraps_open_mpi(program);
+    strv_clear(&search.names);
+    strv_clear(&search.paths);
+    strv_clear(&search.scripts);
+    return found;
 }

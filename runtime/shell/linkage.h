@@ -7,7 +7,8 @@
 #include "runtime/shell/rank_stdio.h"
 
 /* Whether the program is linked with Open MPI, itself or through its libraries. For a script or a
- * known wrapper, such as `env` or `numactl`, the programs among its arguments count. */
+ * known wrapper, such as `env` or `numactl`, the programs among its arguments count, and so do
+ * those that a shell script names outright. */
 bool linkage_has_open_mpi(const struct rank_program *program);
 
 #endif

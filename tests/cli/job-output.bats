@@ -36,18 +36,20 @@ load job/launch
 }
 
 @test "a redirected line is not cut, however long it takes, and the others' lines pass it" {
+    mkfifo silent
     ranks 'case $rank in
         0) printf 12345; touch begun; until grep -q other out; do sleep 0.02; done; echo 678 ;;
-        3) await begun; sleep 0.3; echo other ;;
-        esac' </dev/null >out
+        3) await begun; sleep 0.5; echo other ;;
+        esac' <>silent >out
     equal "$(<out)" $'other\n12345678'
 }
 
 @test "a flood is not held up by a line that grows dot by dot" {
+    mkfifo silent
     ranks 'case $rank in
         0) until [[ -e seen ]]; do printf .; touch begun; sleep 0.05; done; echo ;;
         3) await begun; sleep 0.3; yes $(printf %099d 0) | head -n 100000 ;;
-        esac' </dev/null >out &
+        esac' <>silent >out &
     wait_until eval '(($(wc -l <out) == 100000))'
     touch seen
     wait $!
@@ -173,13 +175,15 @@ load job/launch
     mpicc.openmpi -shared -fPIC ask.c -o lib/libask.so
     cc main.c -Llib -lask -Wl,-rpath,'$ORIGIN/lib' -o solver
     printf '#!/bin/sh\nexec "$@"\n' >wrapper
-    chmod +x wrapper
+    printf '#!/bin/bash\nset -e # first\nA=b exec nice -n 1 ./solver\n' >script
+    chmod +x wrapper script
 
     equal "$(launch -n 1 ./solver)" 1
     equal "$(launch -n 1 env A=b ./solver)" 1
     equal "$(launch -n 1 ./wrapper ./solver -in x)" 1
     equal "$(launch -n 1 sh -c 'cd . && ./solver')" 1
-    launch -n 1 gzip -c ./solver >packed
+    equal "$(launch -n 1 ./script)" 1
+    launch -n 1 sh -c 'gzip -c ./solver' >packed
     gunzip <packed | cmp - solver
 }
 

@@ -45,10 +45,13 @@ static void add(struct merge *merge, struct merge_source *source, const char *te
     merge_add(merge, source, text, strlen(text));
 }
 
-static void tick(struct merge *merge, int ticks, bool input_awaited)
+/* `reader` is the source whose rank waits for input, or NULL. */
+static void tick(struct merge *merge, int ticks, struct merge_source *reader)
 {
-    for (int i = 0; i < ticks && merge_needs_ticks(merge); i++)
-        merge_tick(merge, input_awaited);
+    for (int i = 0; i < ticks && merge_needs_ticks(merge); i++) {
+        if (merge_tick(merge) && reader)
+            merge_prompt(merge, reader);
+    }
 }
 
 TEST(a_redirected_line_is_never_cut_and_holds_nobody_up)
@@ -58,7 +61,7 @@ TEST(a_redirected_line_is_never_cut_and_holds_nobody_up)
     struct merge_source other = {0};
 
     add(&merge, &slow, "12345");
-    tick(&merge, MINUTE_TICKS, false);
+    tick(&merge, MINUTE_TICKS, NULL);
     add(&merge, &other, "other\n");
     expect_ready(&merge, "other\n");
 
@@ -75,9 +78,9 @@ TEST(a_redirected_prompt_shows_and_the_others_wait_for_its_answer)
 
     add(&merge, &asker, "name? ");
     add(&merge, &other, "not a prompt");
-    tick(&merge, 2, true);
+    tick(&merge, 2, &asker);
     add(&merge, &other, "\n");
-    tick(&merge, MINUTE_TICKS, true);
+    tick(&merge, MINUTE_TICKS, &asker);
     expect_ready(&merge, "name? ");
 
     merge_answer(&merge);
@@ -91,12 +94,12 @@ TEST(on_a_terminal_an_open_line_is_broken_when_others_have_waited_a_second)
     struct merge_source other = {.label = "[3] "};
 
     add(&merge, &asker, "name? ");
-    tick(&merge, 2, false);
+    tick(&merge, 2, NULL);
     add(&merge, &other, "news\n");
-    tick(&merge, (int)(0.8 / MERGE_TICK_S), false);
+    tick(&merge, (int)(0.8 / MERGE_TICK_S), NULL);
     expect_ready(&merge, "[1] name? ");
 
-    tick(&merge, (int)(0.3 / MERGE_TICK_S), false);
+    tick(&merge, (int)(0.3 / MERGE_TICK_S), NULL);
     add(&merge, &asker, "late\n");
     expect_ready(&merge, "\n[3] news\n[1] late\n");
 }
@@ -108,9 +111,9 @@ TEST(a_progress_bar_reaches_a_log_and_no_line_runs_into_it)
     struct merge_source other = {0};
 
     add(&merge, &bar, "\r10%");
-    tick(&merge, 2, false);
+    tick(&merge, 2, NULL);
     add(&merge, &bar, "\r20%");
-    tick(&merge, 2, false);
+    tick(&merge, 2, NULL);
     add(&merge, &other, "news\n");
     add(&merge, &bar, "\n");
     expect_ready(&merge, "\r10%\r20%\nnews\n");
@@ -180,7 +183,7 @@ static void write_at_random(struct merge *merge, uint64_t *random, FILE *const *
 
         REQUIRE(fputs(text, models[source]) >= 0);
         add(merge, &sources[source], text);
-        tick(merge, (int)random_between(random, 0, 3), random_percent(random, 50));
+        tick(merge, (int)random_between(random, 0, 3), &sources[random_between(random, 0, SOURCES - 1)]);
     }
 }
 
