@@ -214,7 +214,7 @@ void routes_widen(struct peer *peer, uint16_t mtu)
 
 void routes_narrow(struct peer *peer)
 {
-    peer->connection.traffic->flight.strikes = 0;
+    flight_forget_path(&peer->connection.traffic->flight);
     if (peer->route.mtu == LINK_MTU_MIN)
         return;
     peer->route.mtu = LINK_MTU_MIN;

@@ -70,7 +70,8 @@ static size_t serve(oob_endpoint *endpoint, struct peer *peer)
     size_t bytes = transmit(peer, BURSTS_A_PEER);
     path_probe_run(peer);
 
-    if (peer->wants_room && !connection_has_unacknowledged(&peer->connection)) {
+    if (peer->wants_room &&
+        connection_is_within_share(&peer->connection, endpoint->settings.send_budget / 4 * 3)) {
         peer->wants_room = false;
         events_writable(&endpoint->events);
     }

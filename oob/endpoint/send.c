@@ -43,7 +43,7 @@ static bool is_direct(const oob_endpoint *endpoint, const struct outgoing *messa
 static int check_budget(oob_endpoint *endpoint, struct peer *peer)
 {
     if (endpoint->protocol.queued <= endpoint->settings.send_budget ||
-        !connection_has_unacknowledged(&peer->connection))
+        connection_is_within_share(&peer->connection, endpoint->settings.send_budget))
         return OOB_OK;
 
     if (!endpoint->events.writable)

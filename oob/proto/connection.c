@@ -4,6 +4,9 @@
 
 #include <sodium.h>
 
+/* Enough to keep small messages flowing, however many peers share the send budget. In bytes. */
+#define SHARE_MIN ((size_t)64 * 1024)
+
 bool connection_init(struct connection *connection, struct protocol *protocol, uint32_t slot,
                      bool initiator)
 {
@@ -43,7 +46,7 @@ bool connection_wake(struct connection *connection)
         .next_offset = connection->sent,
         .inbox = {.received = connection->received, .message_start = connection->received},
         .request = {.credit = &connection->credit},
-        .announced = connection->credit.limit,
+        .announced = connection_offer(connection),
         .due = connection->owes_routes ? DUE_ROUTES : 0,
         .ack_at = NEVER,
     };
@@ -63,6 +66,7 @@ void connection_rest(struct connection *connection)
     connection->sent = traffic->outbox.end;
     connection->received = traffic->inbox.message_start;
     budget_cancel(&connection->protocol->budget, &traffic->request);
+    budget_settle(&connection->protocol->budget, &traffic->request, UINT64_MAX);
     inbox_free(&traffic->inbox);
     spares_free(&connection->protocol->reader.spares);
     flight_free(&traffic->flight);
@@ -77,6 +81,7 @@ static void drop_chunks(struct connection *connection, uint64_t offset, int stat
 
     while ((chunk = outbox_take(&connection->traffic->outbox, offset))) {
         protocol->queued -= chunk->cost;
+        protocol->outboxes -= !connection->traffic->outbox.chunks;
         if (chunk->owner)
             protocol->hooks->returned(connection, chunk, status);
         else
@@ -119,9 +124,15 @@ bool connection_send(struct connection *connection, const struct outgoing *messa
 {
     struct protocol *protocol = connection->protocol;
 
-    if ((!connection->traffic && !connection_wake(connection)) ||
-        !outbox_add(&connection->traffic->outbox, message, &protocol->queued))
+    if (!connection->traffic && !connection_wake(connection))
         return false;
+
+    struct outbox *outbox = &connection->traffic->outbox;
+    size_t before = outbox->cost;
+    if (!outbox_add(outbox, message))
+        return false;
+    protocol->queued += outbox->cost - before;
+    protocol->outboxes += before == 0;
     protocol->counters.messages_sent++;
     protocol->counters.bytes_sent += message->size;
     return true;
@@ -139,51 +150,22 @@ bool connection_adopt(struct connection *connection, struct connection *source)
 {
     if (!connection_wake(connection))
         return false;
+    connection->protocol->outboxes -=
+        connection->traffic->outbox.chunks && source->traffic->outbox.chunks;
     outbox_adopt(&connection->traffic->outbox, &source->traffic->outbox);
     return true;
-}
-
-static void announce_credit(struct traffic *traffic)
-{
-    traffic->due |= DUE_CREDIT;
-    traffic->connection->protocol->hooks->woken(traffic->connection);
-}
-
-void connection_admit(struct protocol *protocol)
-{
-    struct credit_request *request;
-
-    while ((request = budget_admit(&protocol->budget))) {
-        struct traffic *traffic =
-            (struct traffic *)((char *)request - offsetof(struct traffic, request));
-
-        traffic->granted = MIN(request->credit->limit, request->wish);
-        announce_credit(traffic);
-    }
-}
-
-void connection_release(struct protocol *protocol, struct connection *connection, size_t size)
-{
-    struct traffic *traffic = connection ? connection->traffic : NULL;
-
-    budget_release(&protocol->budget, connection ? &connection->credit : NULL,
-                   WIRE_MESSAGE_HEAD_SIZE + size);
-
-    /* A sender that runs out before it hears of a smaller step will ask. */
-    if (traffic && traffic->request.prev && traffic->request.need <= connection->credit.limit) {
-        budget_cancel(&protocol->budget, &traffic->request);
-        traffic->granted = MAX(traffic->granted, traffic->request.need);
-        announce_credit(traffic);
-    } else if (traffic && connection->credit.limit - traffic->announced >= WIRE_FREE_WINDOW / 2) {
-        announce_credit(traffic);
-    }
-    if (protocol->budget.queue)
-        connection_admit(protocol);
 }
 
 bool connection_has_unacknowledged(const struct connection *connection)
 {
     return connection->traffic && connection->traffic->outbox.chunks;
+}
+
+bool connection_is_within_share(const struct connection *connection, size_t budget)
+{
+    size_t held = connection->traffic ? connection->traffic->outbox.cost : 0;
+
+    return held <= MIN(budget, SHARE_MIN) || held <= budget / connection->protocol->outboxes;
 }
 
 uint64_t connection_unsent(const struct connection *connection)
@@ -202,8 +184,7 @@ void connection_reroute(struct connection *connection, bool failed)
         return;
     if (failed)
         flight_lose_all(&traffic->flight);
-    congestion_start(&traffic->flight.congestion);
-    traffic->flight.strikes = 0;
+    flight_forget_path(&traffic->flight);
     traffic->silences = 0;
     traffic->probe_from = 0;
 }

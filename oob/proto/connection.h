@@ -1,8 +1,8 @@
 /* The reliable stream of messages between this endpoint and one peer.
  *
- * connection.c holds its life and the user's calls, receive.c and transmit.c its packets, and
- * timers.c its deadlines. After any call, send what connection_transmit() gives, and ask
- * connection_schedule() when to call connection_expire(). */
+ * connection.c holds its life and the user's calls, receive.c and transmit.c its packets, admit.c
+ * its share of the receive budget, and timers.c its deadlines. After any call, send what
+ * connection_transmit() gives, and ask connection_schedule() when to call connection_expire(). */
 #ifndef OOB_PROTO_CONNECTION_H
 #define OOB_PROTO_CONNECTION_H
 
@@ -36,8 +36,10 @@ struct traffic {
 
     struct inbox inbox;
     struct credit_request request;
-    uint64_t granted;   /* the limit at the latest admission */
-    uint64_t announced; /* the latest limit that we sent */
+    uint64_t granted;      /* the limit at the latest admission */
+    uint64_t announced;    /* the latest limit that we sent */
+    uint64_t awaited_from; /* when the wait for more of the granted data began, or 0 */
+    bool is_stalled;       /* that wait ran out, and the peer has not been heard since */
 
     uint32_t unacknowledged; /* packets of the peer's */
     uint64_t largest_at;     /* when the one with the largest number came */
@@ -132,20 +134,43 @@ bool connection_adopt(struct connection *connection, struct connection *source);
 /* Frees the traffic of a connection that has no data outstanding in either direction. */
 void connection_rest(struct connection *connection);
 
-/* Returns the credit of a freed message. `connection` is NULL if it has ended. */
-void connection_release(struct protocol *protocol, struct connection *connection, size_t size);
-
-/* Lets in as many waiting senders as the budget allows. */
-void connection_admit(struct protocol *protocol);
-
 /* Frees or returns the chunks that the peer has. */
 void connection_retire(struct connection *connection);
 
 bool connection_has_unacknowledged(const struct connection *connection);
 uint64_t connection_unsent(const struct connection *connection);
 
+/* Whether its queue is no larger than an equal share of `budget` bytes among all that have one.
+ * Such a connection may send however much others hold, so that a silent peer slows nobody. */
+bool connection_is_within_share(const struct connection *connection, size_t budget);
+
 /* The route has changed. If the old one failed, what was sent on it goes again. */
 void connection_reroute(struct connection *connection, bool failed);
+
+/* ---- admit.c ---- */
+
+/* The stream limit that the peer may hear of now. */
+static inline uint64_t connection_offer(const struct connection *connection)
+{
+    uint64_t received =
+        connection->traffic ? connection->traffic->inbox.received : connection->received;
+
+    return MIN(connection->credit.limit, received + CREDIT_STEP);
+}
+
+/* Takes the peer's request for credit. */
+enum connection_end connection_take_want(struct connection *connection, uint64_t need,
+                                         uint64_t wish);
+
+/* Returns the credit of a freed message. `connection` is NULL if it has ended. */
+void connection_release(struct protocol *protocol, struct connection *connection, size_t size);
+
+/* Lets in as many waiting senders as the budget allows. */
+void connection_admit(struct protocol *protocol);
+
+/* The peer has stopped using its credit, so others get its turn; and it has been heard again. */
+void connection_stall(struct connection *connection);
+void connection_resume(struct connection *connection);
 
 /* ---- receive.c ---- */
 

@@ -6,6 +6,11 @@
 #define RING_MAX 4096    /* far above the congestion window */
 #define REORDERING_MAX 3 /* packets */
 
+/* A full queue also drops large packets and lets small ones by, so it must not pass for a narrow
+ * path. But it does so only for a while. */
+#define ROUNDS_A_STRIKE 2
+#define ROUNDS_A_STRIKE_IN_A_QUEUE 6
+
 static struct sent_packet *packet_at(const struct flight *flight, uint32_t index)
 {
     return &flight->ring[(flight->first + index) & (flight->capacity - 1)];
@@ -45,6 +50,7 @@ void flight_add(struct flight *flight, const struct sent_packet *packet)
 {
     *packet_at(flight, flight->count++) = *packet;
     flight->with_data += packet->length > 0;
+    congestion_pace(&flight->congestion, packet->length > 0, packet->sent_at);
 }
 
 static void settle(struct flight *flight, struct sent_packet *packet)
@@ -73,6 +79,15 @@ static bool data_arrived(const struct flight *flight, const struct sent_packet *
     return packet->length > 0 && packet->offset + packet->length <= flight->received;
 }
 
+static void sample(struct flight *flight, struct rtt *rtt, uint64_t sent_at, uint64_t ack_delay,
+                   uint64_t now)
+{
+    uint32_t latest_ns = rtt_sample(rtt, now - sent_at, ack_delay);
+
+    if (latest_ns > 0)
+        congestion_sample(&flight->congestion, latest_ns, rtt->smoothed_ns, sent_at);
+}
+
 void flight_acknowledge(struct flight *flight, const struct wire_ack *ack, struct rtt *rtt,
                         uint64_t now)
 {
@@ -95,13 +110,14 @@ void flight_acknowledge(struct flight *flight, const struct wire_ack *ack, struc
 
         settle(flight, packet);
         if (packet->size >= flight->lost_size)
-            flight->strikes = 0;
+            flight->strikes = flight->lossy_rounds = 0;
         if (packet->number == ack->largest)
-            rtt_sample(rtt, now - packet->sent_at, ack->delay_us * MICROSECOND);
+            sample(flight, rtt, packet->sent_at, ack->delay_us * MICROSECOND, now);
     }
 
     forget_settled(flight);
     congestion_acknowledged(&flight->congestion, before - flight->with_data, before);
+    congestion_pace(&flight->congestion, 0, now);
 }
 
 static void lose(struct flight *flight, struct sent_packet *packet)
@@ -113,11 +129,30 @@ static void lose(struct flight *flight, struct sent_packet *packet)
                    packet->offset + packet->length);
 }
 
+static void suspect_size(struct flight *flight, const struct sent_packet *lost,
+                         uint64_t next_number)
+{
+    if (lost->size <= WIRE_PACKET_MIN)
+        return;
+    if (lost->number < flight->next_lossy_round) {
+        flight->lost_size = MAX(flight->lost_size, lost->size);
+        return;
+    }
+
+    flight->next_lossy_round = next_number;
+    flight->lost_size = lost->size;
+    if (++flight->lossy_rounds >= (congestion_is_possible(&flight->congestion)
+                                       ? ROUNDS_A_STRIKE_IN_A_QUEUE
+                                       : ROUNDS_A_STRIKE)) {
+        flight->lossy_rounds = 0;
+        flight->strikes += flight->strikes < UINT8_MAX;
+    }
+}
+
 void flight_detect_losses(struct flight *flight, const struct rtt *rtt, uint64_t next_number,
                           uint64_t now)
 {
     uint64_t delay = rtt_loss_delay(rtt);
-    uint16_t largest_lost = 0;
 
     flight->loss_at = NEVER;
     for (uint32_t i = 0; i < flight->count; i++) {
@@ -134,16 +169,13 @@ void flight_detect_losses(struct flight *flight, const struct rtt *rtt, uint64_t
         }
 
         lose(flight, packet);
-        largest_lost = MAX(largest_lost, packet->size);
-        if (packet->length > 0)
+        suspect_size(flight, packet, next_number);
+
+        /* If the size is to blame, further cuts would only slow the finding of that. */
+        if (packet->length > 0 && flight->strikes == 0)
             congestion_lost(&flight->congestion, packet->number, next_number);
     }
     forget_settled(flight);
-
-    if (largest_lost > WIRE_PACKET_MIN) {
-        flight->lost_size = largest_lost;
-        flight->strikes += flight->strikes < UINT8_MAX;
-    }
 }
 
 void flight_lose_all(struct flight *flight)
@@ -153,4 +185,10 @@ void flight_lose_all(struct flight *flight)
             lose(flight, packet_at(flight, i));
     flight->count = 0;
     flight->loss_at = NEVER;
+}
+
+void flight_forget_path(struct flight *flight)
+{
+    congestion_start(&flight->congestion);
+    flight->strikes = flight->lossy_rounds = 0;
 }

@@ -31,8 +31,11 @@ struct flight {
     struct ranges lost;
     uint8_t lost_frames;
 
-    /* Losses in a row with no packet as large getting through: the sign of a narrower path. */
+    /* Round trips in a row that lost a large packet while none as large got through. A few of them
+     * make a strike, the sign of a narrower path. */
+    uint64_t next_lossy_round; /* the first packet number sent since the latest */
     uint16_t lost_size;
+    uint8_t lossy_rounds;
     uint8_t strikes;
 };
 
@@ -50,6 +53,9 @@ void flight_acknowledge(struct flight *flight, const struct wire_ack *ack, struc
 
 void flight_detect_losses(struct flight *flight, const struct rtt *rtt, uint64_t next_number,
                           uint64_t now);
+
+/* The path or its MTU has changed, so what was learnt of it no longer holds. */
+void flight_forget_path(struct flight *flight);
 
 /* Gives up on every packet, without blaming congestion. */
 void flight_lose_all(struct flight *flight);

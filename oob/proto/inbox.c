@@ -182,6 +182,19 @@ enum inbox_result inbox_add(struct inbox *inbox, const struct wire_frame *stream
     return result;
 }
 
+void inbox_trim(struct inbox *inbox, uint64_t limit, const struct inbox_reader *reader)
+{
+    size_t capacity = limit - inbox->message_start - WIRE_MESSAGE_HEAD_SIZE;
+    uint8_t *block = inbox->block && capacity < inbox->capacity
+                         ? realloc(inbox->block, reader->prefix + capacity)
+                         : NULL;
+
+    if (block) {
+        inbox->block = block;
+        inbox->capacity = capacity;
+    }
+}
+
 bool inbox_is_empty(const struct inbox *inbox)
 {
     return inbox->received == inbox->message_start && !inbox->fragments;

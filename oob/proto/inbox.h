@@ -38,6 +38,9 @@ enum inbox_result {
 enum inbox_result inbox_add(struct inbox *inbox, const struct wire_frame *stream, uint64_t limit,
                             struct inbox_reader *reader, void *context);
 
+/* Gives back what was reserved past `limit`, which has been lowered. */
+void inbox_trim(struct inbox *inbox, uint64_t limit, const struct inbox_reader *reader);
+
 /* Whether it holds no part of a message. */
 bool inbox_is_empty(const struct inbox *inbox);
 

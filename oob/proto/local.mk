@@ -1,4 +1,5 @@
 libcore_la_SOURCES += \
+	oob/proto/admit.c \
 	oob/proto/bytes.h \
 	oob/proto/closed.c \
 	oob/proto/closed.h \

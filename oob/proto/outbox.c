@@ -39,6 +39,7 @@ static struct chunk *add_chunk(struct outbox *outbox, const struct outgoing *mes
     };
     chunk->pieces[0] = (struct iovec){chunk->piece_ends + piece_count, 0};
     DL_APPEND(outbox->chunks, chunk);
+    outbox->cost += chunk->cost;
     return chunk;
 }
 
@@ -50,7 +51,7 @@ static void grow_first_piece(struct chunk *chunk, size_t size)
     chunk->piece_ends[0] = (uint32_t)chunk->size;
 }
 
-static bool add_lent(struct outbox *outbox, const struct outgoing *message, size_t *cost)
+static bool add_lent(struct outbox *outbox, const struct outgoing *message)
 {
     struct chunk *chunk = add_chunk(outbox, message, message->count + 1, WIRE_MESSAGE_HEAD_SIZE);
 
@@ -66,7 +67,6 @@ static bool add_lent(struct outbox *outbox, const struct outgoing *message, size
         chunk->pieces[chunk->piece_count] = message->pieces[i];
         chunk->piece_ends[chunk->piece_count++] = (uint32_t)chunk->size;
     }
-    *cost += chunk->cost;
     return true;
 }
 
@@ -77,23 +77,19 @@ static bool has_room(const struct chunk *last, const struct outgoing *message)
 }
 
 static struct chunk *add_shared(struct outbox *outbox, const struct chunk *last,
-                                const struct outgoing *message, size_t *cost)
+                                const struct outgoing *message)
 {
     size_t shared = last && !last->owner ? 2 * last->size : 0;
 
     shared = message->direct ? 0 : MIN(MAX(shared, SHARED_FIRST), OUTBOX_SHARED_MAX);
-    struct chunk *chunk =
-        add_chunk(outbox, message, 1, MAX(WIRE_MESSAGE_HEAD_SIZE + message->size, shared));
-    if (chunk)
-        *cost += chunk->cost;
-    return chunk;
+    return add_chunk(outbox, message, 1, MAX(WIRE_MESSAGE_HEAD_SIZE + message->size, shared));
 }
 
-static bool add_copy(struct outbox *outbox, const struct outgoing *message, size_t *cost)
+static bool add_copy(struct outbox *outbox, const struct outgoing *message)
 {
     struct chunk *chunk = outbox->chunks ? outbox->chunks->prev : NULL;
 
-    if (!has_room(chunk, message) && !(chunk = add_shared(outbox, chunk, message, cost)))
+    if (!has_room(chunk, message) && !(chunk = add_shared(outbox, chunk, message)))
         return false;
 
     uint8_t *place = (uint8_t *)chunk->pieces[0].iov_base + chunk->size;
@@ -108,9 +104,9 @@ static bool add_copy(struct outbox *outbox, const struct outgoing *message, size
     return true;
 }
 
-bool outbox_add(struct outbox *outbox, const struct outgoing *message, size_t *cost)
+bool outbox_add(struct outbox *outbox, const struct outgoing *message)
 {
-    if (!(message->owner ? add_lent(outbox, message, cost) : add_copy(outbox, message, cost)))
+    if (!(message->owner ? add_lent(outbox, message) : add_copy(outbox, message)))
         return false;
     outbox->end += WIRE_MESSAGE_HEAD_SIZE + message->size;
     return true;
@@ -123,6 +119,7 @@ void outbox_adopt(struct outbox *outbox, struct outbox *source)
     while ((chunk = outbox_take(source, UINT64_MAX))) {
         chunk->start = outbox->end;
         outbox->end += chunk->size;
+        outbox->cost += chunk->cost;
         DL_APPEND(outbox->chunks, chunk);
     }
 }
@@ -137,6 +134,7 @@ struct chunk *outbox_take(struct outbox *outbox, uint64_t offset)
         if (outbox->near[place] == chunk)
             outbox->near[place] = NULL;
     DL_DELETE(outbox->chunks, chunk);
+    outbox->cost -= chunk->cost;
     return chunk;
 }
 

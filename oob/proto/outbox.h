@@ -44,10 +44,11 @@ struct outbox {
     struct chunk *chunks;
     struct chunk *near[OUTBOX_PLACES];
     uint64_t end;
+    size_t cost; /* of its chunks */
 };
 
-/* Adds a message, and what that cost to `*cost`. False without memory. */
-bool outbox_add(struct outbox *outbox, const struct outgoing *message, size_t *cost);
+/* False without memory. */
+bool outbox_add(struct outbox *outbox, const struct outgoing *message);
 
 /* Moves all of `source`, of which nothing was sent, to the end of `outbox`. */
 void outbox_adopt(struct outbox *outbox, struct outbox *source);

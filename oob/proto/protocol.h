@@ -56,6 +56,7 @@ struct protocol {
 
     size_t queued;             /* the cost of all chunks in outboxes, in bytes */
     uint64_t next_probe_at[2]; /* spaces the probes to peers that are not awaited, and are */
+    size_t outboxes;           /* that hold any */
     struct budget budget;
     struct closed closed;
     struct protocol_counters counters;

@@ -38,8 +38,10 @@ static enum connection_end take_ack(struct connection *connection, const struct 
 static enum connection_end take_stream(struct connection *connection,
                                        const struct wire_frame *stream, struct arrival *arrival)
 {
-    struct inbox *inbox = &connection->traffic->inbox;
-    uint64_t limit = connection->credit.limit;
+    struct traffic *traffic = connection->traffic;
+    struct inbox *inbox = &traffic->inbox;
+    struct budget *budget = &connection->protocol->budget;
+    uint64_t limit = traffic->announced;
 
     if (stream->offset > limit || stream->size > limit - stream->offset)
         return CONNECTION_BROKEN;
@@ -48,7 +50,8 @@ static enum connection_end take_stream(struct connection *connection,
     arrival->elicits = true;
     arrival->urgent |= stream->offset != inbox->received || !inbox_is_empty(inbox);
 
-    switch (inbox_add(inbox, stream, limit, &connection->protocol->reader, connection)) {
+    switch (inbox_add(inbox, stream, connection->credit.limit, &connection->protocol->reader,
+                      connection)) {
     case INBOX_TOO_LARGE:
         return CONNECTION_TOO_LARGE;
     case INBOX_NO_MEMORY:
@@ -59,26 +62,12 @@ static enum connection_end take_stream(struct connection *connection,
     case INBOX_TAKEN:
         break;
     }
-    return CONNECTION_GOES_ON;
-}
 
-static enum connection_end take_want(struct connection *connection, uint64_t need, uint64_t wish)
-{
-    struct protocol *protocol = connection->protocol;
-    uint64_t largest =
-        MAX(protocol->reader.message_max + WIRE_MESSAGE_HEAD_SIZE, OUTBOX_SHARED_MAX);
-
-    if (wish < need)
-        return CONNECTION_BROKEN;
-    if (need <= connection->credit.limit) {
-        connection->traffic->due |= DUE_CREDIT;
-        return CONNECTION_GOES_ON;
+    traffic->awaited_from = 0;
+    if (budget_tracks(budget, &traffic->request)) {
+        budget_settle(budget, &traffic->request, inbox->message_start);
+        connection_admit(connection->protocol);
     }
-    if (need - connection->credit.limit > largest)
-        return CONNECTION_TOO_LARGE;
-
-    budget_request(&protocol->budget, &connection->traffic->request, need, wish);
-    connection_admit(protocol);
     return CONNECTION_GOES_ON;
 }
 
@@ -111,7 +100,7 @@ static enum connection_end take_frame(struct connection *connection, const struc
         break;
     case WIRE_WANT:
         arrival->elicits = true;
-        return take_want(connection, frame->want.need, frame->want.wish);
+        return connection_take_want(connection, frame->want.need, frame->want.wish);
     case WIRE_CREDIT:
         arrival->elicits = true;
         connection->send_limit = MAX(connection->send_limit, frame->limit);
@@ -164,6 +153,8 @@ enum connection_end connection_receive(struct connection *connection,
         return CONNECTION_GOES_ON;
     connection->traffic->active_at = now;
     connection->confirmed |= header->kind == WIRE_SHORT || header->echo == connection->serial;
+    if (connection->traffic->is_stalled)
+        connection_resume(connection);
 
     for (const uint8_t *place = packet + wire_header_size(header->kind); place < end;) {
         struct wire_frame frame;

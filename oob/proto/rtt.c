@@ -8,23 +8,24 @@
 #define ACK_DELAY_MIN (900 * MICROSECOND)
 #define ACK_DELAY_MAX (10 * MILLISECOND)
 
-void rtt_sample(struct rtt *rtt, uint64_t elapsed, uint64_t ack_delay)
+uint32_t rtt_sample(struct rtt *rtt, uint64_t elapsed, uint64_t ack_delay)
 {
     uint64_t smoothed = rtt->smoothed_ns;
 
     /* A peer that has rested no longer knows how long it held the packet. */
     if (ack_delay > elapsed)
-        return;
+        return 0;
 
     uint64_t sample = MAX(MIN(elapsed - ack_delay, SAMPLE_MAX), MICROSECOND);
     if (smoothed == 0) {
         *rtt = (struct rtt){(uint32_t)sample, (uint32_t)(sample / 2)};
-        return;
+        return (uint32_t)sample;
     }
 
     uint64_t error = MAX(sample, smoothed) - MIN(sample, smoothed);
     rtt->variation_ns = (uint32_t)((3 * (uint64_t)rtt->variation_ns + error) / 4);
     rtt->smoothed_ns = (uint32_t)((7 * smoothed + sample) / 8);
+    return (uint32_t)sample;
 }
 
 uint64_t rtt_ack_delay(const struct rtt *rtt)

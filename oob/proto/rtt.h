@@ -9,7 +9,8 @@ struct rtt {
     uint32_t smoothed_ns, variation_ns;
 };
 
-void rtt_sample(struct rtt *rtt, uint64_t elapsed, uint64_t ack_delay);
+/* Returns the round trip without the peer's delay, in nanoseconds, or 0 if that is not known. */
+uint32_t rtt_sample(struct rtt *rtt, uint64_t elapsed, uint64_t ack_delay);
 
 /* How long an acknowledgement may wait for a packet to ride on. */
 uint64_t rtt_ack_delay(const struct rtt *rtt);

@@ -1,7 +1,12 @@
-/* A connection's deadlines: acknowledgement, loss, probe, keep-alive, time-out and rest. */
+/* A connection's deadlines: acknowledgement, loss, probe, pacing, stall, keep-alive, time-out and
+ * rest. */
 #include "oob/proto/connection.h"
 
 #define REST_AFTER (250 * MILLISECOND)
+
+/* How long a sender may leave its credit unused, besides a few round trips. */
+#define STALL_AFTER (100 * MILLISECOND)
+#define STALL_ROUND_TRIPS 4
 
 /* Probes back off only so far, so that many fit in a time-out and a healed path is soon found. */
 #define PROBE_INTERVAL_MAX (250 * MILLISECOND)
@@ -34,9 +39,13 @@ static bool awaits_ack(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
 
-    return traffic && (traffic->flight.count > 0 || traffic->due || traffic->flight.lost_frames ||
-                       traffic->flight.lost.count > 0 ||
-                       traffic->next_offset < MIN(traffic->outbox.end, connection->send_limit));
+    if (!traffic)
+        return false;
+    if (traffic->flight.count > 0 || traffic->due || traffic->flight.lost_frames)
+        return true;
+    return (traffic->flight.lost.count > 0 ||
+            traffic->next_offset < MIN(traffic->outbox.end, connection->send_limit)) &&
+           !congestion_is_paused(&traffic->flight.congestion);
 }
 
 /* Whether memory or budget, here or there, is tied up until the peer acts. */
@@ -46,7 +55,7 @@ static bool has_data_outstanding(const struct connection *connection)
 
     return traffic &&
            (traffic->outbox.chunks || traffic->request.prev || !inbox_is_empty(&traffic->inbox) ||
-            traffic->inbox.received < traffic->granted);
+            traffic->inbox.received < traffic->granted || traffic->is_stalled);
 }
 
 static bool is_outstanding(const struct connection *connection)
@@ -97,6 +106,14 @@ static uint64_t timeout_at(const struct connection *connection)
     return connection->answered_at + connection_timeout(connection);
 }
 
+static uint64_t stall_at(const struct connection *connection)
+{
+    uint64_t from = connection->traffic->awaited_from;
+
+    return from ? from + STALL_AFTER + STALL_ROUND_TRIPS * (uint64_t)connection->rtt.smoothed_ns
+                : NEVER;
+}
+
 static uint64_t rest_at(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
@@ -123,6 +140,15 @@ uint64_t connection_schedule(struct connection *connection, uint64_t now)
         traffic->probe_from = 0;
     else if (traffic->probe_from == 0)
         traffic->probe_from = now;
+
+    if (traffic->inbox.received >= traffic->granted || traffic->is_stalled)
+        traffic->awaited_from = 0;
+    else if (traffic->awaited_from == 0)
+        traffic->awaited_from = now;
+    deadline = earlier(deadline, stall_at(connection));
+
+    if (congestion_is_paused(&traffic->flight.congestion) && traffic->outbox.chunks)
+        deadline = earlier(deadline, congestion_resume_at(&traffic->flight.congestion));
 
     /* An acknowledgement that is due now waits for the link, not for a timer. */
     if (traffic->ack_at != 0)
@@ -219,6 +245,9 @@ enum connection_end connection_expire(struct connection *connection, uint64_t no
     if (!traffic)
         return CONNECTION_GOES_ON;
 
+    congestion_pace(&traffic->flight.congestion, 0, now);
+    if (now >= stall_at(connection))
+        connection_stall(connection);
     if (now >= traffic->ack_at)
         traffic->ack_at = 0;
     if (now >= traffic->flight.loss_at)

@@ -46,7 +46,7 @@ static uint8_t *write_ack(struct connection *connection, uint8_t *place, uint64_
         .type = WIRE_ACK,
         .ack = {.largest = connection->window.largest,
                 .received = traffic ? traffic->inbox.received : connection->received,
-                .limit = connection->credit.limit,
+                .limit = connection_offer(connection),
                 /* Without a gap in the stream, its length speaks for the older packets. */
                 .words = traffic && traffic->inbox.fragments ? WIRE_ACK_WORDS : 1},
     };
@@ -99,7 +99,7 @@ static uint8_t *write_control(struct connection *connection, uint8_t *place, con
         place = wire_write_frame(place, &frame);
     }
     if (traffic->due & DUE_CREDIT) {
-        traffic->announced = connection->credit.limit;
+        traffic->announced = connection_offer(connection);
         frame = (struct wire_frame){.type = WIRE_CREDIT, .limit = traffic->announced};
         place = wire_write_frame(place, &frame);
     }
@@ -112,10 +112,10 @@ static uint8_t *write_control(struct connection *connection, uint8_t *place, con
     return place;
 }
 
-/* How many more packets with data the congestion window allows. */
+/* How many more packets with data congestion control allows. */
 static size_t window_room(const struct flight *flight)
 {
-    return flight->congestion.window - MIN(flight->congestion.window, flight->with_data);
+    return congestion_room(&flight->congestion, flight->with_data);
 }
 
 static struct stretch next_stretch(struct connection *connection)

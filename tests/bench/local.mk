@@ -9,6 +9,7 @@ incast_LDADD = libcore.la
 # tests/bench/run builds these itself, so that the project's build needs none of the peers.
 EXTRA_DIST += \
 	tests/bench/cost.c \
+	tests/bench/cubic.py \
 	tests/bench/exchange.c \
 	tests/bench/peer.c \
 	tests/bench/pinning.c \
@@ -19,6 +20,7 @@ EXTRA_DIST += \
 	tests/bench/run \
 	tests/bench/suite_launch.py \
 	tests/bench/suite_scale.py \
+	tests/bench/suite_share.py \
 	tests/bench/suite_ud.py \
 	tests/bench/suite_udp.py \
 	tests/bench/talker.c \

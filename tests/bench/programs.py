@@ -23,6 +23,9 @@ BUILD = Path(os.environ.get("OOB_BUILD", TOP / "build/bench/optimized")).resolve
 WORK = TOP / "build/bench"
 UCX = WORK / "ucx"
 
+# Goes before a command: no privileges, and the stock limits on socket buffers.
+AS_USER = [str(SUPPORT / "as-user")]
+
 TRIAL_SECONDS_MAX = 120
 ERROR_BYTES_SHOWN = 800
 
@@ -57,7 +60,8 @@ def build_oob() -> None:
     BUILD.mkdir(parents=True, exist_ok=True)
     if not (BUILD / "Makefile").exists():
         subprocess.run([TOP / "configure", "-q"], cwd=BUILD, check=True, stdout=sys.stderr)
-    subprocess.run(["make", "-s", f"-j{os.cpu_count()}"], cwd=BUILD, check=True, stdout=sys.stderr)
+    make = ["make", "-s", f"-j{os.cpu_count()}", "all", "stock-limits.la"]
+    subprocess.run(make, cwd=BUILD, check=True, stdout=sys.stderr)
 
 
 def compile_program(name: str, source: Path, compiler: str = "cc", *libraries: str) -> None:
@@ -87,6 +91,18 @@ def run(command: list[str], host: list[str] | None = None) -> str:
         words = (done.stdout + done.stderr).strip()[-ERROR_BYTES_SHOWN:]
         raise TrialFailed(f"status {done.returncode} from {shlex.join(command)}\n{words}")
     return done.stdout
+
+
+def key_file(user: list[str]) -> str:
+    """A key for oob-ping that belongs to whoever `user` runs a command as."""
+    owner = int(run([*user, "id", "-u"]))
+    path = Path(tempfile.gettempdir(), f"key-{owner}")
+
+    if not path.exists():
+        path.touch(0o600)
+        path.write_bytes(os.urandom(32))
+        os.chown(path, owner, -1)
+    return str(path)
 
 
 @contextmanager

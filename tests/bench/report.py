@@ -26,7 +26,7 @@ def bound(goal: Goal) -> str:
 
 
 def verdict(goal: Goal, samples: Samples) -> str:
-    name = f"{goal.ours} / {goal.peer}"
+    name = f"{goal.ours} / {goal.peer}" if goal.peer else goal.ours
     ratio = goal.ratio(samples)
 
     if ratio is None:
@@ -60,7 +60,7 @@ def table_line(row: Row, samples: Samples) -> str:
     for goal in row.goals:
         ratio = goal.ratio(samples)
         if ratio is not None:
-            ratios.append(f"{ratio:.3g} x {goal.peer}")
+            ratios.append(f"{ratio:.3g} x {goal.peer}" if goal.peer else f"{ratio:.3g}")
             goals.append(f"{bound(goal)}: {'met' if goal.holds(ratio) else '**missed**'}")
 
     cells = ["<br>".join(cell) for cell in (ours, peers, ratios, goals)]

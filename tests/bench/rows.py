@@ -20,17 +20,16 @@ class TrialFailed(Exception):
 
 @dataclass(frozen=True)
 class Goal:
-    """A bound on the ratio of two contenders' medians."""
+    """A bound on the ratio of two contenders' medians, or with no peer, on the one median."""
 
     ours: str
-    peer: str
+    peer: str | None
     at_least: float = 0
     at_most: float = math.inf
 
     def ratio(self, samples: Samples) -> float | None:
-        if not samples.get(self.ours) or not samples.get(self.peer):
-            return None
-        return statistics.median(samples[self.ours]) / statistics.median(samples[self.peer])
+        ours, peer = samples.get(self.ours), samples.get(self.peer) if self.peer else [1.0]
+        return statistics.median(ours) / statistics.median(peer) if ours and peer else None
 
     def holds(self, ratio: float) -> bool:
         return self.at_least <= ratio <= self.at_most

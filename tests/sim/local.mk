@@ -24,7 +24,9 @@ test_sim_storms_LDFLAGS = $(STORM_FLAGS)
 check_PROGRAMS += test-sim-promises
 TESTS += test-sim-promises
 test_sim_promises_SOURCES = \
+	tests/sim/transport/bottleneck.c \
 	tests/sim/transport/intruders.c \
+	tests/sim/transport/isolation.c \
 	tests/sim/transport/limits.c \
 	tests/sim/transport/liveness.c \
 	tests/sim/transport/openings.c \

@@ -148,7 +148,7 @@ static void hoard(struct program *program, oob_event *event)
     struct hoarded *hoarded = heap_own(sizeof *hoarded);
     size_t allowed = program->host->endpoint->settings.receive_budget +
                      MAX(ledger.largest + WIRE_MESSAGE_HEAD_SIZE, OUTBOX_SHARED_MAX) +
-                     program->channel_count * WIRE_FREE_WINDOW;
+                     program->channel_count * WIRE_FREE_WINDOW + program->most_aside;
 
     hoarded->event = event;
     DL_APPEND(program->hoard, hoarded);
@@ -202,6 +202,7 @@ static void take_events(struct host *host)
     struct program *program = host->context;
     oob_event *event;
 
+    program->most_aside = MAX(program->most_aside, host->endpoint->protocol.budget.aside);
     while ((event = oob_next_event(host->endpoint))) {
         take_event(program, event);
         if (program->hoards && oob_event_type(event) == OOB_EVENT_MESSAGE)
@@ -405,6 +406,7 @@ void ledger_rest(void)
         if (!endpoint)
             continue;
         CHECK(endpoint->protocol.queued == 0 && endpoint->protocol.budget.used == 0);
+        CHECK(endpoint->protocol.outboxes == 0 && endpoint->protocol.budget.aside == 0);
         CHECK(!endpoint->loans.recalled && !endpoint->replies.first && !endpoint->peers.blocked);
         for (uint32_t slot = 0; slot < endpoint->peers.slot_count; slot++)
             CHECK(!peers_in_slot(&endpoint->peers, slot) ||

@@ -36,6 +36,7 @@ struct program {
     bool hoards; /* it frees no message */
     struct hoarded *hoard;
     size_t hoard_bytes;
+    uint64_t most_aside; /* for stalled senders, at one time */
     bool awaits_writable;
 };
 

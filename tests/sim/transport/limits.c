@@ -80,25 +80,6 @@ TEST(a_message_larger_than_both_budgets_passes)
     ledger_end();
 }
 
-TEST(a_stuck_peer_does_not_keep_others_from_being_sent_to)
-{
-    struct pair pair = pair_begin(3, OPTIONS("send_budget", "64K"));
-    struct program *third = ledger_start(&world.hosts[2], NULL);
-    struct channel *stuck = ledger_connect(pair.near, pair.far->host, NETS);
-    struct channel *healthy = ledger_connect(pair.near, third->host, NETS);
-
-    cut_off(pair.far->host, true);
-    ledger_send(stuck, MESSAGE_SIZE, 0);
-    for (size_t i = 0; i < 10; i++) {
-        CU_ASSERT_EQUAL(ledger_send(healthy, 100, 0), OOB_OK);
-        CU_ASSERT_EQUAL(ledger_send(healthy, 100, 0), OOB_AGAIN);
-        world_run(20 * MILLISECOND);
-        CU_ASSERT_FALSE(pair.near->awaits_writable);
-    }
-    CU_ASSERT_EQUAL(ledger.delivered, 10);
-    ledger_end();
-}
-
 TEST(a_message_over_the_receivers_limit_ends_the_connection_on_both_sides)
 {
     static const size_t sizes[] = {1001, MESSAGE_SIZE};

@@ -7,6 +7,7 @@
 #include "tests/sim/transport/world.h"
 
 #define UNDER_WAY_MAX (1 << 18)
+#define HEADERS_SIZE 42 /* Ethernet, IP and UDP, in bytes */
 
 struct network network;
 
@@ -122,6 +123,18 @@ static void corrupt(struct packet *packet)
         packet->bytes[world_between(0, packet->size - 1)] ^= (uint8_t)world_between(1, 255);
 }
 
+uint64_t network_squeeze(size_t size)
+{
+    struct bottleneck *link = &network.bottleneck;
+    uint64_t idle_at =
+        MAX(link->idle_at, world.now) + (size + HEADERS_SIZE) * SECOND / link->bytes_a_second;
+
+    if (idle_at - world.now > link->queue_bytes * SECOND / link->bytes_a_second)
+        return NEVER;
+    link->idle_at = idle_at;
+    return idle_at - world.now;
+}
+
 void network_send(struct packet *packet)
 {
     const struct faults *faults = &network.faults[packet->net];
@@ -135,12 +148,21 @@ void network_send(struct packet *packet)
         return;
     }
 
+    uint64_t queueing = network.bottleneck.bytes_a_second &&
+                                network_host_of(&packet->target) == network.bottleneck.host
+                            ? network_squeeze(packet->size)
+                            : 0;
+    if (queueing == NEVER) {
+        free(packet);
+        return;
+    }
+
     while (copies-- > 0) {
         struct packet *copy = copies > 0 ? packet_copy(packet) : packet;
 
         if (world_percent(faults->corruption))
             corrupt(copy);
-        push(copy, network.latency +
+        push(copy, network.latency + queueing +
                        (world_percent(faults->reordering) ? world_between(0, faults->jitter) : 0));
     }
 }

@@ -39,9 +39,18 @@ struct faults {
     size_t path_mtu;                                    /* larger packets vanish; 0 for no limit */
 };
 
+/* A slow link with a drop-tail queue, which all packets to one host pass. */
+struct bottleneck {
+    size_t host;
+    uint64_t bytes_a_second; /* 0 if there is none */
+    size_t queue_bytes;
+    uint64_t idle_at; /* when all that is queued has left */
+};
+
 struct network {
     uint64_t latency;
     struct faults faults[NETS];
+    struct bottleneck bottleneck;
     bool hides_sources;  /* on NET_UD, as EFA does */
     size_t queue_depth;  /* the packets that a link takes before it is full for a while */
     size_t inbox_depth;  /* the packets that a link holds unread */
@@ -74,6 +83,10 @@ struct packet *packet_copy(const struct packet *packet);
 /* Both take the packet over. The first exposes it to the tap and the faults. */
 void network_send(struct packet *packet);
 void network_inject(struct packet *packet);
+
+/* Queues a datagram at the bottleneck. Returns how long that delays it, or NEVER if it is dropped.
+ */
+uint64_t network_squeeze(size_t size);
 
 /* NEVER if nothing is under way. */
 uint64_t network_next_arrival(void);
