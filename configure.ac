@@ -51,19 +51,14 @@ AC_CACHE_CHECK([for a static libev], [oob_cv_static_libev], [
 AS_IF([test $oob_cv_static_libev = no], [OOB_MISSING([ev.h and libev.a], [libev-dev])])
 
 AC_ARG_WITH([pmix],
-    [AS_HELP_STRING([--without-pmix], [leave out PMIx, which Open MPI needs (default: detect)])])
-have_pmix=no
-AS_IF([test "x$with_pmix" != xno],
-    [PKG_CHECK_MODULES([PMIX], [pmix >= 4.2], [have_pmix=yes], [have_pmix=no])])
-AS_CASE([$have_pmix,$with_pmix],
-    [yes,*], [AC_DEFINE([HAVE_PMIX], [1], [libpmix is present])
-              PKG_CHECK_VAR([PMIX_LIBDIR], [pmix], [libdir])
-              AC_DEFINE_UNQUOTED([PMIX_LIBRARY_FOLDER], ["$PMIX_LIBDIR"], [where to load libpmix from])
-              pmix_summary=yes],
-    [no,no], [pmix_summary="no (--without-pmix)"],
-    [no,], [pmix_summary="no (install libpmix-dev)"],
-    [OOB_MISSING([pmix >= 4.2], [libpmix-dev])])
-AM_CONDITIONAL([HAVE_PMIX], [test $have_pmix = yes])
+    [AS_HELP_STRING([--without-pmix], [leave out PMIx, without which Open MPI jobs fail])])
+AS_IF([test "x$with_pmix" = xno], [pmix_summary="no (--without-pmix)"], [
+    OOB_REQUIRE([PMIX], [pmix >= 4.2], [libpmix-dev])
+    PKG_CHECK_VAR([PMIX_LIBDIR], [pmix], [libdir])
+    AC_DEFINE_UNQUOTED([PMIX_LIBRARY_FOLDER], ["$PMIX_LIBDIR"], [where to load libpmix from])
+    pmix_summary=yes
+])
+AM_CONDITIONAL([HAVE_PMIX], [test "$pmix_summary" = yes])
 
 PKG_CHECK_MODULES([CUNIT], [cunit], [cunit_summary=yes],
     [cunit_summary="no (install libcunit1-dev)"])

@@ -12,7 +12,7 @@
 #include "runtime/util/loop.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
-#include "runtime/wireup/wireup.h"
+#include "runtime/wireup/root.h"
 
 /* For the daemons to exit. */
 #define STOP_PATIENCE_S 10.0
@@ -32,6 +32,7 @@ struct root {
     const struct root_settings *settings;
     struct ev_loop *loop;
     struct node *node;
+    struct wireup_instance *instance;
     struct wireup_root *wireup;
     struct console *console;
     struct job_settings job;
@@ -258,7 +259,7 @@ static void on_joined(void *context)
 {
     struct root *root = context;
     timing_reach(root->settings->timing, TIMING_DAEMONS);
-    wireup_root_start_clock(root->wireup, WIREUP_PATIENCE_S);
+    wireup_root_start_clock(root->wireup, WIREUP_STALL_S);
 }
 
 static bool on_started(void *context, const struct message *message)
@@ -278,18 +279,32 @@ static void on_wired(void *context)
 
 /* ---- Starting ---- */
 
+static void on_spawn(void *context, struct wireup_spawn *spawn)
+{
+    const struct plan *plan = ((struct root *)context)->settings->plan;
+    const char *host = plan->hosts.hosts[rankmap_host(&plan->map, spawn->rank)].name;
+    struct help_report *report =
+        help_report("spawn-unsupported", HELP_ARGS("rank", HELP_NUMBER(spawn->rank), "host", host));
+    wireup_spawn_failed(spawn, report);
+    help_report_free(report);
+}
+
 static void listen_to(struct root *root, struct channel *channel)
 {
     channel_handle(channel, MESSAGE_STARTED, on_started, root);
     channel_handle(channel, MESSAGE_FAULT, on_fault, root);
     channel_handle(channel, MESSAGE_DONE, on_done, root);
-    root->wireup = wireup_root_new(&(struct wireup_root_settings){.loop = root->loop,
-                                                                  .channel = channel,
-                                                                  .plan = root->settings->plan,
-                                                                  .failed = on_own_failure,
-                                                                  .notice = on_wireup_notice,
-                                                                  .wired = on_wired,
-                                                                  .context = root});
+    root->instance = wireup_instance_new(root->loop, false);
+    struct wireup_root_settings settings = {.instance = root->instance,
+                                            .channel = channel,
+                                            .plan = root->settings->plan,
+                                            .failed = on_own_failure,
+                                            .notice = on_wireup_notice,
+                                            .wired = on_wired,
+                                            .spawn = on_spawn,
+                                            .context = root};
+    node_rank_key(root->node, settings.rank_key);
+    root->wireup = wireup_root_new(&settings);
 }
 
 static void send_job(struct root *root, struct channel *channel)
@@ -370,6 +385,7 @@ int root_run(const struct root_settings *settings)
     console_free(root.console);
     verdict_free(root.verdict);
     wireup_root_free(root.wireup);
+    wireup_instance_free(root.instance);
     node_free(root.node);
     return status;
 }

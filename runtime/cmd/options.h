@@ -45,6 +45,9 @@ struct options {
 
     /* options/mpi.c */
     enum wireup_protocols pmi;
+    bool fault_tolerant;
+    const char *pmix_library;
+    uint32_t universe_size; /* 0: the slots */
 
     /* options/preload.c */
     struct strv preload;

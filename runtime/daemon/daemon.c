@@ -29,6 +29,7 @@ struct daemon {
     /* From MESSAGE_START on. */
     struct plan *plan;
     struct launch launch;
+    struct wireup_host *wireup_host;
     struct ranks *ranks;
     struct preload_store *preload;
     char *preload_folder;
@@ -118,7 +119,8 @@ static void on_preloaded(void *context, const struct help_report *failure)
 static bool start_wireup(struct daemon *daemon, struct help_report **error)
 {
     struct launch *launch = &daemon->launch;
-    struct wireup_settings settings = {.loop = daemon->loop,
+    daemon->wireup_host = wireup_host_new(daemon->loop);
+    struct wireup_settings settings = {.host = daemon->wireup_host,
                                        .channel = launch->channel,
                                        .plan = launch->plan,
                                        .protocols = launch->settings.protocols,
@@ -201,6 +203,7 @@ int daemon_run(void)
     ev_run(daemon.loop, 0);
 
     wireup_free(daemon.launch.wireup);
+    wireup_host_free(daemon.wireup_host);
     launch_clear(&daemon.launch);
     node_free(daemon.node);
     preload_store_free(daemon.preload);

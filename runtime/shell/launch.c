@@ -119,6 +119,7 @@ pid_t launch_rank(struct launch *launch, uint32_t rank, uint32_t local_rank, str
                   struct help_report **error)
 {
     struct wireup_rank wired;
+    wireup_bind(launch->wireup, launch->binding);
     if (!wireup_prepare_rank(launch->wireup, rank, PROCESS_PMI_DESCRIPTOR, &wired, error)) {
         fault->kind = FAULT_HOST;
         return -1;
@@ -151,5 +152,7 @@ pid_t launch_rank(struct launch *launch, uint32_t rank, uint32_t local_rank, str
     free(path);
     strv_clear(&environment);
     wireup_rank_clear(&wired);
+    if (process > 0)
+        wireup_rank_started(launch->wireup, rank, process);
     return process;
 }

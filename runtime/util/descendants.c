@@ -53,6 +53,17 @@ static void add_children(struct processes *found, pid_t parent)
     free(pattern);
 }
 
+pid_t *descendants_list(size_t *count)
+{
+    struct processes found = {0};
+    add_children(&found, getpid());
+    for (size_t i = 0; i < found.count; i++)
+        add_children(&found, found.items[i]);
+
+    *count = found.count;
+    return found.items;
+}
+
 static bool is_child(pid_t process)
 {
     siginfo_t state;

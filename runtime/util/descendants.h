@@ -9,6 +9,9 @@
 /* Whether to leave a child alone, with all that is below it. */
 typedef bool descendants_spare(void *context, pid_t child);
 
+/* All of them, for free(). */
+pid_t *descendants_list(size_t *count);
+
 /* Signals every descendant, each before its own children. `spare` may be NULL. */
 void descendants_signal(int number, descendants_spare *spare, void *context);
 

@@ -1,5 +1,6 @@
 libruntime_la_SOURCES += \
 	runtime/util/descendants.c runtime/util/descendants.h \
+	runtime/util/fields.c runtime/util/fields.h \
 	runtime/util/loop.c runtime/util/loop.h \
 	runtime/util/memory.c runtime/util/memory.h \
 	runtime/util/number.c runtime/util/number.h \

@@ -22,6 +22,8 @@ struct waiter {
     fence_released *released;
     void *context;
     struct waiter *next;
+    size_t size;
+    char part[]; /* if parts are kept */
 };
 
 struct fence {
@@ -30,14 +32,15 @@ struct fence {
     struct rankset ranks;
 
     uint8_t *attendance; /* of the round after `contributed`, by local rank */
-    uint32_t members;    /* on this host */
+    bool takes_part;     /* this host has some of its ranks, dead or alive */
+    uint32_t members;    /* those that live */
     uint32_t arrived;
 
-    /* Each is the last round of which it holds. */
-    json_int_t wanted; /* some rank, here or elsewhere, has arrived */
-    json_int_t announced;
-    json_int_t contributed;
-    json_int_t released;
+    /* Uses of a fence are rounds, from 1. These are the latest round in which: */
+    json_int_t wanted;      /* some rank, here or elsewhere, has arrived */
+    json_int_t announced;   /* the root knows that */
+    json_int_t contributed; /* this host has given its part */
+    json_int_t released;    /* this host's ranks have been let through */
 
     struct waiter *waiters; /* one for each round contributed and not released */
     UT_hash_handle hh;
@@ -51,7 +54,11 @@ struct fences {
 
     uint32_t *ranks; /* this host's */
     bool *left;
+    bool *excused;
     uint32_t rank_count;
+
+    bool keeps_parts;
+    struct rankset excused_hosts;
 };
 
 /* ---- Finding a fence ---- */
@@ -75,7 +82,11 @@ static struct fence *find_or_add(struct fences *fences, const char *id, const st
     fence->ranks = rankset_copy(ranks);
     fence->attendance = memory_new(fences->rank_count, sizeof *fence->attendance);
     for (uint32_t local = 0; local < fences->rank_count; local++) {
-        if (rankset_holds(ranks, fences->ranks[local])) {
+        if (!rankset_holds(ranks, fences->ranks[local]))
+            continue;
+
+        fence->takes_part = true;
+        if (!fences->excused[local]) {
             fence->attendance[local] = AWAITED;
             fence->members++;
         }
@@ -134,6 +145,16 @@ static void check_abandoned(const struct fence *fence, uint32_t local)
         fences->events.abandoned(fences->events.context, fences->ranks[local]);
 }
 
+static void give_part(struct fence *fence, const void *data, size_t size, fence_released *released,
+                      void *context);
+
+/* The other hosts still wait for the part of one whose ranks have all died. */
+static void stand_in(struct fence *fence)
+{
+    if (fence->takes_part && fence->members == 0 && fence->contributed < fence->wanted)
+        give_part(fence, NULL, 0, NULL, NULL);
+}
+
 static void want(struct fence *fence, json_int_t round)
 {
     if (round <= fence->wanted)
@@ -142,6 +163,19 @@ static void want(struct fence *fence, json_int_t round)
     fence->wanted = round;
     for (uint32_t local = 0; local < fence->fences->rank_count; local++)
         check_abandoned(fence, local);
+    stand_in(fence);
+}
+
+void fences_excuse(struct fences *fences, uint32_t rank)
+{
+    uint32_t local = rankmap_local_rank(fences->map, rank);
+    fences->excused[local] = true;
+    for (struct fence *fence = fences->table; fence; fence = fence->hh.next) {
+        fence->members -= fence->attendance[local] != OUTSIDE;
+        fence->arrived -= fence->attendance[local] == ARRIVED;
+        fence->attendance[local] = OUTSIDE;
+        stand_in(fence);
+    }
 }
 
 void fences_rank_left(struct fences *fences, uint32_t rank)
@@ -240,16 +274,25 @@ bool fence_arrive(struct fence *fence, uint32_t rank)
         return false;
 
     begin_waiting(fence, fence->contributed + 1);
-    return fence->arrived == fence->members;
+    return fence_is_full(fence);
 }
 
-static void send_part(const struct fence *fence, const void *data, size_t size)
+bool fence_is_full(const struct fence *fence)
+{
+    return fence->members > 0 && fence->arrived == fence->members;
+}
+
+static void send_part(const struct fence *fence, json_int_t round, const void *data, size_t size)
 {
     const struct fences *fences = fence->fences;
-    struct rankset hosts =
+    struct rankset all =
         rankset_hosts(&fence->ranks, fences->map, channel_host_count(fences->channel));
-    char *gather = memory_format("%s.%lld", fence->id, (long long)fence->contributed);
-    json_t *head = fence_head_write(fence->id, fence->contributed, &fence->ranks, 0);
+    struct rankset hosts = rankset_without(&all, &fences->excused_hosts);
+    rankset_clear(&all);
+
+    uint32_t excused = rankset_size(&fences->excused_hosts);
+    char *gather = memory_format("%s.%lld.%u", fence->id, (long long)round, excused);
+    json_t *head = fence_head_write(fence->id, round, &fence->ranks, excused);
 
     channel_gather(
         fences->channel, gather, hosts.spans, hosts.count,
@@ -259,10 +302,14 @@ static void send_part(const struct fence *fence, const void *data, size_t size)
     rankset_clear(&hosts);
 }
 
-static void close_round(struct fence *fence, fence_released *released, void *context)
+static void give_part(struct fence *fence, const void *data, size_t size, fence_released *released,
+                      void *context)
 {
-    struct waiter *waiter = memory_new(1, sizeof *waiter);
-    *waiter = (struct waiter){.released = released, .context = context};
+    size_t kept = fence->fences->keeps_parts ? size : 0;
+    struct waiter *waiter = memory_new(1, sizeof *waiter + kept);
+    *waiter = (struct waiter){.released = released, .context = context, .size = kept};
+    if (kept > 0)
+        memcpy(waiter->part, data, kept);
     LL_APPEND(fence->waiters, waiter);
 
     fence->contributed++;
@@ -271,14 +318,40 @@ static void close_round(struct fence *fence, fence_released *released, void *con
         if (fence->attendance[local] == ARRIVED)
             fence->attendance[local] = AWAITED;
     }
+    send_part(fence, fence->contributed, data, size);
+}
+
+void fences_keep_parts(struct fences *fences)
+{
+    fences->keeps_parts = true;
+}
+
+/* A gather that has begun would still wait for the host, if its daemon lives. */
+static bool on_excuse(void *context, const struct message *message)
+{
+    struct fences *fences = context;
+    int host;
+    if (json_unpack(message->head, "{si}", "host", &host) != 0 || host < 0 ||
+        host >= channel_host_count(fences->channel))
+        return false;
+    if (host == channel_self(fences->channel) ||
+        rankset_holds(&fences->excused_hosts, (uint32_t)host))
+        return true;
+
+    rankset_join(&fences->excused_hosts, &(struct rankset){&(struct span){host, 1}, 1});
+    for (const struct fence *fence = fences->table; fence; fence = fence->hh.next) {
+        json_int_t round = fence->released;
+        for (const struct waiter *waiter = fence->waiters; waiter; waiter = waiter->next)
+            send_part(fence, ++round, waiter->part, waiter->size);
+    }
+    return true;
 }
 
 void fence_contribute(struct fence *fence, const void *data, size_t size, fence_released *released,
                       void *context)
 {
-    close_round(fence, released, context);
+    give_part(fence, data, size, released, context);
     begin_waiting(fence, fence->contributed);
-    send_part(fence, data, size);
 }
 
 static struct fence *roll_call(struct fences *fences)
@@ -290,10 +363,8 @@ static struct fence *roll_call(struct fences *fences)
 void fences_answer_roll_call(struct fences *fences, uint32_t rank)
 {
     struct fence *fence = roll_call(fences);
-    if (fence->contributed == 0 && note_arrival(fence, rank) && fence->arrived == fence->members) {
-        close_round(fence, NULL, NULL);
-        send_part(fence, NULL, 0);
-    }
+    if (fence->contributed == 0 && note_arrival(fence, rank) && fence->arrived == fence->members)
+        give_part(fence, NULL, 0, NULL, NULL);
 }
 
 void fences_await_roll_call(struct fences *fences)
@@ -336,9 +407,11 @@ struct fences *fences_new(struct channel *channel, const struct rankmap *map,
     *fences = (struct fences){.channel = channel, .map = map, .events = *events};
     fences->ranks = rankmap_ranks(map, (uint32_t)channel_self(channel), &fences->rank_count);
     fences->left = memory_new(fences->rank_count, sizeof *fences->left);
+    fences->excused = memory_new(fences->rank_count, sizeof *fences->excused);
 
     channel_handle(channel, FENCE_RELEASE, on_release, fences);
     channel_handle(channel, FENCE_WANTED, on_wanted, fences);
+    channel_handle(channel, FENCE_EXCUSE, on_excuse, fences);
     channel_handle(channel, FENCE_CENSUS, on_census, fences);
     return fences;
 }
@@ -354,8 +427,14 @@ static void free_fence(struct fence *fence)
 
 void fences_free(struct fences *fences)
 {
+    channel_handle(fences->channel, FENCE_RELEASE, NULL, NULL);
+    channel_handle(fences->channel, FENCE_WANTED, NULL, NULL);
+    channel_handle(fences->channel, FENCE_EXCUSE, NULL, NULL);
+    channel_handle(fences->channel, FENCE_CENSUS, NULL, NULL);
     TABLE_CLEAR(fences->table, free_fence);
     free(fences->ranks);
     free(fences->left);
+    free(fences->excused);
+    rankset_clear(&fences->excused_hosts);
     free(fences);
 }

@@ -1,4 +1,4 @@
-/* A daemon's side of the fences: barriers over a set of ranks that also bring every host's data to
+/* A host's side of the fences: barriers over a set of ranks that also bring every host's data to
  * every other. PMI-1's barrier and all of PMIx's collectives are built on them.
  *
  * No I/O and no clock: this needs only a tree, whose root runs fence_root.h. */
@@ -32,10 +32,16 @@ struct fences *fences_new(struct channel *channel, const struct rankmap *map,
                           const struct fences_events *events);
 void fences_free(struct fences *fences);
 
+/* Has each part kept until its release, to be sent again should the root excuse a lost host. */
+void fences_keep_parts(struct fences *fences);
+
 /* Tells the root of the fences that are still waited in, so that the other hosts learn of them. */
 void fences_announce(struct fences *fences);
 
 void fences_rank_left(struct fences *fences, uint32_t rank);
+
+/* For a rank that has died in a job that goes on: no fence waits for it any more. */
+void fences_excuse(struct fences *fences, uint32_t rank);
 
 /* The roll call is a fence over all ranks that holds nobody. It shows who has yet to start while
  * others wait where no fence can see them, such as in shared memory. A rank may answer it many
@@ -53,6 +59,9 @@ bool fence_awaits(const struct fence *fence, uint32_t rank);
 /* Notes that one of the fence's ranks on this host has arrived. True when all of them have, and it
  * is time for fence_contribute(). */
 bool fence_arrive(struct fence *fence, uint32_t rank);
+
+/* The same result, to be asked again after fences_excuse(). */
+bool fence_is_full(const struct fence *fence);
 
 /* It lives until the callback returns. */
 struct fence_result {

@@ -10,7 +10,7 @@
 
 #include "runtime/wireup/rankset.h"
 
-/* Gathered from the hosts, with their data. */
+/* Gathered from the hosts, with their data. The number counts the hosts that are excused. */
 #define FENCE_PART "wireup.part"
 
 /* From the root, with all the data. The number is the result's serial. */
@@ -21,6 +21,9 @@
 
 /* From the root in answer, so that a host whose rank has left can tell that it is needed. */
 #define FENCE_WANTED "wireup.wanted"
+
+/* From the root: fences go on without the "host" of its head, which has nothing else. */
+#define FENCE_EXCUSE "wireup.excuse"
 
 /* From the root: who has not arrived? The number names the gather that answers. */
 #define FENCE_CENSUS "wireup.census"

@@ -18,7 +18,8 @@ struct tally {
     struct rankset ranks;
     struct rankset hosts;
 
-    /* The last round of each. The fence is stalled while more are wanted than completed. */
+    /* The latest round that a rank waits in, and the latest that all have given their part of. The
+     * fence is stalled while the first is ahead. */
     json_int_t wanted;
     json_int_t completed;
 
@@ -33,6 +34,8 @@ struct fence_root {
     struct tally *table;
     struct tally *stalled; /* the longest first */
     uint32_t serial;
+    struct rankset lost; /* hosts */
+    struct rankset excused;
 };
 
 /* The tally of the fence that a message speaks of, or NULL if its head is malformed. */
@@ -93,6 +96,42 @@ static void set_rounds(struct fence_root *root, struct tally *tally, json_int_t 
         root->events.stalled(root->events.context, !any_before);
 }
 
+static bool is_roll_call(const struct tally *tally)
+{
+    return strcmp(tally->id, FENCE_ROLL_CALL_ID) == 0;
+}
+
+static uint32_t count_among(const struct rankset *few, const struct rankset *all)
+{
+    struct rankset rest = rankset_without(few, all);
+    uint32_t count = rankset_size(few) - rankset_size(&rest);
+    rankset_clear(&rest);
+    return count;
+}
+
+static void check_losses(const struct fence_root *root, const struct tally *tally)
+{
+    uint32_t lost = count_among(&root->lost, &tally->hosts);
+    if (lost > 0 && !is_roll_call(tally) && root->events.broken)
+        root->events.broken(root->events.context, lost);
+}
+
+void fence_root_lose_host(struct fence_root *root, uint32_t host)
+{
+    rankset_join(&root->lost, &(struct rankset){&(struct span){(int)host, 1}, 1});
+    for (const struct tally *tally = root->stalled; tally; tally = tally->next)
+        check_losses(root, tally);
+}
+
+void fence_root_excuse_host(struct fence_root *root, uint32_t host)
+{
+    rankset_join(&root->excused, &(struct rankset){&(struct span){(int)host, 1}, 1});
+    channel_send(root->channel, CHANNEL_ALL,
+                 &(struct message){.kind = FENCE_EXCUSE,
+                                   .lane = LANE_WIREUP,
+                                   .head = memory_check(json_pack("{si}", "host", (int)host))});
+}
+
 static bool on_parts(void *context, const struct message *message)
 {
     struct fence_root *root = context;
@@ -101,16 +140,20 @@ static bool on_parts(void *context, const struct message *message)
     if (!tally)
         return false;
 
-    set_rounds(root, tally, tally->wanted, head.round);
+    /* Parts from before a host was excused are being sent again. */
+    if (head.number != rankset_size(&root->excused))
+        return true;
 
     /* A gather does not wait for lost hosts, but the ranks must not go on as if those had come. */
-    bool roll_call = strcmp(tally->id, FENCE_ROLL_CALL_ID) == 0;
-    uint32_t hosts = rankset_size(&tally->hosts);
+    bool roll_call = is_roll_call(tally);
+    uint32_t hosts = rankset_size(&tally->hosts) - count_among(&root->excused, &tally->hosts);
     if (message->parts != hosts && !roll_call) {
         if (root->events.broken)
             root->events.broken(root->events.context, hosts - message->parts);
         return true;
     }
+
+    set_rounds(root, tally, tally->wanted, head.round);
     if (message->dropped > 0) {
         if (root->events.too_large)
             root->events.too_large(root->events.context, hosts, message->dropped);
@@ -139,6 +182,7 @@ static bool on_waiting(void *context, const struct message *message)
 
     if (head.round > tally->wanted && head.round > tally->completed) {
         set_rounds(root, tally, head.round, tally->completed);
+        check_losses(root, tally);
         send_to_hosts(root, tally,
                       &(struct message){.kind = FENCE_WANTED,
                                         .lane = LANE_WIREUP,
@@ -167,16 +211,16 @@ static bool on_missing(void *context, const struct message *message)
 
     uint32_t *ranks = memory_new(count, sizeof *ranks);
     memcpy(ranks, message->data, count * sizeof *ranks);
-    bool sound = true;
+    bool valid = true;
     for (size_t i = 0; i < count; i++) {
         ranks[i] = ntohl(ranks[i]);
-        sound = sound && ranks[i] < root->map->size;
+        valid = valid && ranks[i] < root->map->size;
     }
 
-    if (sound && root->events.missing)
+    if (valid && root->events.missing)
         root->events.missing(root->events.context, ranks, count);
     free(ranks);
-    return sound;
+    return valid;
 }
 
 struct fence_root *fence_root_new(struct channel *channel, const struct rankmap *map,
@@ -200,6 +244,11 @@ static void free_tally(struct tally *tally)
 
 void fence_root_free(struct fence_root *root)
 {
+    channel_handle(root->channel, FENCE_PART, NULL, NULL);
+    channel_handle(root->channel, FENCE_WAITING, NULL, NULL);
+    channel_handle(root->channel, FENCE_MISSING, NULL, NULL);
     TABLE_CLEAR(root->table, free_tally);
+    rankset_clear(&root->lost);
+    rankset_clear(&root->excused);
     free(root);
 }

@@ -1,4 +1,4 @@
-/* oobrun's side of the fences: it releases each when all hosts have given their part, and finds
+/* The root's side of the fences: it releases each when all hosts have given their part, and finds
  * out who is missing from one that stalls. No I/O and no clock. */
 #ifndef RUNTIME_WIREUP_FENCE_ROOT_H
 #define RUNTIME_WIREUP_FENCE_ROOT_H
@@ -35,6 +35,12 @@ struct fence_root_events {
 struct fence_root *fence_root_new(struct channel *channel, const struct rankmap *map,
                                   const struct fence_root_events *events);
 void fence_root_free(struct fence_root *root);
+
+/* Breaks the fences that need the host, now and later. */
+void fence_root_lose_host(struct fence_root *root, uint32_t host);
+
+/* Has them complete without it instead. The hosts must have called fences_keep_parts(). */
+void fence_root_excuse_host(struct fence_root *root, uint32_t host);
 
 /* Asks who is missing from the fence that has been stalled longest, if there is one. */
 void fence_root_census(struct fence_root *root);

@@ -46,6 +46,34 @@ void rankset_sort(struct rankset *set)
     *set = sorted;
 }
 
+void rankset_join(struct rankset *set, const struct rankset *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        rankset_add(set, (uint32_t)more->spans[i].first, (uint32_t)more->spans[i].count);
+    rankset_sort(set);
+}
+
+struct rankset rankset_without(const struct rankset *set, const struct rankset *others)
+{
+    struct rankset rest = {0};
+    size_t next = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        int first = set->spans[i].first;
+        int end = end_of(set->spans[i]);
+        while (first < end) {
+            while (next < others->count && end_of(others->spans[next]) <= first)
+                next++;
+
+            bool cut = next < others->count && others->spans[next].first < end;
+            int stop = cut ? others->spans[next].first : end;
+            if (stop > first)
+                rankset_add(&rest, (uint32_t)first, (uint32_t)(stop - first));
+            first = cut ? end_of(others->spans[next]) : end;
+        }
+    }
+    return rest;
+}
+
 static int compare_with_span(const void *rank, const void *item)
 {
     int wanted = *(const int *)rank;

@@ -21,6 +21,12 @@ struct rankset {
 void rankset_add(struct rankset *set, uint32_t first, uint32_t count);
 void rankset_sort(struct rankset *set);
 
+/* Adds all of `more`, and sorts. */
+void rankset_join(struct rankset *set, const struct rankset *more);
+
+/* A new set, of what is in `set` and not in `others`. */
+struct rankset rankset_without(const struct rankset *set, const struct rankset *others);
+
 bool rankset_holds(const struct rankset *set, uint32_t rank);
 struct rankset rankset_copy(const struct rankset *set);
 void rankset_clear(struct rankset *set);

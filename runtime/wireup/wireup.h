@@ -1,12 +1,14 @@
 /* What MPI libraries need of a launcher to find each other: PMI-1 and PMIx servers on one fence.
  *
- * Each daemon has a `struct wireup` for its ranks, and oobrun a `struct wireup_root`. They talk to
- * each other over the tree, in messages whose kinds start with "wireup.". */
+ * This is a shell's half. It has a `struct wireup` for each of its jobs, and one `struct
+ * wireup_host` that they share. Each talks to its job's half in root.h, in the messages of
+ * messages.h. */
 #ifndef RUNTIME_WIREUP_WIREUP_H
 #define RUNTIME_WIREUP_WIREUP_H
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include <ev.h>
 
@@ -28,18 +30,42 @@ enum wireup_protocols {
  * whole and lives until the call returns. */
 typedef void wireup_failed(void *context, int status, const struct help_report *report);
 
-/* ---- On a daemon ---- */
+/* ---- What a job and those that it spawns share on a host ---- */
+
+struct wireup_host;
+
+/* A process has one at a time. It costs nothing until a job is added. */
+struct wireup_host *wireup_host_new(struct ev_loop *loop);
+
+/* Whether it has loaded libpmix, which cannot be started twice: the process can then have no other.
+ */
+bool wireup_host_is_spent(const struct wireup_host *host);
+
+/* After its jobs, and before the scratch folders are removed. Accepts NULL. */
+void wireup_host_free(struct wireup_host *host);
+
+/* ---- One job ---- */
 
 struct wireup;
 
-/* The loop, the tree and the plan must outlive the wireup. */
+/* The host, the channel and the plan must outlive the wireup. The rest is copied. */
 struct wireup_settings {
-    struct ev_loop *loop;
+    struct wireup_host *host;
     struct channel *channel;
     const struct plan *plan;
     enum wireup_protocols protocols;
-    bool virtual_host;                       /* other hosts of the job may share this machine */
-    unsigned char rank_key[WIREUP_KEY_SIZE]; /* from node_rank_key() */
+    bool virtual_host; /* other hosts of the job may share this machine */
+
+    /* No two families or attempts have the same, since their names are made from it. */
+    unsigned char rank_key[WIREUP_KEY_SIZE];
+
+    uint32_t restarts;        /* earlier attempts at this job */
+    bool fault_tolerant;      /* ranks hear of a dead one, and go on without it */
+    const char *pmix_library; /* a file to load, or NULL for the one that the ranks use */
+
+    /* Of a spawned job: the bytes of its `struct wireup_spawn`. */
+    const void *lineage;
+    size_t lineage_size;
 
     /* Called at most once: a rank aborted, broke the protocol, or left while others need it. */
     wireup_failed *failed;
@@ -52,6 +78,10 @@ struct wireup_settings {
 /* Call from the handler of the job's message, whatever the protocols. NULL with a report. */
 struct wireup *wireup_new(const struct wireup_settings *settings, struct help_report **error);
 
+/* Says where the ranks will be bound, before the first is prepared. The binding may be NULL, and
+ * must outlive the wireup. */
+void wireup_bind(struct wireup *wireup, const struct binding *binding);
+
 /* What a rank is started with. */
 struct wireup_rank {
     int descriptor;        /* close-on-exec, or -1: the rank gets it as `rank_descriptor` */
@@ -59,7 +89,7 @@ struct wireup_rank {
     struct strv overrides; /* likewise */
 };
 
-/* Descriptors that the daemon holds for each running rank, at most: one for PMI-1, three for PMIx.
+/* Descriptors that the shell holds for each running rank, at most: one for PMI-1, three for PMIx.
  */
 #define WIREUP_DESCRIPTORS_PER_RANK 4
 
@@ -69,45 +99,18 @@ bool wireup_prepare_rank(struct wireup *wireup, uint32_t rank, int rank_descript
                          struct wireup_rank *prepared, struct help_report **error);
 void wireup_rank_clear(struct wireup_rank *prepared);
 
+void wireup_rank_started(struct wireup *wireup, uint32_t rank, pid_t process);
+
 /* Call for every rank that ends or could not start, before acting on its status: an abort that it
  * sent last is reported from within this call. So is leaving early, if it `succeeded`; otherwise
  * that waits for the loop, so that the rank's own failure comes first. */
 void wireup_rank_exited(struct wireup *wireup, uint32_t rank, bool succeeded);
 
-/* After the ranks have ended and the tree has stopped; not from a callback. Accepts NULL. */
+/* After that call: whether the rank sent an abort, which makes its own status no news. */
+bool wireup_rank_aborted(const struct wireup *wireup, uint32_t rank);
+
+/* Once the job has ended on every host, since others may ask for its ranks' data until then. Not
+ * from one of its callbacks, and before its channel is closed. Accepts NULL. */
 void wireup_free(struct wireup *wireup);
-
-/* ---- On oobrun ---- */
-
-struct wireup_root;
-
-struct wireup_root_settings {
-    struct ev_loop *loop;
-    struct channel *channel;
-    const struct plan *plan;
-
-    wireup_failed *failed; /* a fence needs ranks of a lost host */
-
-    /* To be shown while the job goes on, such as the ranks that a fence has long waited for. */
-    void (*notice)(void *context, const struct help_report *report);
-
-    void (*wired)(void *context); /* the first fence is complete */
-    void *context;
-};
-
-/* Call before sending the job. */
-struct wireup_root *wireup_root_new(const struct wireup_root_settings *settings);
-
-/* Call once all daemons have joined: until then, waiting is no rank's fault. Ranks that the
- * first fence then lacks for `patience_s` are named in a `notice`. */
-#define WIREUP_PATIENCE_S 15.0
-void wireup_root_start_clock(struct wireup_root *root, double patience_s);
-
-/* For --timeout, just before the ranks are told to end: if a fence is stalled, asks who is missing
- * from it. The answer is a `notice`, which arrives ahead of the ranks' statuses. */
-void wireup_root_name_missing(struct wireup_root *root);
-
-/* After the tree has stopped. Accepts NULL. */
-void wireup_root_free(struct wireup_root *root);
 
 #endif

@@ -69,8 +69,8 @@ value=v cmd=lookup_result rc=-1 msg=not_found cmd=finalize_ack rc=0"
 
 @test "a spawn is refused at once, with a report" {
     run -0 --separate-stderr launch -H a,b,c -n 2 true : -n 1 pmi-shell 'init
-        ask "$(printf "%s\n" mcmd=spawn execname=true totspawns=1 spawnssofar=1 endcmd)"'
-    equal "$output" "cmd=spawn_result rc=-1 msg=not_supported"
+        ask "$(printf "%s\n" mcmd=spawn nprocs=1 execname=true totspawns=1 spawnssofar=1 endcmd)"'
+    equal "$output" "cmd=spawn_result rc=-1 msg=cannot_start"
     contains "${stderr-}" "oobrun: rank 2 on c called MPI_Comm_spawn"
 }
 

@@ -54,12 +54,11 @@ plays() {
     [[ ${stderr-} =~ fence\ for\ ranks?\ ([0-9,-]*)3\ on ]]
 }
 
-@test "a libpmix that cannot be loaded is reported" {
+@test "the server loads the libpmix that the ranks use" {
     cd "$BATS_TEST_TMPDIR"
     cp "$(pkg-config --variable=libdir pmix)/libpmix.so.2" .
 
-    run -125 isolated sh -c 'mount --bind /dev/null "$(pkg-config --variable=libdir pmix)/libpmix.so.2"
-        oobrun -n 1 -x LD_PRELOAD="$PWD/libpmix.so.2" pmix-scenes collect'
-    contains "$output" "cannot serve PMIx on"
-    contains "$output" "loading libpmix: "
+    run -0 launch -n 1 sh -c 'LD_PRELOAD=$PWD/libpmix.so.2 pmix-scenes collect
+        grep -o "/.*/libpmix.so.*" /proc/$PPID/maps | uniq'
+    equal "$output" "ok"$'\n'"$PWD/libpmix.so.2"
 }

@@ -2,7 +2,7 @@
  *
  * The input is lines. The first byte of one chooses a rank, and the rest is one of:
  *
- *     !KIND HEAD DATA    a message from that rank's daemon; KIND is a digit
+ *     !KIND HEAD DATA    a message from that rank's daemon; KIND counts from '0'
  *     .                  the rank ends
  *     anything else      bytes on the rank's socket */
 #include <stdlib.h>
@@ -22,13 +22,24 @@ static const struct {
     {FENCE_PART, CHANNEL_ROOT},
     {FENCE_WAITING, CHANNEL_ROOT},
     {FENCE_MISSING, CHANNEL_ROOT},
-    {SERVICE_SPAWN_REFUSED, CHANNEL_ROOT},
-    {"wireup.names", CHANNEL_ROOT},
-    {FENCE_WAITING, 0},
+    {WIREUP_SPAWN, CHANNEL_ROOT},
+    {WIREUP_NAMES, CHANNEL_ROOT},
+    {FENCE_EXCUSE, 0},
     {FENCE_RELEASE, 1},
     {FENCE_WANTED, 1},
     {FENCE_CENSUS, 1},
-    {"wireup.answer", 1},
+    {WIREUP_RESPONSE, 1},
+    {WIREUP_DEAD, 1},
+    {WIREUP_ASK_PROCESSES, 1},
+    {WIREUP_GIVE_UP, CHANNEL_ROOT},
+    {WIREUP_JOINT_FENCE, CHANNEL_ROOT},
+    {WIREUP_DESCRIBE, CHANNEL_ROOT},
+    {WIREUP_LIST_JOBS, CHANNEL_ROOT},
+    {WIREUP_LIST_PROCESSES, CHANNEL_ROOT},
+    {WIREUP_PROCESSES, CHANNEL_ROOT},
+    {WIREUP_GET, CHANNEL_ROOT},
+    {WIREUP_EVENT, CHANNEL_ROOT},
+    {WIREUP_DIED, CHANNEL_ROOT},
 };
 
 static void send_message(struct world *world, uint32_t rank, const char *text, size_t size)
@@ -42,7 +53,7 @@ static void send_message(struct world *world, uint32_t rank, const char *text, s
     }
 
     size_t used = 1 + (size_t)parsed.position;
-    channel_send(world_service(world, rank)->settings.channel, routes[route].target,
+    channel_send(world_job(world, rank)->settings.channel, routes[route].target,
                  &(struct message){.kind = routes[route].kind,
                                    .lane = LANE_WIREUP,
                                    .head = head,
@@ -63,7 +74,7 @@ static void play(struct world *world, uint32_t rank, const char *text, size_t si
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct world *world = world_new(LAYOUT, 2, 1);
+    struct world *world = (size % 2 ? world_new : world_new_tolerant)(LAYOUT, 2, 1);
     const char *end = (const char *)data + size;
 
     for (const char *line = (const char *)data; line < end;) {

@@ -10,6 +10,7 @@
 struct round {
     struct barriers *barriers;
     struct fence *fence;
+    bool whole_job;
     bool contributed;
     bool tagged;
     long tag;
@@ -19,7 +20,7 @@ struct round {
 };
 
 struct barriers {
-    struct service *service;
+    struct pmi_job *job;
     struct store *store;
     barrier_passed *passed;
     void *context;
@@ -61,7 +62,7 @@ static struct round *open_round(struct barriers *barriers, struct fence *fence, 
     return round;
 }
 
-static void contribute(struct round *round, const struct rankset *members)
+static void contribute(struct round *round)
 {
     const struct barriers *barriers = round->barriers;
     size_t size;
@@ -70,7 +71,7 @@ static void contribute(struct round *round, const struct rankset *members)
     fence_contribute(round->fence, news, size, on_released, round);
 
     /* What went to some hosts only is still news to the rest. */
-    if (rankset_size(members) == barriers->service->settings.plan->map.size)
+    if (round->whole_job)
         store_forget_news(barriers->store);
 }
 
@@ -78,27 +79,36 @@ bool barriers_enter(struct barriers *barriers, uint32_t rank, const struct ranks
                     const long *tag)
 {
     char *name = tag ? memory_format("pmi1 %ld", *tag) : memory_copy("pmi1");
-    struct fence *fence = fences_find(barriers->service->fences, name, members);
+    struct fence *fence = fences_find(barriers->job->fences, name, members);
     free(name);
     if (!fence_awaits(fence, rank))
         return false;
 
     struct round *round = open_round(barriers, fence, tag);
+    round->whole_job = rankset_size(members) == barriers->job->settings.plan->map.size;
     round->ranks = memory_grow(round->ranks, round->count, sizeof *round->ranks);
     round->ranks[round->count++] = rank;
 
-    service_rank_reached(barriers->service, rank, RANK_CONNECTED);
+    pmi_job_rank_reached(barriers->job, rank, RANK_CONNECTED);
     if (fence_arrive(fence, rank))
-        contribute(round, members);
+        contribute(round);
     return true;
 }
 
-struct barriers *barriers_new(struct service *service, struct store *store, barrier_passed *passed,
+void barriers_review(struct barriers *barriers)
+{
+    struct round *round;
+    DL_FOREACH (barriers->rounds, round) {
+        if (!round->contributed && fence_is_full(round->fence))
+            contribute(round);
+    }
+}
+
+struct barriers *barriers_new(struct pmi_job *job, struct store *store, barrier_passed *passed,
                               void *context)
 {
     struct barriers *barriers = memory_new(1, sizeof *barriers);
-    *barriers =
-        (struct barriers){.service = service, .store = store, .passed = passed, .context = context};
+    *barriers = (struct barriers){.job = job, .store = store, .passed = passed, .context = context};
     return barriers;
 }
 

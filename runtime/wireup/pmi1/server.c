@@ -13,6 +13,7 @@
 #include "runtime/wireup/pmi1/barriers.h"
 #include "runtime/wireup/pmi1/mapping.h"
 #include "runtime/wireup/pmi1/request.h"
+#include "runtime/wireup/pmi1/spawn_reader.h"
 #include "runtime/wireup/pmi1/store.h"
 
 #define KVSNAME_MAX 256
@@ -32,17 +33,15 @@ struct pmi1_client {
     bool busy;
     const char *names_reply; /* the command that answers a pending call to the name service */
 
-    /* A spawn request is a block of lines for each program, and has one reply. */
-    bool in_spawn;
-    long spawn_blocks;
-    long spawn_block;
+    struct spawn_reader spawn;
 };
 
 struct pmi1_server {
-    struct service *service;
+    struct pmi_job *job;
     const struct rankmap *map;
     struct store *store;
     struct pmi1_client *clients; /* by local rank */
+    uint32_t client_count;
     struct barriers *barriers;
     char rank_key[2 * WIREUP_KEY_SIZE + 1];
     char mapping[MAPPING_SIZE];
@@ -54,7 +53,7 @@ static struct pmi1_client *client_of(const struct pmi1_server *server, uint32_t 
     return &server->clients[rankmap_local_rank(server->map, rank)];
 }
 
-/* Returns true, for the request that it answers was sound. */
+/* Returns true, for the request that it answers was valid. */
 __attribute__((format(printf, 2, 3))) static bool reply(struct pmi1_client *client,
                                                         const char *format, ...)
 {
@@ -80,7 +79,7 @@ static bool serve_init(struct pmi1_client *client, const struct pmi1_request *re
         return false;
 
     if (version == 1)
-        service_rank_reached(client->server->service, client->rank, RANK_INITIALIZED);
+        pmi_job_rank_reached(client->server->job, client->rank, RANK_INITIALIZED);
     return reply(client, "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=%d",
                  version == 1 ? 0 : -1);
 }
@@ -102,19 +101,20 @@ static bool serve_appnum(struct pmi1_client *client, const struct pmi1_request *
 static bool serve_kvsname(struct pmi1_client *client, const struct pmi1_request *request)
 {
     (void)request;
-    return reply(client, "cmd=my_kvsname kvsname=%s rc=0", client->server->service->name);
+    return reply(client, "cmd=my_kvsname kvsname=%s rc=0", client->server->job->name);
 }
 
 static bool serve_universe(struct pmi1_client *client, const struct pmi1_request *request)
 {
     (void)request;
-    return reply(client, "cmd=universe_size size=%u rc=0", client->server->map->size);
+    return reply(client, "cmd=universe_size size=%u rc=0",
+                 client->server->job->settings.plan->universe_size);
 }
 
 static bool serve_finalize(struct pmi1_client *client, const struct pmi1_request *request)
 {
     (void)request;
-    service_rank_reached(client->server->service, client->rank, RANK_FINALIZED);
+    pmi_job_rank_reached(client->server->job, client->rank, RANK_FINALIZED);
     return reply(client, "cmd=finalize_ack rc=0");
 }
 
@@ -123,7 +123,7 @@ static bool serve_abort(struct pmi1_client *client, const struct pmi1_request *r
 {
     long code = STATUS_FAILED;
     pmi1_request_number(request, "exitcode", &code);
-    service_abort(client->server->service, client->rank, code);
+    pmi_job_abort(client->server->job, client->rank, code);
     return true;
 }
 
@@ -132,7 +132,7 @@ static bool serve_abort(struct pmi1_client *client, const struct pmi1_request *r
 static bool is_our_space(const struct pmi1_client *client, const struct pmi1_request *request)
 {
     const char *space = pmi1_request_text(request, "kvsname");
-    return !space || strcmp(space, client->server->service->name) == 0;
+    return !space || strcmp(space, client->server->job->name) == 0;
 }
 
 static bool serve_put(struct pmi1_client *client, const struct pmi1_request *request)
@@ -182,7 +182,7 @@ static bool serve_get(struct pmi1_client *client, const struct pmi1_request *req
 
     /* With the mapping in hand, MPICH 5 waits for its neighbours in shared memory. */
     if (strcmp(key, MAPPING_KEY) == 0)
-        service_rank_needs_all(client->server->service, client->rank);
+        pmi_job_rank_needs_all(client->server->job, client->rank);
 
     const char *value = look_up(client->server, key);
     return value ? reply(client, "cmd=get_result rc=0 value=%s", value)
@@ -215,7 +215,7 @@ static void enter_barrier(struct pmi1_client *client, const struct rankset *rank
 static bool read_group(const struct pmi1_server *server, const char *group, struct rankset *ranks,
                        long *tag)
 {
-    const struct service *service = server->service;
+    const struct pmi_job *job = server->job;
     const char *colon = strchr(group, ':');
     if (!colon || !pmi1_parse_number(colon + 1, tag))
         return false;
@@ -223,8 +223,8 @@ static bool read_group(const struct pmi1_server *server, const char *group, stru
     if (strncmp(group, "WORLD:", strlen("WORLD:")) == 0) {
         rankset_add(ranks, 0, server->map->size);
     } else if (strncmp(group, "NODE:", strlen("NODE:")) == 0) {
-        for (uint32_t local = 0; local < service->rank_count; local++)
-            rankset_add(ranks, service->ranks[local], 1);
+        for (uint32_t local = 0; local < job->rank_count; local++)
+            rankset_add(ranks, job->ranks[local], 1);
     } else {
         return pmi1_parse_ranks(ranks, group, (size_t)(colon - group), server->map->size);
     }
@@ -237,29 +237,31 @@ static bool serve_barrier(struct pmi1_client *client, const struct pmi1_request 
     struct rankset ranks = {0};
     long tag;
 
-    bool sound = read_group(client->server, group ? group : "WORLD:0", &ranks, &tag) &&
+    bool valid = read_group(client->server, group ? group : "WORLD:0", &ranks, &tag) &&
                  rankset_holds(&ranks, client->rank);
-    if (sound)
+    if (valid)
         enter_barrier(client, &ranks, group ? &tag : NULL);
     rankset_clear(&ranks);
-    return sound;
+    return valid;
 }
 
 /* ---- Published names ---- */
 
-static void on_name_answered(void *context, const struct call_answer *answer)
+static void on_name_answered(void *context, const struct rpc_response *response)
 {
     struct pmi1_client *client = context;
-    if (!answer)
+    if (!response)
         return;
 
+    size_t size;
+    const char *port = fields_get_bytes(
+        &(struct field_reader){.next = response->data, .left = response->size}, &size);
     client->busy = false;
-    if (!answer->granted)
+    if (!response->ok)
         reply(client, "cmd=%s rc=-1 msg=%s", client->names_reply,
               strcmp(client->names_reply, "publish_result") == 0 ? "name_is_taken" : "not_found");
-    else if (answer->size > 0)
-        reply(client, "cmd=%s rc=0 info=ok port=%.*s", client->names_reply, (int)answer->size,
-              (const char *)answer->data);
+    else if (port)
+        reply(client, "cmd=%s rc=0 info=ok port=%.*s", client->names_reply, (int)size, port);
     else
         reply(client, "cmd=%s rc=0 info=ok", client->names_reply);
 }
@@ -273,13 +275,11 @@ static bool ask_names(struct pmi1_client *client, const struct pmi1_request *req
     if (strlen(port) > VALUE_MAX)
         return reply(client, "cmd=%s rc=-1 msg=port_too_long", reply_command);
 
-    /* PMIx's values are not text, so the protocols keep their names apart. */
-    char *name = memory_format("pmi1 %s", service);
+    struct names_request names = {.action = action, .rank = client->rank};
+    names_add(&names, NAMES_OF_PMI1, service, port, strlen(port));
     client->busy = true;
     client->names_reply = reply_command;
-    names_ask(client->server->service->calls, action, name, port, strlen(port), on_name_answered,
-              client);
-    free(name);
+    names_ask(client->server->job->rpc, &names, on_name_answered, client);
     return true;
 }
 
@@ -299,25 +299,36 @@ static bool serve_lookup(struct pmi1_client *client, const struct pmi1_request *
     return ask_names(client, request, NAMES_LOOKUP, "lookup_result", "");
 }
 
-/* ---- Lines ---- */
+/* ---- Spawning ---- */
 
-static void serve_spawn_line(struct pmi1_client *client, char *line, size_t length)
+static void on_spawned(void *context, const struct rpc_response *response)
 {
-    struct pmi1_request request;
-    if (strcmp(line, "endcmd") != 0) {
-        if (pmi1_request_parse(&request, line, length) && request.count == 1) {
-            pmi1_request_number(&request, "totspawns", &client->spawn_blocks);
-            pmi1_request_number(&request, "spawnssofar", &client->spawn_block);
-        }
+    struct pmi1_client *client = context;
+    if (!response)
         return;
-    }
 
-    client->in_spawn = false;
-    if (client->spawn_block >= client->spawn_blocks) {
-        service_refuse_spawn(client->server->service, client->rank);
-        reply(client, "cmd=spawn_result rc=-1 msg=not_supported");
-    }
+    client->busy = false;
+    client->server->job->has_relatives |= response->ok;
+    reply(client, "cmd=spawn_result %s", response->ok ? "rc=0" : "rc=-1 msg=cannot_start");
 }
+
+static bool serve_spawn_line(struct pmi1_client *client, const char *line, size_t length)
+{
+    enum spawn_reading reading = spawn_reader_take(&client->spawn, line, length);
+    if (reading == SPAWN_MALFORMED)
+        pmi1_client_reject(client, line, length);
+
+    if (reading == SPAWN_COMPLETE) {
+        client->busy = true;
+        client->spawn.request.rank = client->rank;
+        spawn_request_send(&client->spawn.request, client->server->job->rpc, on_spawned, client);
+        spawn_request_clear(&client->spawn.request);
+        client->spawn = (struct spawn_reader){0};
+    }
+    return reading != SPAWN_MALFORMED;
+}
+
+/* ---- Lines ---- */
 
 static const struct {
     const char *name;
@@ -349,11 +360,8 @@ static bool serve_request(struct pmi1_client *client, const struct pmi1_request 
 
 bool pmi1_client_serve(struct pmi1_client *client, char *line, size_t length)
 {
-    if (client->in_spawn || strcmp(line, "mcmd=spawn") == 0) {
-        client->in_spawn = true;
-        serve_spawn_line(client, line, length);
-        return true;
-    }
+    if (spawn_reader_wants(&client->spawn, line))
+        return serve_spawn_line(client, line, length);
 
     /* Parsing cuts the line up. */
     char excerpt[EXCERPT_MAX];
@@ -370,13 +378,14 @@ bool pmi1_client_serve(struct pmi1_client *client, char *line, size_t length)
 
 void pmi1_client_reject(struct pmi1_client *client, const char *bytes, size_t size)
 {
-    struct service *service = client->server->service;
+    struct pmi_job *job = client->server->job;
     char *excerpt = memory_check(help_escape(bytes, size < EXCERPT_MAX ? size : EXCERPT_MAX));
-    service_fail(service, STATUS_FAILED,
-                 help_report("pmi-garbled", HELP_ARGS("rank", HELP_NUMBER(client->rank), "host",
-                                                      service_host(service), "program",
-                                                      service_program(service, client->rank),
-                                                      "excerpt", excerpt)));
+    pmi_job_fail(
+        job, STATUS_FAILED,
+        help_report("pmi-garbled",
+                    HELP_ARGS("rank", HELP_NUMBER(client->rank), "host", pmi_job_host(job),
+                              "program", pmi_job_app(job, client->rank)->arguments.items[0],
+                              "excerpt", excerpt)));
     free(excerpt);
 }
 
@@ -394,21 +403,35 @@ struct pmi1_client *pmi1_client_open(struct pmi1_server *server, uint32_t rank, 
     return client;
 }
 
-struct pmi1_server *pmi1_server_new(struct service *service)
+struct pmi1_server *pmi1_server_new(struct pmi_job *job)
 {
     struct pmi1_server *server = memory_new(1, sizeof *server);
-    server->service = service;
-    server->map = &service->settings.plan->map;
+    server->job = job;
+    server->map = &job->settings.plan->map;
     server->store = store_new();
-    server->barriers = barriers_new(service, server->store, on_passed, server);
-    server->clients = memory_new(service->rank_count, sizeof *server->clients);
-    sodium_bin2hex(server->rank_key, sizeof server->rank_key, service->settings.rank_key,
+    server->barriers = barriers_new(job, server->store, on_passed, server);
+    server->clients = memory_new(job->rank_count, sizeof *server->clients);
+    server->client_count = job->rank_count;
+
+    const struct strv *puts = &job->lineage.puts;
+    for (size_t i = 0; i + 1 < puts->count; i += 2)
+        store_put(server->store, puts->items[i], puts->items[i + 1]);
+    store_forget_news(server->store);
+
+    sodium_bin2hex(server->rank_key, sizeof server->rank_key, job->settings.rank_key,
                    WIREUP_KEY_SIZE);
     return server;
 }
 
+void pmi1_server_review(struct pmi1_server *server)
+{
+    barriers_review(server->barriers);
+}
+
 void pmi1_server_free(struct pmi1_server *server)
 {
+    for (uint32_t local = 0; local < server->client_count; local++)
+        spawn_request_clear(&server->clients[local].spawn.request);
     barriers_free(server->barriers);
     store_free(server->store);
     free(server->clients);

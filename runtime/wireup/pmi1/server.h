@@ -9,13 +9,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "runtime/wireup/service.h"
+#include "runtime/wireup/pmi_job.h"
 
 struct pmi1_server;
 struct pmi1_client;
 
-struct pmi1_server *pmi1_server_new(struct service *service);
+struct pmi1_server *pmi1_server_new(struct pmi_job *job);
 void pmi1_server_free(struct pmi1_server *server);
+
+/* Call when a rank has left: if it was excused, barriers may now be complete. */
+void pmi1_server_review(struct pmi1_server *server);
 
 /* Takes a whole line with its newline. It must not call back into the server. */
 typedef void pmi1_reply(void *context, const char *line, size_t size);
@@ -31,7 +34,7 @@ bool pmi1_client_serve(struct pmi1_client *client, char *line, size_t length);
 /* Fails the job for bytes that cannot be a request. */
 void pmi1_client_reject(struct pmi1_client *client, const char *bytes, size_t size);
 
-/* While a reply is due from another node, further requests should wait, to keep replies in order.
+/* While a reply is due from another host, further requests should wait, to keep replies in order.
  */
 bool pmi1_client_is_busy(const struct pmi1_client *client);
 

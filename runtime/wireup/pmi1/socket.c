@@ -81,7 +81,7 @@ static void on_reply(void *context, const char *line, size_t size)
         flush(socket);
     }
 
-    /* A reply from another node lets the requests behind it go on. */
+    /* A reply from another host lets the requests behind it go on. */
     if (!socket->serving && socket->descriptor >= 0)
         ev_feed_event(socket->loop, &socket->watcher, EV_CUSTOM);
 }
@@ -95,28 +95,28 @@ static bool can_serve(const struct pmi1_socket *socket)
 static bool serve_lines(struct pmi1_socket *socket, bool to_the_end)
 {
     size_t served = 0;
-    bool sound = true;
+    bool valid = true;
 
     socket->serving = true;
-    while (sound && served < socket->input.size && (to_the_end || can_serve(socket))) {
+    while (valid && served < socket->input.size && (to_the_end || can_serve(socket))) {
         char *line = socket->input.data + served;
         size_t rest = socket->input.size - served;
         char *end = memchr(line, '\n', rest < PMI1_LINE_MAX ? rest : PMI1_LINE_MAX);
         if (!end) {
-            sound = rest < PMI1_LINE_MAX;
-            if (!sound)
+            valid = rest < PMI1_LINE_MAX;
+            if (!valid)
                 pmi1_client_reject(socket->client, line, rest);
             break;
         }
 
         *end = '\0';
-        sound = pmi1_client_serve(socket->client, line, (size_t)(end - line));
+        valid = pmi1_client_serve(socket->client, line, (size_t)(end - line));
         served += (size_t)(end - line) + 1;
     }
     socket->serving = false;
 
     consume(&socket->input, served);
-    return sound;
+    return valid;
 }
 
 /* False at the end of the input. */

@@ -1,4 +1,4 @@
-/* A daemon's copy of PMI-1's key-value space. Every put reaches every host with the next barrier,
+/* A host's copy of PMI-1's key-value space. Every put reaches every host with the next barrier,
  * so a get never leaves the host. */
 #ifndef RUNTIME_WIREUP_PMI1_STORE_H
 #define RUNTIME_WIREUP_PMI1_STORE_H

@@ -1,28 +1,57 @@
-/* host.h for a build without libpmix. */
-#include "runtime/wireup/pmix/host.h"
+/* service.h for a build without libpmix. The ranks are still led to it, since Open MPI would
+ * otherwise run each of them as a job of one. */
+#include "runtime/wireup/pmix/service.h"
 
-struct pmix_host *pmix_host_new(struct service *service, struct help_report **error)
+#include <stdlib.h>
+
+#include "runtime/util/memory.h"
+
+struct pmix_service {
+    const char *host;
+};
+
+struct pmix_service *pmix_service_new(const struct pmix_service_settings *settings)
 {
-    *error = help_report("pmix-not-built", HELP_ARGS("host", service_host(service)));
-    return NULL;
+    struct pmix_service *service = memory_new(1, sizeof *service);
+    service->host = settings->host;
+    return service;
 }
 
-/* There is never a host to call the rest with. */
-
-void pmix_host_prepare_rank(const struct pmix_host *host, uint32_t rank,
-                            struct wireup_rank *prepared)
+void pmix_service_free(struct pmix_service *service)
 {
-    (void)host;
-    (void)rank;
-    (void)prepared;
+    free(service);
 }
 
-void pmix_host_catch_up(struct pmix_host *host)
+uint16_t pmix_service_start(struct pmix_service *service, struct help_report **error)
 {
-    (void)host;
+    *error = help_report("pmix-not-built", HELP_ARGS("host", service->host));
+    return 0;
 }
 
-void pmix_host_free(struct pmix_host *host)
+/* No rank ever gets through, so there is nothing to keep track of. */
+
+void pmix_service_add(struct pmix_service *service, struct pmi_job *job)
 {
-    (void)host;
+    (void)service, (void)job;
+}
+
+void pmix_service_admit(struct pmix_service *service, struct pmi_job *job)
+{
+    (void)service, (void)job;
+}
+
+void pmix_service_remove(struct pmix_service *service, struct pmi_job *job)
+{
+    (void)service, (void)job;
+}
+
+void pmix_service_rank_exited(struct pmix_service *service, struct pmi_job *job, uint32_t rank)
+{
+    (void)service, (void)job, (void)rank;
+}
+
+void pmix_service_report_dead(struct pmix_service *service, const struct pmi_job *job,
+                              const json_t *jobs, const char *name, const struct rankset *ranks)
+{
+    (void)service, (void)job, (void)jobs, (void)name, (void)ranks;
 }

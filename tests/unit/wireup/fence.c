@@ -77,7 +77,7 @@ static bool try_arriving(struct world *world, struct record *record, char name, 
     record->arrivals[round]++;
     record->seats[host] = (struct seat){record, host};
     struct fence *fence =
-        fences_find(world->services[host]->fences, (char[]){name, '\0'}, &record->ranks);
+        fences_find(world->jobs[host]->fences, (char[]){name, '\0'}, &record->ranks);
     if (fence_arrive(fence, rank))
         fence_contribute(fence, &(unsigned char){host}, 1, on_released, &record->seats[host]);
     return true;
@@ -111,7 +111,7 @@ static void run_fences(struct world *world, struct record *records, uint64_t *ra
         if (random_percent(random, 50))
             cluster_step(world->cluster);
         if (random_percent(random, 5))
-            fences_announce(world_service(world, random_rank(world, random))->fences);
+            fences_announce(world_job(world, random_rank(world, random))->fences);
     }
     world_settle(world);
 }
@@ -126,7 +126,7 @@ TEST(overlapping_fences_release_each_member_once_with_the_same_data)
 
         uint64_t serials = 0;
         for (struct record *record = records; record < records + FENCES; record++) {
-            for (uint32_t host = 0; host < world->plan.hosts.count; host++)
+            for (uint32_t host = 0; host < world->plan.names.count; host++)
                 CU_ASSERT_EQUAL(record->passed[host], (record->hosts >> host & 1) * ROUNDS);
             for (int round = 0; round < ROUNDS; round++)
                 serials |= 1ULL << record->serials[round];
@@ -147,7 +147,7 @@ TEST(overlapping_fences_release_each_member_once_with_the_same_data)
 
 static void arrive_with(struct world *world, uint32_t rank, const void *data, size_t size)
 {
-    struct fence *fence = fences_find(world_service(world, rank)->fences, "all", NULL);
+    struct fence *fence = fences_find(world_job(world, rank)->fences, "all", NULL);
     if (fence_arrive(fence, rank))
         fence_contribute(fence, data, size, NULL, NULL);
 }

@@ -49,7 +49,7 @@ TEST(a_rank_learns_about_its_job_and_can_start_again)
         asks(2, "cmd=get_maxes\n",
              "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=16384 rc=0\n");
         asks(2, "cmd=get_appnum\n", "cmd=appnum appnum=0 rc=0\n");
-        asks(2, "cmd=get_universe_size\n", "cmd=universe_size size=3 rc=0\n");
+        asks(2, "cmd=get_universe_size\n", "cmd=universe_size size=8 rc=0\n");
         asks(2, "cmd=get key=PMI_process_mapping\n",
              "cmd=get_result rc=0 value=(vector,(0,1,2),(1,1,1))\n");
         asks(2, "cmd=finalize\n", "cmd=finalize_ack rc=0\n");
@@ -166,17 +166,64 @@ TEST(a_name_is_published_once_for_all_hosts)
     end(0, NULL);
 }
 
-TEST(a_spawn_of_several_programs_gets_one_refusal_and_the_job_one_notice)
+static bool holds(const struct strv *list, const char *expected)
+{
+    char *joined = memory_copy("");
+    for (size_t i = 0; i < list->count; i++) {
+        char *longer = memory_format("%s<%s>", joined, list->items[i]);
+        free(joined);
+        joined = longer;
+    }
+    bool same = strcmp(joined, expected) == 0;
+    free(joined);
+    return same;
+}
+
+TEST(a_spawn_of_several_programs_becomes_one_plan_and_gets_one_reply)
 {
     begin("ab");
-    for (uint32_t rank = 2; rank-- > 0;) {
-        asks(rank, "mcmd=spawn\nexecname=a\ntotspawns=2\nspawnssofar=1\narg1=x y\nendcmd\n", "");
-        asks(rank, "mcmd=spawn\nexecname=b\ntotspawns=2\nspawnssofar=2\nendcmd\n",
-             "cmd=spawn_result rc=-1 msg=not_supported\n");
-    }
+    asks(1,
+         "mcmd=spawn\nnprocs=2\nexecname=one\ntotspawns=2\nspawnssofar=1\narg1=x y=z \narg2=\n"
+         "arg3=\xff\nargcnt=3\npreput_num=1\npreput_key_0=PARENT_ROOT_PORT_NAME\npreput_val_0=p\n"
+         "info_num=2\ninfo_key_0=wdir\ninfo_val_0=below\ninfo_key_1=soft\ninfo_val_1=1\nendcmd\n",
+         "");
+    REQUIRE(!world->spawn);
+    asks(1,
+         "mcmd=spawn\nnprocs=1\nexecname=two\ntotspawns=2\nspawnssofar=2\ninfo_key_0=host\n"
+         "info_val_0=b\ninfo_key_1=path\ninfo_val_1=/bin\nendcmd\ncmd=get_appnum\n",
+         "");
 
-    REQUIRE(world->notices == 1);
-    CU_ASSERT(strstr(world->notice, "rank 1 on b called MPI_Comm_spawn") != NULL);
+    struct wireup_spawn *spawn = world->spawn;
+    REQUIRE(spawn && spawn->rank == 1 && spawn->plan->app_count == 2);
+    const struct app *apps = spawn->plan->apps;
+    CU_ASSERT(holds(&apps[0].arguments, "<one><x y=z ><><\xff>") && apps[0].ranks == 2);
+    CU_ASSERT(strcmp(apps[0].folder, "/work/below") == 0 && apps[0].folder_given);
+    CU_ASSERT(holds(&apps[1].arguments, "<two>") && apps[1].ranks == 1);
+    CU_ASSERT(strcmp(apps[1].folder, "/work") == 0 && strcmp(apps[1].path, "/bin") == 0);
+    CU_ASSERT(holds(&spawn->hosts, "<><b>"));
+
+    struct lineage lineage;
+    lineage_decode(&lineage, spawn->lineage, spawn->lineage_size);
+    CU_ASSERT_STRING_EQUAL(lineage.parent, world_job(world, 1)->name);
+    CU_ASSERT(holds(&lineage.puts, "<PARENT_ROOT_PORT_NAME><p>") && lineage.parent_waits);
+    CU_ASSERT_EQUAL(lineage.first_global_rank, 2);
+    strv_clear(&lineage.puts);
+
+    world->spawn = NULL;
+    wireup_spawn_failed(spawn, NULL);
+    asks(1, "", "cmd=spawn_result rc=-1 msg=cannot_start\ncmd=appnum appnum=0 rc=0\n");
+    end(0, NULL);
+}
+
+TEST(a_spawn_of_no_processes_or_too_many_is_refused_with_a_notice)
+{
+    begin("a");
+    asks(0, "mcmd=spawn\nnprocs=0\nexecname=a\nendcmd\n",
+         "cmd=spawn_result rc=-1 msg=cannot_start\n");
+    asks(0, "mcmd=spawn\nnprocs=16777217\nexecname=a\nendcmd\n",
+         "cmd=spawn_result rc=-1 msg=cannot_start\n");
+    REQUIRE(world->notices == 2 && !world->spawn);
+    CU_ASSERT(strstr(world->notice, "--explain spawn-invalid") != NULL);
     end(0, NULL);
 }
 
@@ -256,8 +303,8 @@ TEST(an_abort_behind_an_unanswered_barrier_counts_when_its_rank_ends)
 TEST(a_rank_whose_socket_cannot_be_made_is_reported)
 {
     begin("a");
-    struct wireup_settings settings = world_service(world, 0)->settings;
-    settings.loop = world->loop;
+    struct wireup_settings settings = world_job(world, 0)->settings;
+    settings.host = wireup_host_new(world->loop);
     settings.protocols = WIREUP_PMI1;
     struct help_report *error = NULL;
     struct wireup *wireup = wireup_new(&settings, &error);
@@ -274,5 +321,6 @@ TEST(a_rank_whose_socket_cannot_be_made_is_reported)
               strstr(error->text, "Too many open files"));
     help_report_free(error);
     wireup_free(wireup);
+    wireup_host_free(settings.host);
     end(0, NULL);
 }

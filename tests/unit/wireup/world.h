@@ -7,17 +7,20 @@
 #include <stdint.h>
 
 #include "runtime/wireup/pmi1/socket.h"
+#include "runtime/wireup/root.h"
 #include "tests/sim/tree/cluster.h"
 
 #define WORLD_HOSTS_MAX 26
 #define WORLD_RANKS_MAX 64
+#define WORLD_SPARE_SLOTS 5
 
 struct world {
     struct plan plan;
     struct ev_loop *loop;
     struct cluster *cluster;
+    struct wireup_instance *instance;
     struct wireup_root *root;
-    struct service *services[WORLD_HOSTS_MAX];
+    struct pmi_job *jobs[WORLD_HOSTS_MAX];
     struct pmi1_server *servers[WORLD_HOSTS_MAX];
     struct pmi1_socket *sockets[WORLD_RANKS_MAX];
     int rank_ends[WORLD_RANKS_MAX];
@@ -27,14 +30,16 @@ struct world {
     char *notice; /* the last */
     int notices;
     int times_wired;
+    struct wireup_spawn *spawn; /* the first that is unanswered; later ones fail */
 };
 
 /* `layout` has a letter for each rank's host, as "aabca". New hosts come in the alphabet's order.
  */
 struct world *world_new(const char *layout, int fanout, uint64_t seed);
+struct world *world_new_tolerant(const char *layout, int fanout, uint64_t seed);
 void world_free(struct world *world);
 
-struct service *world_service(const struct world *world, uint32_t rank);
+struct pmi_job *world_job(const struct world *world, uint32_t rank);
 
 /* Writes as the rank, and lets its daemon read. What the daemon no longer takes is dropped. */
 void world_write(struct world *world, uint32_t rank, const void *bytes, size_t size);
