@@ -59,3 +59,9 @@ bool diagnosis_is_transient(int wait_status, const char *words)
     return WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == SSH_FAILED &&
            !strstr(words, "Permission denied") && !strstr(words, "Host key verification failed");
 }
+
+/* Any other status is the daemon's own, which the remote shell has passed on. */
+bool diagnosis_may_be_dropped(int wait_status)
+{
+    return !WIFEXITED(wait_status) || WEXITSTATUS(wait_status) == SSH_FAILED;
+}

@@ -21,4 +21,7 @@ struct diagnosis diagnosis_of_spawn(const char *program, int error, bool remote)
 /* Whether a remote shell that ended so might succeed on another try. */
 bool diagnosis_is_transient(int wait_status, const char *words);
 
+/* Whether the daemon of a remote shell that ended so may still be running. */
+bool diagnosis_may_be_dropped(int wait_status);
+
 #endif

@@ -6,6 +6,7 @@ libruntime_la_SOURCES += \
 	runtime/bootstrap/links.c runtime/bootstrap/links.h \
 	runtime/bootstrap/node.c runtime/bootstrap/node.h \
 	runtime/bootstrap/progress.c runtime/bootstrap/progress.h \
+	runtime/bootstrap/shutdown.c runtime/bootstrap/shutdown.h \
 	runtime/bootstrap/spawner.c runtime/bootstrap/spawner.h \
 	runtime/bootstrap/suspension.c runtime/bootstrap/suspension.h \
 	runtime/bootstrap/transport.c runtime/bootstrap/transport.h

@@ -11,6 +11,7 @@
 #include "runtime/bootstrap/launch_config.h"
 #include "runtime/bootstrap/links.h"
 #include "runtime/bootstrap/progress.h"
+#include "runtime/bootstrap/shutdown.h"
 #include "runtime/bootstrap/spawner.h"
 #include "runtime/bootstrap/suspension.h"
 #include "runtime/bootstrap/transport.h"
@@ -20,6 +21,9 @@
 
 #define GROWTH_INTERVAL_S 0.25
 #define LAST_WORDS_TIMEOUT_MS 1000
+
+/* The lifeline also ends when all is over, and the word of that may be just behind it. */
+#define LIFELINE_DELAY_S 0.1
 
 struct node {
     struct ev_loop *loop;
@@ -32,7 +36,9 @@ struct node {
     struct suspension suspension;
     struct notices notices;
     bool is_root;
+    ev_timer orphans; /* the root's wait for them */
     bool stopped;
+    struct shutdown shutdown;
 
     /* While the subtree starts. */
     ev_timer growth;
@@ -40,6 +46,7 @@ struct node {
     struct progress progress;
 
     /* oobd's. */
+    ev_timer lifeline;
     bool welcomed;
     bool released;
 };
@@ -55,8 +62,17 @@ static void end_growth(struct node *node)
     progress_end(&node->progress);
 }
 
+static void set_timer(struct node *node, ev_timer *timer, double seconds)
+{
+    ev_timer_stop(node->loop, timer);
+    ev_timer_set(timer, seconds, 0);
+    ev_timer_start(node->loop, timer);
+}
+
 static void let_go(struct node *node)
 {
+    ev_timer_stop(node->loop, &node->orphans);
+    ev_timer_stop(node->loop, &node->lifeline);
     end_growth(node);
     suspension_cancel(&node->suspension);
     tree_stop(node->tree);
@@ -90,11 +106,13 @@ static tree_peer connect_to(void *context, const char *address)
     return transport_connect(&node->transport, address);
 }
 
-static void watch(void *context, tree_peer peer)
+static void watch(void *context, tree_peer peer, bool brief)
 {
     struct node *node = context;
+    double usual_s = node->config.peer_timeout_s;
 
-    transport_watch(&node->transport, peer, milliseconds(node->config.peer_timeout_s));
+    transport_watch(&node->transport, peer,
+                    milliseconds(brief ? MIN(usual_s, TREE_BRIEF_TIMEOUT_S) : usual_s));
 }
 
 static void disconnect(void *context, tree_peer peer)
@@ -111,7 +129,15 @@ static void launch(void *context, int host, const struct tree_host *details)
     spawner_add(node->spawner, host, details);
 }
 
-static int admit(void *context, json_t *claim)
+static void abandon(void *context, int host)
+{
+    struct node *node = context;
+
+    spawner_abandon(node->spawner, (struct span){host, 1});
+}
+
+/* The root's own host may lie behind a firewall that lets nothing in from the others. */
+static int admit(void *context, tree_peer peer, json_t *claim, bool *keep)
 {
     struct node *node = context;
     const char *name;
@@ -119,6 +145,8 @@ static int admit(void *context, json_t *claim)
 
     if (json_unpack(claim, "{ss si}", "host", &name, "attempt", &attempt) != 0)
         return -1;
+
+    *keep = transport_is_tunnel(peer) || (node->config.launcher == NODE_SSH && host_is_local(name));
     return spawner_admit(node->spawner, name, attempt);
 }
 
@@ -129,6 +157,21 @@ static bool on_welcome(void *context, const struct tree_settings *settings)
     launch_config_clear(&node->config);
     node->welcomed = launch_config_decode(&node->config, settings);
     return node->welcomed;
+}
+
+static void await_orphans(void *context)
+{
+    struct node *node = context;
+
+    set_timer(node, &node->orphans, TREE_BRIEF_TIMEOUT_S);
+}
+
+static void on_orphans_overdue(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    struct node *node = timer->data;
+
+    (void)loop, (void)events;
+    tree_stop_waiting(node->tree);
 }
 
 static void on_complete(void *context)
@@ -145,12 +188,11 @@ static void on_loss(void *context, const struct loss *loss)
     struct node *node = context;
 
     progress_end(&node->progress);
-    spawner_abandon(node->spawner, loss->hosts);
     if (node->events.lost)
         node->events.lost(node->events.context, loss);
 }
 
-static void on_orphaned(void *context, const char *cause)
+static void on_released(void *context, const char *cause)
 {
     struct node *node = context;
 
@@ -165,11 +207,13 @@ static const struct tree_transport tree_calls = {
     .watch = watch,
     .disconnect = disconnect,
     .launch = launch,
+    .abandon = abandon,
     .admit = admit,
     .welcomed = on_welcome,
+    .await_orphans = await_orphans,
     .complete = on_complete,
     .lost = on_loss,
-    .orphaned = on_orphaned,
+    .released = on_released,
 };
 
 /* ---- What the transport has to say ---- */
@@ -225,6 +269,7 @@ static void on_ended(void *context, tree_peer peer, enum loss_reason reason, con
     struct node *node = context;
 
     tree_hang_up(node->tree, peer, reason, cause);
+    shutdown_review(&node->shutdown);
 }
 
 static void on_notice(void *context, const char *topic, const char *text)
@@ -244,7 +289,20 @@ static void on_reached(void *context, tree_peer peer)
 
 static void on_lifeline_ended(void *context)
 {
-    release(context);
+    struct node *node = context;
+
+    if (node->welcomed)
+        set_timer(node, &node->lifeline, LIFELINE_DELAY_S);
+    else
+        release(node);
+}
+
+static void on_lifeline_missed(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    struct node *node = timer->data;
+
+    (void)loop, (void)events;
+    tree_lose_lifeline(node->tree);
 }
 
 static const struct transport_events transport_events = {
@@ -253,7 +311,7 @@ static const struct transport_events transport_events = {
     .ended = on_ended,
     .notice = on_notice,
     .reached = on_reached,
-    .unreachable = on_orphaned,
+    .unreachable = on_released,
     .lifeline_ended = on_lifeline_ended,
 };
 
@@ -278,13 +336,24 @@ static struct node *node_new(struct ev_loop *loop, const struct node_events *eve
     node->notices = (struct notices){.show = show_notice, .context = node};
     node->tree = tree_new(&tree_calls, node);
     node->spawner = spawner_new(loop, node->tree, &node->config, &node->info, &node->transport);
+    node->shutdown = (struct shutdown){.loop = loop, .tree = node->tree, .spawner = node->spawner};
 
     ev_timer_init(&node->growth, on_growth, 0, GROWTH_INTERVAL_S);
-    node->growth.data = node;
+    ev_init(&node->orphans, on_orphans_overdue);
+    ev_init(&node->lifeline, on_lifeline_missed);
+    node->growth.data = node->orphans.data = node->lifeline.data = node;
     return node;
 }
 
 /* Under a remote shell, "localhost" would be wherever its parent is; so the root starts it. */
+static struct tree_host describe(const struct node *node, const struct host *host, bool by_root)
+{
+    enum node_launcher launcher = node->config.launcher;
+
+    by_root |= launcher == NODE_SLURM || (launcher == NODE_SSH && host_is_local(host->name));
+    return (struct tree_host){host->name, host->user, host->port, by_root};
+}
+
 static void found_tree(struct node *node, const struct node_settings *settings)
 {
     const struct hostlist *list = settings->hosts;
@@ -292,16 +361,16 @@ static void found_tree(struct node *node, const struct node_settings *settings)
     struct tree_settings encoded = launch_config_encode(&node->config);
     char name[HOST_NAME_MAX + 1] = "";
 
-    for (uint32_t index = 0; index < list->count; index++) {
-        const struct host *host = &list->hosts[index];
-        bool by_root = settings->root_starts_all || settings->launcher == NODE_SLURM ||
-                       (settings->launcher == NODE_SSH && host_is_local(host->name));
-
-        hosts[index] = (struct tree_host){host->name, host->user, host->port, by_root};
-    }
+    for (uint32_t index = 0; index < list->count; index++)
+        hosts[index] = describe(node, &list->hosts[index], settings->root_starts_all);
     gethostname(name, sizeof name);
-    tree_found(node->tree, host_word_is_safe(name) ? name : "localhost", hosts, (int)list->count,
-               settings->fanout, &encoded);
+    tree_found(node->tree,
+               &(struct tree_layout){.name = host_word_is_safe(name) ? name : "localhost",
+                                     .address = transport_address(&node->transport),
+                                     .hosts = hosts,
+                                     .host_count = (int)list->count,
+                                     .fanout = settings->fanout},
+               &encoded);
 
     json_decref(encoded.head);
     free((void *)encoded.data);
@@ -365,6 +434,13 @@ struct node *node_start_daemon(struct ev_loop *loop, const struct node_events *e
     return node;
 }
 
+int node_add_host(struct node *node, const struct host *host)
+{
+    struct tree_host details = describe(node, host, true);
+
+    return tree_add_host(node->tree, &details);
+}
+
 struct tree *node_tree(const struct node *node)
 {
     return node->tree;
@@ -411,7 +487,7 @@ void node_stop(struct node *node, double timeout_s, void (*stopped)(void *contex
 {
     node->stopped = true;
     let_go(node);
-    spawner_await(node->spawner, timeout_s, stopped, context);
+    shutdown_await(&node->shutdown, timeout_s, stopped, context);
 }
 
 void node_free(struct node *node)
@@ -420,6 +496,7 @@ void node_free(struct node *node)
         return;
 
     let_go(node);
+    shutdown_cancel(&node->shutdown);
 
     /* A daemon that leaves of its own accord has just said why, and its parent should hear that. */
     if (node->welcomed && !node->released)

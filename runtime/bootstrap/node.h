@@ -56,15 +56,15 @@ struct node_events {
     /* oobrun only: every daemon has joined or is lost. */
     void (*complete)(void *context);
 
-    /* On each node above the hosts, oobrun last. Nothing is printed and the rest of the tree goes
-     * on. The spans of two losses are apart, or the later holds the earlier. */
+    /* The root only, once for a host: `hosts` is that one alone. Nothing is printed, and the hosts
+     * below it go on. */
     void (*lost)(void *context, const struct loss *loss);
 
     /* oobrun only: a report from liboob on some host, which works on. Each topic comes once. */
     void (*notice)(void *context, const char *text);
 
-    /* oobd only: the job is over, or the parent is gone. The daemons below have been told. End the
-     * ranks and call node_stop(). */
+    /* oobd only: the tree has ended, or this host is no longer part of it. End the ranks and call
+     * node_stop(). */
     void (*released)(void *context);
 };
 
@@ -74,6 +74,10 @@ struct node_events {
 struct node *node_start_root(struct ev_loop *loop, const struct node_settings *settings,
                              const struct node_events *events);
 struct node *node_start_daemon(struct ev_loop *loop, const struct node_events *events);
+
+/* On the root: starts a daemon on a host that has none, and returns the host's number. Channels may
+ * be opened on it at once. If it does not start, it is lost like any other. */
+int node_add_host(struct node *node, const struct host *host);
 
 struct tree *node_tree(const struct node *node);
 struct channel *node_channel(const struct node *node);
@@ -97,7 +101,8 @@ void node_resume(struct node *node);
 
 /* Releases the daemons below, at any stage, and drops what is still queued for them. `stopped` is
  * called from the loop when their agents have exited; those that remain after `timeout_s` are
- * killed. No other callback or handler runs after this call. Call again to change the time-out. */
+ * killed. No other callback or handler runs after this call. A daemon that was not released leaves
+ * those below to be adopted, and waits for none. Call again to change the time-out. */
 void node_stop(struct node *node, double timeout_s, void (*stopped)(void *context), void *context);
 
 /* Not from within a callback or handler. Accepts NULL. */

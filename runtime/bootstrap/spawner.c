@@ -55,6 +55,8 @@ struct spawner {
     struct start srun;
     int under_way;
     int agents;
+    int reserved; /* agents that there are descriptors for */
+    bool going;
     bool released;
 
     ev_timer review;
@@ -175,6 +177,8 @@ static void on_agent_exit(void *context, int status)
     } else if (start == &spawner->srun) {
         move_on(start, OVER);
         fail_slurm(spawner, true, failure.cause);
+    } else if (start->stage == JOINED && start->remote && diagnosis_may_be_dropped(status)) {
+        tree_doubt(spawner->tree, start->number, failure.cause);
     } else {
         fail(start, start->stage == JOINED ? LOSS_DIED : failure.reason, failure.cause);
     }
@@ -196,6 +200,11 @@ static void launch(struct start *start)
 
     char *line = bootstrap_info_format(&info);
 
+    if (spawner->agents >= spawner->reserved) {
+        spawner->reserved = (int)HASH_COUNT(spawner->starts);
+        agent_reserve(uses_slurm(spawner) ? (size_t)spawner->agents + 1
+                                          : (size_t)spawner->reserved);
+    }
     start->agent = agent_start(spawner->loop, start->command.items, line, &events, start);
     start->spawn_error = errno;
     spawner->agents += start->agent != NULL;
@@ -271,6 +280,7 @@ static void launch_slurm(struct spawner *spawner)
 
 void spawner_go(struct spawner *spawner)
 {
+    spawner->going = true;
     if (!spawner->starts || spawner->released)
         return;
 
@@ -278,7 +288,6 @@ void spawner_go(struct spawner *spawner)
         launch_slurm(spawner);
         return;
     }
-    agent_reserve(HASH_COUNT(spawner->starts));
     spawner->next = spawner->starts;
     fill_window(spawner);
 }
@@ -301,8 +310,16 @@ void spawner_add(struct spawner *spawner, int number, const struct tree_host *ho
                     host_needs_login(host->name, host->user, host->port);
     if (!uses_slurm(spawner))
         start->command = launch_config_command(spawner->config, host, start->remote);
+    else if (spawner->going)
+        start->command = launch_config_slurm_command(
+            spawner->config, &(struct strv){.items = &start->name, .count = 1});
     HASH_ADD_KEYPTR(hh, spawner->starts, start->name, strlen(start->name), start);
     memory_check(start->hh.tbl);
+
+    if (spawner->going && !spawner->released && !spawner->next) {
+        spawner->next = start;
+        review_soon(spawner);
+    }
 }
 
 /* The daemon of a dropped connection may still say hello. It is refused here, before it has heard

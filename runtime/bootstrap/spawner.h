@@ -19,7 +19,7 @@ struct spawner *spawner_new(struct ev_loop *loop, struct tree *tree,
                             const struct launch_config *config, const struct bootstrap_info *info,
                             struct transport *transport);
 
-/* Queues a host; spawner_go() begins with those that are queued. */
+/* Queues a host; spawner_go() begins with those that are queued, and later ones follow. */
 void spawner_add(struct spawner *spawner, int number, const struct tree_host *host);
 void spawner_go(struct spawner *spawner);
 

@@ -15,7 +15,8 @@ static int tell_children(struct suspension *suspension, const char *kind, int ti
             oob_watch(suspension->endpoint, tree_child_peer(tree, child), timeout_ms);
             joined++;
         }
-        tree_send(tree, tree_child(tree, child).first, &(struct message){.kind = kind});
+        channel_send(tree_channel(tree), tree_child(tree, child).first,
+                     &(struct message){.kind = kind});
     }
     return joined;
 }
@@ -25,7 +26,8 @@ static bool on_suspend(void *context, const struct message *message)
     struct suspension *suspension = context;
 
     oob_watch(suspension->endpoint, tree_parent_peer(suspension->tree), OOB_WATCH_SUSPENDED);
-    tree_send(suspension->tree, message->source, &(struct message){.kind = "tree.suspended"});
+    channel_send(tree_channel(suspension->tree), message->source,
+                 &(struct message){.kind = "tree.suspended"});
     return true;
 }
 

@@ -22,14 +22,14 @@
 
 /* Listed, because oob_close() gives loans back without a word. */
 struct loan {
-    struct parcel *parcel;
+    struct msgbuf *msgbuf;
     struct loan *prev, *next;
 };
 
 static void end_loan(struct transport *transport, struct loan *loan)
 {
     DL_DELETE(transport->loans, loan);
-    parcel_release(loan->parcel);
+    msgbuf_release(loan->msgbuf);
     free(loan);
 }
 
@@ -196,7 +196,7 @@ static int lend(struct transport *transport, tree_peer peer, const struct tree_f
         free(loan);
         return status;
     }
-    loan->parcel = parcel_share(frame->parcel);
+    loan->msgbuf = msgbuf_share(frame->msgbuf);
     DL_APPEND(transport->loans, loan);
     return status;
 }

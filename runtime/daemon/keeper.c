@@ -12,10 +12,6 @@
 #include "runtime/util/scratch.h"
 #include "runtime/util/status.h"
 
-/* A dead worker leaves us the daemons that it started on this machine. Their lifelines have ended,
- * and they need a moment to remove their own folders. */
-#define ORPHAN_PATIENCE_MS 1000
-
 /* Longer than a worker that is ending waits for the daemons below it. */
 #define WORKER_PATIENCE_MS 15000
 
@@ -44,21 +40,22 @@ static void wake_if_stopped(pid_t worker)
         (void)kill(worker, SIGCONT);
 }
 
-/* The worker reads the lifeline, and we see only its end. A worker that is stopped or stuck would
- * miss that, and its ranks would run on. */
+/* A worker that is stopped or stuck would miss the end of the lifeline, and its ranks run on. */
 static int await_worker(pid_t worker, int signals)
 {
     struct pollfd watched[] = {{.fd = signals, .events = POLLIN},
                                {.fd = STDIN_FILENO, .events = POLLRDHUP}};
     struct pollfd *lifeline = &watched[1];
+    bool ending = false;
     int state;
 
     while (waitpid(worker, &state, WNOHANG) != worker) {
-        if (poll(watched, 2, lifeline->fd < 0 ? WORKER_PATIENCE_MS : -1) == 0)
+        if (poll(watched, 2, ending ? WORKER_PATIENCE_MS : -1) == 0)
             (void)kill(worker, SIGKILL);
 
         struct signalfd_siginfo heard;
         bool told_to_end = read(signals, &heard, sizeof heard) > 0 && heard.ssi_signo != SIGCHLD;
+        ending |= told_to_end;
         if (told_to_end)
             (void)kill(worker, SIGTERM);
         if (told_to_end || lifeline->revents)
@@ -67,13 +64,6 @@ static int await_worker(pid_t worker, int signals)
             wake_if_stopped(worker);
     }
     return state;
-}
-
-/* Launchers have sessions of their own, and ranks share ours. */
-static bool may_be_launcher(void *context, pid_t child)
-{
-    (void)context;
-    return getsid(child) != getsid(0);
 }
 
 /* The name keeps `killall oobd` from taking both processes at once. */
@@ -85,8 +75,6 @@ static _Noreturn void keep(pid_t worker, int signals)
     if (state == 0)
         _exit(EXIT_SUCCESS);
 
-    descendants_signal(SIGKILL, may_be_launcher, NULL);
-    (void)descendants_await(ORPHAN_PATIENCE_MS);
     keeper_clean_up();
     _exit(status_of_process(state));
 }

@@ -8,56 +8,91 @@
 
 #include "runtime/util/memory.h"
 
-/* What a piece costs beyond its bytes, so that a window of tiny messages is small in memory too. */
-#define OVERHEAD_BYTES ((size_t)256)
-
 /* Short exchanges end before they owe this much, and so cause no credit frames at all. */
 #define GRANT_BYTES (EDGE_WINDOW_BYTES / 4)
 
-struct edge_entry {
-    struct parcel *parcel;
-    struct edge_entry *prev, *next;
+struct flow_entry {
+    struct msgbuf *msgbuf;
+    struct flow_entry *prev, *next;
 };
 
-static bool is_secret(enum lane lane)
+/* ---- Flows ---- */
+
+static enum lane lane_of(const struct flow *flow)
 {
-    return lane != LANE_WIREUP && lane != LANE_FILES;
+    return flow->tag & EDGE_TAG_LANE;
 }
 
-static void drop_first(struct edge_lane *state)
+static void enqueue(struct flow *flow, struct msgbuf *msgbuf)
 {
-    struct edge_entry *first = state->queue;
+    struct flow_entry *entry = memory_new(1, sizeof *entry);
 
-    DL_DELETE(state->queue, first);
-    parcel_release(first->parcel);
+    entry->msgbuf = msgbuf_share(msgbuf);
+    DL_APPEND(flow->queue, entry);
+    flow->backlog += msgbuf_size(msgbuf) + MSGBUF_OVERHEAD_BYTES;
+}
+
+static void drop_first(struct flow *flow)
+{
+    struct flow_entry *first = flow->queue;
+
+    DL_DELETE(flow->queue, first);
+    msgbuf_release(first->msgbuf);
     free(first);
-    state->offset = 0;
+    flow->offset = 0;
 }
 
-static bool send_piece(struct edge *edge, enum lane lane)
+static void join_line(struct edge *edge, struct flow *flow)
 {
-    struct edge_lane *state = &edge->lanes[lane];
-    struct parcel *parcel = state->queue->parcel;
-    size_t limit = lane == LANE_CONTROL ? MESSAGE_DATA_MAX : EDGE_PIECE_BYTES;
-    size_t rest = parcel_size(parcel) - state->offset;
+    if (!flow->prev && flow->queue && flow->unpaid < EDGE_WINDOW_BYTES)
+        DL_APPEND(edge->ready, flow);
+}
+
+static void leave_line(struct edge *edge, struct flow *flow)
+{
+    if (!flow->prev)
+        return;
+
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a flow with `prev` is in the list
+    DL_DELETE(edge->ready, flow);
+    flow->prev = NULL;
+}
+
+static void reset_flow(struct edge *edge, struct flow *flow)
+{
+    leave_line(edge, flow);
+    while (flow->queue)
+        drop_first(flow);
+    msgbuf_release(flow->arriving);
+    *flow = (struct flow){.tag = flow->tag};
+}
+
+/* ---- Sending ---- */
+
+/* The pieces of files are sealed by their sender, so that no relay need copy them again. */
+static bool send_piece(struct edge *edge, struct flow *flow)
+{
+    struct msgbuf *msgbuf = flow->queue->msgbuf;
+    size_t limit = lane_of(flow) == LANE_CONTROL ? MESSAGE_DATA_MAX : EDGE_PIECE_BYTES;
+    size_t rest = msgbuf_size(msgbuf) - flow->offset;
     size_t size = rest < limit ? rest : limit;
     struct tree_frame frame = {
-        .tag = lane | (size == rest ? EDGE_TAG_LAST : 0),
-        .secret = is_secret(lane),
-        .parcel = parcel,
+        .tag = flow->tag | (size == rest ? EDGE_TAG_LAST : 0),
+        .secret = lane_of(flow) != LANE_FILES,
+        .msgbuf = msgbuf,
     };
 
-    frame.part_count = parcel_slice(parcel, state->offset, size, frame.parts);
+    frame.part_count = msgbuf_slice(msgbuf, flow->offset, size, frame.parts);
     if (!edge->transport->send(edge->context, edge->peer, &frame))
         return false;
 
-    if (lane != LANE_CONTROL)
-        state->unpaid += size + OVERHEAD_BYTES;
-    state->offset += size;
-    state->backlog -= size;
+    if (lane_of(flow) != LANE_CONTROL)
+        flow->unpaid += size + MSGBUF_OVERHEAD_BYTES;
+    flow->offset += size;
+    flow->backlog -= size;
     if (size == rest) {
-        state->backlog -= OVERHEAD_BYTES;
-        drop_first(state);
+        flow->backlog -= MSGBUF_OVERHEAD_BYTES;
+        drop_first(flow);
     }
     return true;
 }
@@ -67,112 +102,174 @@ void edge_flush(struct edge *edge)
     if (edge->peer == TREE_PEER_NONE)
         return;
 
-    for (enum lane lane = LANE_CONTROL; lane < LANES; lane++) {
-        const struct edge_lane *state = &edge->lanes[lane];
+    while (edge->control.queue)
+        if (!send_piece(edge, &edge->control))
+            return;
 
-        while (state->queue && state->unpaid < EDGE_WINDOW_BYTES)
-            if (!send_piece(edge, lane))
-                return;
+    while (edge->ready && send_piece(edge, edge->ready)) {
+        struct flow *flow = edge->ready;
+
+        leave_line(edge, flow);
+        join_line(edge, flow);
     }
 }
 
-void edge_send(struct edge *edge, enum lane lane, struct parcel *parcel)
+void edge_send_control(struct edge *edge, struct msgbuf *msgbuf)
 {
     if (edge->closed)
         return;
 
-    struct edge_entry *entry = memory_new(1, sizeof *entry);
-
-    entry->parcel = parcel_share(parcel);
-    DL_APPEND(edge->lanes[lane].queue, entry);
-    edge->lanes[lane].backlog += parcel_size(parcel) + OVERHEAD_BYTES;
+    enqueue(&edge->control, msgbuf);
     edge_flush(edge);
 }
 
-bool edge_has_room(const struct edge *edge, enum lane lane)
+void port_send(struct port *port, enum lane lane, struct msgbuf *msgbuf)
 {
-    return edge->lanes[lane].backlog < EDGE_PIECE_BYTES;
+    if (lane == LANE_CONTROL) {
+        edge_send_control(port->edge, msgbuf);
+    } else if (!port->edge->closed) {
+        enqueue(&port->flows[lane], msgbuf);
+        join_line(port->edge, &port->flows[lane]);
+        edge_flush(port->edge);
+    }
 }
 
-bool edge_owes(const struct edge *edge, enum lane lane)
+bool port_has_room(const struct port *port, enum lane lane)
 {
-    return edge->lanes[lane].owed >= GRANT_BYTES;
+    const struct flow *flow = lane == LANE_CONTROL ? &port->edge->control : &port->flows[lane];
+
+    return flow->backlog < EDGE_PIECE_BYTES;
 }
 
-void edge_grant(struct edge *edge, enum lane lane)
+/* ---- Receiving ---- */
+
+bool port_owes(const struct port *port, enum lane lane)
 {
-    uint32_t credit = htobe32((uint32_t)edge->lanes[lane].owed);
+    return port->flows[lane].owed >= GRANT_BYTES;
+}
+
+void port_grant(struct port *port, enum lane lane)
+{
+    struct flow *flow = &port->flows[lane];
+    uint32_t credit = htobe32((uint32_t)flow->owed);
     struct tree_frame frame = {
-        .tag = lane | EDGE_TAG_CREDIT,
+        .tag = flow->tag | EDGE_TAG_CREDIT,
         .parts = {{&credit, sizeof credit}},
         .part_count = 1,
+        .secret = true,
     };
 
-    if (edge->transport->send(edge->context, edge->peer, &frame))
-        edge->lanes[lane].owed = 0;
+    if (port->edge->transport->send(port->edge->context, port->edge->peer, &frame))
+        flow->owed = 0;
 }
 
-static enum edge_arrival take_credit(struct edge_lane *state, const void *bytes, size_t size)
+static enum edge_arrival take_credit(struct edge *edge, struct flow *flow, const void *bytes,
+                                     size_t size)
 {
     uint32_t credit;
 
-    if (size != sizeof credit)
+    if (size != sizeof credit || lane_of(flow) == LANE_CONTROL)
         return EDGE_MALFORMED;
     memcpy(&credit, bytes, sizeof credit);
-    if (be32toh(credit) > state->unpaid)
+    if (be32toh(credit) > flow->unpaid)
         return EDGE_MALFORMED;
 
-    state->unpaid -= be32toh(credit);
+    flow->unpaid -= be32toh(credit);
+    join_line(edge, flow);
+    edge_flush(edge);
     return EDGE_CREDIT;
 }
 
+static enum edge_arrival take_piece(struct flow *flow, bool last, const void *bytes, size_t size,
+                                    struct msgbuf **whole)
+{
+    if (lane_of(flow) != LANE_CONTROL) {
+        if (size > EDGE_PIECE_BYTES || flow->owed >= EDGE_WINDOW_BYTES)
+            return EDGE_MALFORMED;
+        flow->owed += size + MSGBUF_OVERHEAD_BYTES;
+    }
+    if (last && !flow->arriving)
+        return EDGE_MESSAGE;
+
+    if (!flow->arriving)
+        flow->arriving = msgbuf_new();
+    if (flow->arriving->size + size > MSGBUF_SIZE_MAX)
+        return EDGE_MALFORMED;
+    msgbuf_append(flow->arriving, bytes, size);
+    if (!last)
+        return EDGE_PIECE;
+
+    *whole = flow->arriving;
+    flow->arriving = NULL;
+    return EDGE_MESSAGE;
+}
+
 enum edge_arrival edge_receive(struct edge *edge, uint32_t tag, const void *bytes, size_t size,
-                               struct parcel **whole)
+                               struct msgbuf **whole)
 {
     uint32_t lane = tag & EDGE_TAG_LANE;
-    uint32_t flags = tag & ~EDGE_TAG_LANE;
+    struct flow *flow = &edge->control;
 
     if (lane >= LANES)
         return EDGE_MALFORMED;
 
-    struct edge_lane *state = &edge->lanes[lane];
-
-    if (flags == EDGE_TAG_CREDIT)
-        return take_credit(state, bytes, size);
-    if (flags & ~EDGE_TAG_LAST)
-        return EDGE_MALFORMED;
-
     if (lane != LANE_CONTROL) {
-        if (size > EDGE_PIECE_BYTES || state->owed >= EDGE_WINDOW_BYTES)
-            return EDGE_MALFORMED;
-        state->owed += size + OVERHEAD_BYTES;
+        struct port *port = edge_port(edge, tag >> EDGE_TAG_CHANNEL_SHIFT);
+
+        if (!port)
+            return EDGE_STALE;
+        flow = &port->flows[lane];
     }
-    if (flags == EDGE_TAG_LAST && !state->arriving)
-        return EDGE_MESSAGE;
+    return tag & EDGE_TAG_CREDIT ? take_credit(edge, flow, bytes, size)
+                                 : take_piece(flow, tag & EDGE_TAG_LAST, bytes, size, whole);
+}
 
-    if (!state->arriving)
-        state->arriving = parcel_new();
-    if (state->arriving->size + size > PARCEL_SIZE_MAX)
-        return EDGE_MALFORMED;
-    parcel_append(state->arriving, bytes, size);
-    if (flags != EDGE_TAG_LAST)
-        return EDGE_PIECE;
+/* ---- Beginning and end ---- */
 
-    *whole = state->arriving;
-    state->arriving = NULL;
-    return EDGE_MESSAGE;
+struct port *port_new(struct edge *edge, uint32_t channel)
+{
+    struct port *port = memory_new(1, sizeof *port);
+
+    port->edge = edge;
+    port->channel = channel;
+    for (enum lane lane = LANE_CONTROL; lane < LANES; lane++)
+        port->flows[lane].tag = channel << EDGE_TAG_CHANNEL_SHIFT | lane;
+    HASH_ADD(hh, edge->ports, channel, sizeof channel, port);
+    memory_check(port->hh.tbl);
+    return port;
+}
+
+struct port *edge_port(const struct edge *edge, uint32_t channel)
+{
+    struct port *port;
+
+    HASH_FIND(hh, edge->ports, &channel, sizeof channel, port);
+    return port;
+}
+
+static void reset_port(struct port *port)
+{
+    for (enum lane lane = LANE_CONTROL; lane < LANES; lane++)
+        reset_flow(port->edge, &port->flows[lane]);
+}
+
+void port_free(struct port *port)
+{
+    reset_port(port);
+    HASH_DELETE(hh, port->edge->ports, port);
+    free(port);
+}
+
+void edge_reset(struct edge *edge)
+{
+    reset_flow(edge, &edge->control);
+    for (struct port *port = edge->ports; port; port = port->hh.next)
+        reset_port(port);
 }
 
 void edge_close(struct edge *edge)
 {
-    for (enum lane lane = LANE_CONTROL; lane < LANES; lane++) {
-        struct edge_lane *state = &edge->lanes[lane];
-
-        while (state->queue)
-            drop_first(state);
-        parcel_release(state->arriving);
-        *state = (struct edge_lane){0};
-    }
+    edge_reset(edge);
     edge->peer = TREE_PEER_NONE;
     edge->closed = true;
 }

@@ -1,32 +1,48 @@
 /* Gathers. A node keeps one record for each that is under way in its subtree, and sends one part up
- * when nobody is awaited. A part's head wraps the user's: {"id", "members", "dropped", "head"}. The
- * members are pairs of a first host and a count, and are left out for all hosts. "dropped" stands
- * for data that were too large, and counts their bytes. */
+ * when nobody is awaited. A part's head wraps the user's: {"id", "parts", "members", "dropped",
+ * "head"}. The members are pairs of a first host and a count, and are left out for all hosts.
+ * "dropped" stands for data that were too large, and counts their bytes.
+ *
+ * A repair begins all of a channel's gathers again, in a new epoch, so no part can count twice.
+ * For that each host keeps its own parts, until the root says that their gathers are done. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include <utlist.h>
+
 #include "runtime/overlay/state.h"
 #include "runtime/util/memory.h"
+
+/* The root tells of finished gathers in batches: of 64, or fewer large ones. */
+#define DONE_BATCH_BYTES ((size_t)256 << 10)
+#define DONE_OVERHEAD_BYTES (DONE_BATCH_BYTES / 64)
+
+/* Those who give parts to a node: the node itself, and then its ports. */
+#define GIVER_SELF 0
+#define GIVER_OF(port) (1 + (port)->index)
 
 struct gather {
     char *key; /* the kind, a space and the id */
     char *kind;
     enum lane lane;
-    json_t *wrapper; /* the first part's, into which the others are merged */
-    struct parcel *data;
+    json_t *wrapper; /* the first part's */
+    struct msgbuf *data;
     uint64_t size; /* of all data so far, kept or not */
     uint32_t parts;
-    bool *awaited; /* each child, and then this node */
+    bool *awaited; /* for each giver */
+    int giver_count;
     int awaited_count;
     UT_hash_handle hh;
 };
 
-static bool unpack_member(const struct tree *tree, json_t *pair, struct span *span)
+/* ---- Wrappers ---- */
+
+static bool unpack_member(json_t *pair, struct span *span)
 {
     return json_unpack(pair, "[ii]", &span->first, &span->count) == 0 && span->first >= 0 &&
-           span->count >= 0 && span->count <= tree->host_count - span->first;
+           span->count >= 0 && span->count <= (int)HOSTS_MAX - span->first;
 }
 
 static uint64_t dropped_from(json_t *wrapper)
@@ -34,7 +50,7 @@ static uint64_t dropped_from(json_t *wrapper)
     return (uint64_t)json_integer_value(json_object_get(wrapper, "dropped"));
 }
 
-static bool wrapper_is_sound(const struct tree *tree, json_t *wrapper)
+static bool wrapper_is_valid(json_t *wrapper)
 {
     json_t *members = json_object_get(wrapper, "members");
     struct span span;
@@ -42,54 +58,80 @@ static bool wrapper_is_sound(const struct tree *tree, json_t *wrapper)
     json_t *pair;
 
     json_array_foreach (members, index, pair)
-        if (!unpack_member(tree, pair, &span))
+        if (!unpack_member(pair, &span))
             return false;
     return json_is_string(json_object_get(wrapper, "id")) && dropped_from(wrapper) <= INT64_MAX &&
            json_is_object(json_object_get(wrapper, "head")) && (!members || json_is_array(members));
 }
 
-static bool any_remains(const struct tree *tree, struct span hosts)
+static char *key_of(const struct message *part)
 {
-    for (int host = hosts.first; span_holds(hosts, host); host++)
-        if (host == tree->self || !tree->gone[host - tree->below.first])
-            return true;
-    return false;
+    return memory_format("%s %s", part->kind, json_string_value(json_object_get(part->head, "id")));
 }
 
-/* Whether a part is still to come from a child's subtree, or from this node after the last child.
- */
-static bool takes_part(const struct tree *tree, const struct gather *gather, int index)
+/* ---- Who is awaited ---- */
+
+static void mark_givers(const struct tree_channel *channel, struct span numbers, bool *givers)
 {
-    struct span hosts = index < tree->child_count
-                            ? tree->children[index].hosts
-                            : (struct span){tree->self, tree->self != CHANNEL_ROOT};
-    json_t *members = json_object_get(gather->wrapper, "members");
+    const struct tree *tree = channel->tree;
+    const struct child *last = NULL;
+
+    numbers = span_overlap(numbers, (struct span){0, channel->map.count});
+    givers[GIVER_SELF] |= span_holds(numbers, channel->base.self);
+
+    while (numbers.count > 0 && channel->ports) {
+        struct span hosts = span_overlap(hostmap_take(&channel->map, &numbers), tree->below);
+
+        for (int host = hosts.first; span_holds(hosts, host); host++) {
+            const struct child *child = tree_child_toward(tree, host);
+
+            if (child && child != last)
+                givers[GIVER_OF(edge_port(&child->edge, channel->id))] = true;
+            last = child;
+        }
+    }
+}
+
+/* For each giver, whether it stands for a member that is still here. For free(). */
+static bool *find_givers(const struct tree_channel *channel, json_t *wrapper)
+{
+    bool *givers = memory_new((size_t)channel->port_count + 1, sizeof *givers);
+    json_t *members = json_object_get(wrapper, "members");
     struct span span;
-    size_t position;
+    size_t index;
     json_t *pair;
 
-    json_array_foreach (members, position, pair)
-        if (unpack_member(tree, pair, &span) && any_remains(tree, span_overlap(span, hosts)))
-            return true;
-    return !members && any_remains(tree, hosts);
+    if (!members)
+        mark_givers(channel, (struct span){0, channel->map.count}, givers);
+    json_array_foreach (members, index, pair)
+        if (unpack_member(pair, &span))
+            mark_givers(channel, span, givers);
+    return givers;
 }
 
-static struct gather *begin(struct tree *tree, char *key, const struct message *part)
+static void stop_awaiting(struct gather *gather, int giver)
+{
+    gather->awaited_count -= gather->awaited[giver];
+    gather->awaited[giver] = false;
+}
+
+/* ---- Records ---- */
+
+static struct gather *begin(struct tree_channel *channel, const struct message *part)
 {
     struct gather *gather = memory_new(1, sizeof *gather);
 
-    gather->key = key;
+    gather->key = key_of(part);
     gather->kind = memory_copy(part->kind);
     gather->lane = part->lane;
     gather->wrapper = json_incref(part->head);
-    gather->data = parcel_new();
-    gather->awaited = memory_new((size_t)tree->child_count + 1, sizeof *gather->awaited);
-    for (int index = 0; index <= tree->child_count; index++) {
-        gather->awaited[index] = takes_part(tree, gather, index);
-        gather->awaited_count += gather->awaited[index];
-    }
+    gather->data = msgbuf_new();
+    gather->awaited = find_givers(channel, part->head);
+    gather->giver_count = channel->port_count + 1;
+    for (int giver = 0; giver < gather->giver_count; giver++)
+        gather->awaited_count += gather->awaited[giver];
 
-    HASH_ADD_KEYPTR(hh, tree->gathers, key, strlen(key), gather);
+    HASH_ADD_KEYPTR(hh, channel->gathers, gather->key, strlen(gather->key), gather);
     memory_check(gather->hh.tbl);
     return gather;
 }
@@ -97,45 +139,126 @@ static struct gather *begin(struct tree *tree, char *key, const struct message *
 static void destroy(struct gather *gather)
 {
     json_decref(gather->wrapper);
-    parcel_release(gather->data);
+    msgbuf_release(gather->data);
     free(gather->awaited);
     free(gather->kind);
     free(gather->key);
     free(gather);
 }
 
-static bool finish(struct tree *tree, struct gather *gather)
+static void forget_all(struct tree_channel *channel)
+{
+    struct gather *gather = channel->gathers;
+
+    HASH_CLEAR(hh, channel->gathers);
+    while (gather) {
+        struct gather *next = gather->hh.next;
+
+        destroy(gather);
+        gather = next;
+    }
+}
+
+void gather_clear(struct tree_channel *channel)
+{
+    forget_all(channel);
+    history_clear(&channel->parts);
+    json_decref(channel->done);
+}
+
+/* ---- Finishing ---- */
+
+static void tell_done(struct tree_channel *channel)
+{
+    if (channel->done)
+        channels_tell(channel, CHANNEL_ALL, "tree.done", json_pack("{so}", "keys", channel->done));
+    channel->done = NULL;
+    channel->done_bytes = 0;
+}
+
+static bool deliver(struct tree_channel *channel, const struct gather *gather,
+                    struct message *whole)
+{
+    if (!channel->done)
+        channel->done = memory_check(json_array());
+    (void)json_array_append_new(channel->done, json_string(gather->key));
+    channel->done_bytes += gather->size + DONE_OVERHEAD_BYTES;
+    if (channel->done_bytes >= DONE_BATCH_BYTES)
+        tell_done(channel);
+
+    whole->head = json_object_get(gather->wrapper, "head");
+    whole->source = CHANNEL_ROOT;
+    whole->parts = gather->parts;
+    whole->dropped = dropped_from(gather->wrapper);
+    return channels_deliver(channel, whole);
+}
+
+static void pass_up(struct tree_channel *channel, const struct gather *gather,
+                    struct message *whole)
+{
+    struct envelope envelope = {
+        .channel = channel->id, .target = TARGET_GATHER, .epoch = channel->epoch};
+
+    if (json_object_set_new(gather->wrapper, "parts", json_integer(gather->parts)))
+        memory_exhausted();
+    whole->head = gather->wrapper;
+
+    struct msgbuf *msgbuf = msgbuf_pack(envelope, whole, false);
+
+    port_send(channel->up, gather->lane, msgbuf);
+    msgbuf_release(msgbuf);
+}
+
+/* Returns a block for free() that now holds the data, or NULL. */
+static void *merge(const struct tree *tree, struct message *whole)
+{
+    const struct merger *merger = tree->mergers;
+    size_t size = 0;
+
+    while (merger && strcmp(merger->kind, whole->kind) != 0)
+        merger = merger->next;
+
+    void *merged = merger && whole->size > 0
+                       ? merger->merge(merger->context, whole->data, whole->size, &size)
+                       : NULL;
+
+    if (merged) {
+        whole->data = merged;
+        whole->size = size;
+    }
+    return merged;
+}
+
+static bool finish(struct tree_channel *channel, struct gather *gather)
 {
     struct message whole = {
         .kind = gather->kind,
         .lane = gather->lane,
         .data = gather->data->bytes,
         .size = gather->data->size,
-        .source = tree->self,
     };
-    bool sound = true;
+    void *merged = merge(channel->tree, &whole);
+    bool valid = true;
 
-    HASH_DELETE(hh, tree->gathers, gather);
-    if (tree->self == CHANNEL_ROOT) {
-        whole.head = json_object_get(gather->wrapper, "head");
-        whole.parts = gather->parts;
-        whole.dropped = dropped_from(gather->wrapper);
-        sound = tree_deliver(tree, &whole);
-    } else {
-        if (json_object_set_new(gather->wrapper, "parts", json_integer(gather->parts)))
-            memory_exhausted();
-        whole.head = json_incref(gather->wrapper);
-        tree_send_over(tree, &tree->parent, TARGET_GATHER, &whole);
-    }
+    HASH_DELETE(hh, channel->gathers, gather);
+    if (tree_is_root(channel->tree))
+        valid = deliver(channel, gather, &whole);
+    else
+        pass_up(channel, gather, &whole);
+    free(merged);
     destroy(gather);
-    return sound;
+    return valid;
 }
 
-static void stop_awaiting(struct gather *gather, int index)
+void tree_merge_with(struct tree *tree, const char *kind, tree_merge *function, void *context)
 {
-    gather->awaited_count -= gather->awaited[index];
-    gather->awaited[index] = false;
+    struct merger *merger = memory_new(1, sizeof *merger);
+
+    *merger = (struct merger){.kind = kind, .merge = function, .context = context};
+    LL_PREPEND(tree->mergers, merger);
 }
+
+/* ---- Parts ---- */
 
 static void add_data(struct gather *gather, const struct message *part)
 {
@@ -143,48 +266,48 @@ static void add_data(struct gather *gather, const struct message *part)
 
     gather->size = MIN(gather->size + size, INT64_MAX);
     if (gather->size <= MESSAGE_DATA_MAX) {
-        parcel_append(gather->data, part->data, part->size);
+        msgbuf_append(gather->data, part->data, part->size);
         return;
     }
 
-    parcel_release(gather->data);
-    gather->data = parcel_new();
+    msgbuf_release(gather->data);
+    gather->data = msgbuf_new();
     if (json_object_set_new(gather->wrapper, "dropped", json_integer((json_int_t)gather->size)))
         memory_exhausted();
 }
 
 /* A part that is not awaited is no fault: the news of its host's loss may have overtaken it. */
-static bool add_part(struct tree *tree, int index, const struct message *part)
+static bool add_part(struct tree_channel *channel, int giver, const struct message *part)
 {
-    char *key =
-        memory_format("%s %s", part->kind, json_string_value(json_object_get(part->head, "id")));
-    const struct kind *kind = tree_find_kind(tree, part->kind);
-    struct gather *gather;
+    char *key = key_of(part);
+    struct gather *known;
 
-    HASH_FIND_STR(tree->gathers, key, gather);
-    if (gather) {
-        free(key);
-        if (kind && kind->merge)
-            kind->merge(kind->merge_context, json_object_get(gather->wrapper, "head"),
-                        json_object_get(part->head, "head"));
-    } else {
-        gather = begin(tree, key, part);
+    HASH_FIND_STR(channel->gathers, key, known);
+    free(key);
+
+    struct gather *gather = known ? known : begin(channel, part);
+
+    if (giver >= gather->giver_count || !gather->awaited[giver]) {
+        if (!known) {
+            HASH_DELETE(hh, channel->gathers, gather);
+            destroy(gather);
+        }
+        return true;
     }
 
     add_data(gather, part);
     gather->parts += (uint32_t)json_integer_value(json_object_get(part->head, "parts"));
-    stop_awaiting(gather, index);
-    return gather->awaited_count > 0 || finish(tree, gather);
+    stop_awaiting(gather, giver);
+    return gather->awaited_count > 0 || finish(channel, gather);
 }
 
-bool gather_hear(struct tree *tree, struct child *from, const struct message *message)
+bool gather_hear(struct tree_channel *channel, const struct port *from, const struct message *part)
 {
-    return wrapper_is_sound(tree, message->head) &&
-           add_part(tree, (int)(from - tree->children), message);
+    return wrapper_is_valid(part->head) && add_part(channel, GIVER_OF(from), part);
 }
 
-void tree_gather(struct tree *tree, const char *id, const struct span *members, size_t member_count,
-                 const struct message *message)
+void gather_give(struct tree_channel *channel, const char *id, const struct span *members,
+                 size_t member_count, const struct message *message)
 {
     json_t *pairs = members ? memory_check(json_array()) : NULL;
     struct message part = *message;
@@ -193,36 +316,70 @@ void tree_gather(struct tree *tree, const char *id, const struct span *members, 
         if (json_array_append_new(pairs,
                                   json_pack("[ii]", members[index].first, members[index].count)))
             memory_exhausted();
-
     part.head = memory_check(json_pack("{ss si so* so}", "id", id, "parts", 1, "members", pairs,
                                        "head", message->head ? message->head : json_object()));
-    add_part(tree, tree->child_count, &part);
+
+    if (channel->base.self >= 0 && !channel->closed && !channel->tree->stopped) {
+        struct msgbuf *kept = msgbuf_pack((struct envelope){0}, &part, false);
+
+        history_add(&channel->parts, (struct history_entry){
+                                         .msgbuf = kept, .lane = part.lane, .key = key_of(&part)});
+        msgbuf_release(kept);
+        add_part(channel, GIVER_SELF, &part);
+    }
     json_decref(part.head);
 }
 
-void gather_review(struct tree *tree)
+bool gather_hear_done(struct tree_channel *channel, const struct message *message)
+{
+    size_t index;
+    json_t *key;
+
+    json_array_foreach (json_object_get(message->head, "keys"), index, key) {
+        struct history_entry *entry = channel->parts.entries;
+
+        if (!json_is_string(key))
+            return false;
+        while (entry && strcmp(entry->key, json_string_value(key)) != 0)
+            entry = entry->next;
+        if (entry)
+            history_remove(&channel->parts, entry);
+    }
+    return true;
+}
+
+/* ---- When the tree changes ---- */
+
+void gather_review(struct tree_channel *channel)
 {
     struct gather *gather;
     struct gather *next;
 
-    HASH_ITER (hh, tree->gathers, gather, next) {
-        for (int index = 0; index < tree->child_count; index++)
-            if (gather->awaited[index] && !takes_part(tree, gather, index))
-                stop_awaiting(gather, index);
+    HASH_ITER (hh, channel->gathers, gather, next) {
+        bool *givers = find_givers(channel, gather->wrapper);
+
+        for (int giver = 0; giver < gather->giver_count; giver++)
+            if (!givers[giver])
+                stop_awaiting(gather, giver);
+        free(givers);
         if (gather->awaited_count == 0)
-            finish(tree, gather);
+            finish(channel, gather);
     }
 }
 
-void gather_clear(struct tree *tree)
+void gather_restart(struct tree_channel *channel)
 {
-    struct gather *gather = tree->gathers;
+    const struct history_entry *entry;
+    struct message_view view;
+    struct message part;
 
-    HASH_CLEAR(hh, tree->gathers);
-    while (gather) {
-        struct gather *next = gather->hh.next;
-
-        destroy(gather);
-        gather = next;
+    forget_all(channel);
+    tell_done(channel);
+    DL_FOREACH (channel->parts.entries, entry) {
+        if (message_parse(&view, entry->msgbuf->bytes, entry->msgbuf->size) &&
+            message_open(&part, &view, entry->lane)) {
+            add_part(channel, GIVER_SELF, &part);
+            json_decref(part.head);
+        }
     }
 }

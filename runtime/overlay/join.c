@@ -2,75 +2,22 @@
  *
  * A new daemon says hello to the node that launched it. If that is its parent, the answer is a
  * welcome, with the daemon's place and the names of the hosts below it. Otherwise the root launched
- * it, and tells the parent to adopt it: the parent then connects and sends the same welcome. */
+ * it, and tells the parent to admit it: the parent then connects and sends the same welcome.
+ *
+ * The root welcomes the daemons that it adopts too, since it cannot know which of them had been. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/overlay/state.h"
 #include "runtime/util/memory.h"
 
-/* ---- Taking a child in ---- */
+/* ---- Rosters: an entry for a node, and then for each host below it ---- */
 
-static bool attach_child(struct tree *tree, struct child *child, tree_peer peer)
+static void append(json_t *array, json_t *item)
 {
-    if (tree_child_at(tree, peer) || peer == tree->parent.peer || child->edge.closed ||
-        child->edge.peer != TREE_PEER_NONE)
-        return false;
-
-    child->edge.peer = peer;
-    child->joined = 1;
-    HASH_ADD(hh, tree->children_by_peer, edge.peer, sizeof peer, child);
-    memory_check(child->hh.tbl);
-    tree->transport->watch(tree->context, peer);
-
-    tree_writable(tree);
-    if (child->hosts.count == 1)
-        members_complete(tree, child);
-    return true;
+    if (json_array_append_new(array, item) != 0)
+        memory_exhausted();
 }
-
-static bool hear_hello(struct tree *tree, tree_peer peer, json_t *head)
-{
-    const char *address;
-    json_t *claim;
-
-    if (json_unpack(head, "{ss so}", "address", &address, "claim", &claim) != 0)
-        return false;
-
-    int host = tree->transport->admit(tree->context, claim);
-
-    if (!span_holds(tree->below, host))
-        return false;
-    if (tree_own_child(tree, host))
-        return attach_child(tree, tree_own_child(tree, host), peer);
-
-    tree_send(tree, shape_parent(tree->below, tree->fanout, host),
-              &(struct message){
-                  .kind = "tree.adopt",
-                  .head = memory_check(json_pack("{si ss}", "host", host, "address", address)),
-              });
-    return true;
-}
-
-static bool on_adopt(void *context, const struct message *message)
-{
-    struct tree *tree = context;
-    const char *address;
-    int host;
-
-    if (json_unpack(message->head, "{si ss}", "host", &host, "address", &address) != 0 ||
-        !tree_own_child(tree, host))
-        return false;
-
-    struct child *child = tree_own_child(tree, host);
-    tree_peer peer = tree->transport->connect(tree->context, address);
-
-    if (peer == TREE_PEER_NONE || !attach_child(tree, child, peer))
-        members_lose(tree, child, (struct loss){.reason = LOSS_UNREACHABLE, .cause = address});
-    return true;
-}
-
-/* ---- Taking one's own place ---- */
 
 static json_t *pack_host(const struct tree_host *host)
 {
@@ -90,86 +37,15 @@ static bool unpack_host(json_t *entry, struct tree_host *host)
     return true;
 }
 
-static void append(json_t *array, json_t *item)
+static struct tree_host look_up(const struct tree *tree, json_t *roster, int host)
 {
-    if (json_array_append_new(array, item) != 0)
-        memory_exhausted();
+    struct tree_host details = {0};
+
+    unpack_host(json_array_get(roster, (size_t)(host - tree->self)), &details);
+    return details;
 }
 
-static void queue_welcome(struct tree *tree, struct child *child, json_t *roster,
-                          const struct tree_settings *settings)
-{
-    json_t *share = memory_check(json_array());
-
-    for (int host = child->hosts.first; span_holds(child->hosts, host); host++)
-        append(share, json_incref(json_array_get(roster, (size_t)(host - tree->self))));
-    tree_tell_neighbour(tree, &child->edge, "tree.welcome",
-                        json_pack("{si si si so sO}", "self", child->hosts.first, "hosts",
-                                  tree->host_count, "fanout", tree->fanout, "roster", share,
-                                  "settings", settings->head),
-                        settings->data, settings->size);
-}
-
-/* `roster` has a sound entry for this node and then for each host below. Each child's welcome is
- * queued here, ahead of whatever is sent to it before it joins. */
-static void take_place(struct tree *tree, json_t *roster, const struct tree_settings *settings)
-{
-    struct tree_host host = {0};
-
-    unpack_host(json_array_get(roster, 0), &host);
-    tree->name = memory_copy(host.name);
-    tree->channel.name = tree->name;
-    tree->channel.self = tree->self;
-    tree->channel.host_count = tree->host_count;
-    tree->placed = true;
-    tree->below = (struct span){tree->self + 1, (int)json_array_size(roster) - 1};
-    tree->child_count = shape_child_count(tree->below, tree->fanout);
-    tree->incomplete_children = tree->child_count;
-    if (tree->child_count == 0)
-        return;
-
-    tree->gone = memory_new((size_t)tree->below.count, sizeof *tree->gone);
-    tree->children = memory_new((size_t)tree->child_count, sizeof *tree->children);
-    for (int index = 0; index < tree->child_count; index++) {
-        struct child *child = &tree->children[index];
-
-        child->edge = (struct edge){.transport = tree->transport, .context = tree->context};
-        child->hosts = shape_child(tree->below, tree->fanout, index);
-        queue_welcome(tree, child, roster, settings);
-    }
-
-    for (int number = tree->below.first; span_holds(tree->below, number); number++) {
-        unpack_host(json_array_get(roster, (size_t)(number - tree->self)), &host);
-        if (host.by_root ? tree->self == CHANNEL_ROOT : tree_own_child(tree, number) != NULL)
-            tree->transport->launch(tree->context, number, &host);
-    }
-}
-
-void tree_found(struct tree *tree, const char *name, const struct tree_host *hosts, int host_count,
-                int fanout, const struct tree_settings *settings)
-{
-    json_t *roster = memory_check(json_array());
-
-    append(roster, pack_host(&(struct tree_host){.name = name}));
-    for (int host = 0; host < host_count; host++)
-        append(roster, pack_host(&hosts[host]));
-
-    tree->self = CHANNEL_ROOT;
-    tree->host_count = host_count;
-    tree->fanout = fanout;
-    edge_close(&tree->parent);
-    take_place(tree, roster, settings);
-    json_decref(roster);
-}
-
-void tree_announce(struct tree *tree, tree_peer starter, const char *address, json_t *claim)
-{
-    tree->parent.peer = starter;
-    tree_tell_neighbour(tree, &tree->parent, "tree.hello",
-                        json_pack("{ss so}", "address", address, "claim", claim), NULL, 0);
-}
-
-static bool roster_is_sound(json_t *roster, int room)
+static bool roster_is_valid(json_t *roster, int room)
 {
     struct tree_host host;
     size_t index;
@@ -183,43 +59,249 @@ static bool roster_is_sound(json_t *roster, int room)
     return true;
 }
 
-static bool hear_welcome(struct tree *tree, tree_peer peer, const struct message *message)
-{
-    int self;
-    int hosts;
-    int fanout;
-    json_t *roster;
-    struct tree_settings settings = {.data = message->data, .size = message->size};
+/* ---- Taking a child in ---- */
 
-    if (json_unpack(message->head, "{si si si so so}", "self", &self, "hosts", &hosts, "fanout",
-                    &fanout, "roster", &roster, "settings", &settings.head) != 0 ||
-        hosts > (int)HOSTS_MAX || self < 0 || self >= hosts || fanout < 1 ||
-        !roster_is_sound(roster, hosts - self) ||
-        !tree->transport->welcomed(tree->context, &settings))
+static void welcome(struct tree *tree, struct child *child, json_t *roster,
+                    const struct tree_settings *settings)
+{
+    json_t *share = memory_check(json_array());
+
+    for (int host = child->hosts.first; span_holds(child->hosts, host); host++)
+        append(share, json_incref(json_array_get(roster, (size_t)(host - tree->self))));
+
+    json_t *head =
+        json_pack("{si si si sI sb ss so sO}", "self", child->hosts.first, "hosts",
+                  tree_host_count(tree), "fanout", tree->fanout, "epoch",
+                  (json_int_t)tree->own->epoch, "relayed", !tree_is_root(tree) || child->adopted,
+                  "root", tree->root_address, "roster", share, "settings", settings->head);
+
+    tree_tell_neighbour(tree, &child->edge,
+                        &(struct message){.kind = "tree.welcome",
+                                          .head = memory_check(head),
+                                          .data = settings->data,
+                                          .size = settings->size});
+}
+
+static void welcome_late(struct tree *tree, struct child *child)
+{
+    welcome(tree, child, tree->roster,
+            &(struct tree_settings){tree->settings_head, tree->settings_data->bytes,
+                                    tree->settings_data->size});
+}
+
+bool join_attach(struct tree *tree, struct child *child, tree_peer peer, const char *address)
+{
+    if (tree_child_at(tree, peer) || peer == tree->parent.peer || child->lost || child->joined)
         return false;
 
-    if (peer != tree->parent.peer)
-        tree->transport->disconnect(tree->context, tree->parent.peer);
-    tree->parent.peer = peer;
-    tree->transport->watch(tree->context, peer);
+    child->joined = true;
+    child->awaited = false;
+    child->edge.peer = peer;
+    HASH_ADD(hh, tree->children_by_peer, edge.peer, sizeof peer, child);
+    memory_check(child->hh.tbl);
+    tree->transport->watch(tree->context, peer, false);
 
-    tree->self = self;
-    tree->host_count = hosts;
-    tree->fanout = fanout;
-    take_place(tree, roster, &settings);
+    if (child->adopted) {
+        child->edge.closed = false;
+        welcome_late(tree, child);
+        downward_replay(tree, child);
+    }
+    tree_writable(tree);
+    members_join(tree, child, address);
     return true;
 }
 
-/* ---- Entry points ---- */
-
-void join_begin(struct tree *tree)
+void join_call(struct tree *tree, struct child *child, const char *address)
 {
-    channel_handle(tree_channel(tree), "tree.adopt", on_adopt, tree);
+    tree_peer peer = tree->transport->connect(tree->context, address);
+
+    if (peer == TREE_PEER_NONE || !join_attach(tree, child, peer, address))
+        members_lose(tree, child, LOSS_UNREACHABLE, address);
 }
 
-bool join_hear(struct tree *tree, tree_peer peer, const struct message *message)
+bool join_hear_hello(struct tree *tree, tree_peer peer, const struct message *message)
 {
-    if (tree->placed)
-        return strcmp(message->kind, "tree.hello") == 0 && hear_hello(tree, peer, message->head);
-    return strcmp(message->kind, "tree.welcome") == 0 && hear_welcome(tree, peer, message);
+    const char *address;
+    json_t *claim;
+    bool keep = false;
+
+    if (!tree->placed ||
+        json_unpack(message->head, "{ss so}", "address", &address, "claim", &claim))
+        return false;
+
+    int host = tree->transport->admit(tree->context, peer, claim, &keep);
+    struct child *child = tree_own_child(tree, host);
+
+    if (child)
+        return join_attach(tree, child, peer, address);
+    if (!tree_is_root(tree) || !tree_child_toward(tree, host) || tree->records[host].address)
+        return false;
+    if (keep)
+        return join_attach(tree, repair_take_over(tree, host), peer, address);
+
+    tree->records[host].address = memory_copy(address);
+    channels_tell(tree->own, tree_first_parent(tree, host), "tree.admit",
+                  json_pack("{si ss}", "host", host, "address", address));
+    return true;
+}
+
+bool join_hear_admit(struct tree_channel *channel, const struct message *message)
+{
+    const char *address;
+    int host;
+
+    if (json_unpack(message->head, "{si ss}", "host", &host, "address", &address) != 0)
+        return false;
+
+    struct child *child = tree_own_child(channel->tree, host);
+
+    if (child && !child->joined)
+        join_call(channel->tree, child, address);
+    return true;
+}
+
+/* ---- Taking one's own place ---- */
+
+static void launch(struct tree *tree, json_t *roster, int host)
+{
+    struct tree_host details = look_up(tree, roster, host);
+    struct child *child = tree_own_child(tree, host);
+
+    if (child)
+        child->has_launcher = true;
+    if (tree_is_root(tree))
+        tree->records[host].launched = true;
+    tree->transport->launch(tree->context, host, &details);
+}
+
+void join_launch(struct tree *tree, int host)
+{
+    launch(tree, tree->roster, host);
+}
+
+/* Each child's welcome is queued here, ahead of whatever is sent to it before it joins. */
+static void take_place(struct tree *tree, int host_count, json_t *roster,
+                       const struct tree_settings *settings)
+{
+    tree->name = memory_copy(look_up(tree, roster, tree->self).name);
+    tree->placed = true;
+    tree->below = (struct span){tree->self + 1, (int)json_array_size(roster) - 1};
+    tree->routes = memory_new((size_t)tree->below.count + 1, sizeof(struct child *));
+    tree->incomplete_children = shape_child_count(tree->below, tree->fanout);
+    channels_extend(tree, host_count);
+
+    for (int index = 0; index < tree->incomplete_children; index++)
+        welcome(tree, tree_add_child(tree, shape_child(tree->below, tree->fanout, index), NULL),
+                roster, settings);
+
+    for (int host = tree->below.first; span_holds(tree->below, host); host++)
+        if (look_up(tree, roster, host).by_root ? tree_is_root(tree)
+                                                : tree_own_child(tree, host) != NULL)
+            launch(tree, roster, host);
+}
+
+void tree_found(struct tree *tree, const struct tree_layout *layout,
+                const struct tree_settings *settings)
+{
+    tree->roster = memory_check(json_array());
+    append(tree->roster, pack_host(&(struct tree_host){.name = layout->name}));
+    for (int host = 0; host < layout->host_count; host++)
+        append(tree->roster, pack_host(&layout->hosts[host]));
+
+    tree->self = CHANNEL_ROOT;
+    tree->fanout = layout->fanout;
+    tree->root_address = memory_copy(layout->address);
+    tree->shaped = (struct span){0, layout->host_count};
+    tree->unsettled_count = layout->host_count;
+    tree->records = memory_new((size_t)layout->host_count + 1, sizeof *tree->records);
+    tree->settings_head = json_incref(settings->head);
+    tree->settings_data = msgbuf_new();
+    msgbuf_append(tree->settings_data, settings->data, settings->size);
+
+    edge_close(&tree->parent);
+    take_place(tree, layout->host_count, tree->roster, settings);
+}
+
+void tree_announce(struct tree *tree, tree_peer spawner, const char *address, json_t *claim)
+{
+    json_t *head = memory_check(json_pack("{ss so}", "address", address, "claim", claim));
+
+    tree->address = memory_copy(address);
+    tree->parent.peer = spawner;
+    tree_tell_neighbour(tree, &tree->parent, &(struct message){.kind = "tree.hello", .head = head});
+}
+
+/* A daemon that the root launched stays connected to it, which costs nothing while it is idle: the
+ * root may have to adopt it, and then both must agree on their connection. */
+bool join_hear_welcome(struct tree *tree, tree_peer peer, const struct message *message)
+{
+    struct tree_settings settings = {.data = message->data, .size = message->size};
+    bool from_root = message->source == CHANNEL_ROOT;
+    int self;
+    int hosts;
+    int fanout;
+    int relayed;
+    json_int_t epoch;
+    const char *root;
+    json_t *roster;
+
+    if (tree->placed) {
+        if (!from_root || tree_is_root(tree) || tree->parent_is_root)
+            return false;
+        parent_follow_root(tree, peer);
+        return true;
+    }
+
+    if (json_unpack(message->head, "{si si si sI sb ss so so}", "self", &self, "hosts", &hosts,
+                    "fanout", &fanout, "epoch", &epoch, "relayed", &relayed, "root", &root,
+                    "roster", &roster, "settings", &settings.head) != 0 ||
+        hosts > (int)HOSTS_MAX || self < 0 || self >= hosts || fanout < 1 ||
+        !roster_is_valid(roster, hosts - self) ||
+        !tree->transport->welcomed(tree->context, &settings))
+        return false;
+
+    tree->self = self;
+    tree->fanout = fanout;
+    tree->own->epoch = (uint32_t)epoch;
+    tree->relayed = relayed;
+    tree->root_address = memory_copy(root);
+    tree->parent.peer = peer;
+    tree->parent_is_root = from_root;
+    tree->confirmed = true;
+    tree->lifeline_to_root = from_root || look_up(tree, roster, self).by_root;
+    parent_watch(tree);
+    take_place(tree, hosts, roster, &settings);
+    return true;
+}
+
+/* ---- Growing later ---- */
+
+int tree_add_host(struct tree *tree, const struct tree_host *details)
+{
+    int host = tree->below.count++;
+    size_t count = (size_t)tree->below.count;
+
+    tree->routes = memory_check(reallocarray(tree->routes, count, sizeof(struct child *)));
+    tree->records = memory_check(reallocarray(tree->records, count, sizeof *tree->records));
+    tree->routes[host] = NULL;
+    tree->records[host] = (struct host_record){.settled = true};
+    append(tree->roster, pack_host(details));
+
+    channels_tell(tree->own, CHANNEL_ALL, "tree.grew", json_pack("{si}", "hosts", host + 1));
+    channels_extend(tree, host + 1);
+    welcome_late(tree, tree_add_child(tree, (struct span){host, 1}, NULL));
+    join_launch(tree, host);
+    return host;
+}
+
+bool join_hear_grew(struct tree_channel *channel, const struct message *message)
+{
+    int hosts;
+
+    if (json_unpack(message->head, "{si}", "hosts", &hosts) != 0 || hosts > (int)HOSTS_MAX)
+        return false;
+
+    if (hosts > tree_host_count(channel->tree))
+        channels_extend(channel->tree, hosts);
+    return true;
 }

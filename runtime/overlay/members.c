@@ -1,109 +1,28 @@
-/* Which hosts below this node have joined and which are lost, and how that news travels up. */
+/* Which hosts below this node have joined and which are lost, and how that news travels up.
+ *
+ * A daemon that loses a child forgets the child's whole subtree. Only the root knows better: it
+ * adopts the rest (repair.c). Daemons keep their reports, to repeat them if they are adopted. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "runtime/overlay/state.h"
 #include "runtime/util/memory.h"
 
-static bool is_reason(int reason)
-{
-    return reason >= 0 && reason < LOSS_REASONS;
-}
-
-/* ---- Growth ---- */
-
-int tree_report_growth(struct tree *tree)
-{
-    int joined = 0;
-
-    for (int child = 0; child < tree->child_count; child++)
-        joined += tree->children[child].joined;
-
-    if (tree->self != CHANNEL_ROOT &&
-        (joined != tree->reported_joined || tree->incomplete_children == 0))
-        tree_tell_neighbour(
-            tree, &tree->parent, "tree.grown",
-            json_pack("{si sb}", "joined", joined, "complete", tree->incomplete_children == 0),
-            NULL, 0);
-    tree->reported_joined = joined;
-    return joined;
-}
-
-void members_complete(struct tree *tree, struct child *child)
-{
-    if (child->complete || tree->stopped)
-        return;
-
-    child->complete = true;
-    if (--tree->incomplete_children > 0)
-        return;
-
-    tree_report_growth(tree);
-    tree->transport->complete(tree->context);
-}
-
-static bool hear_grown(struct tree *tree, struct child *child, json_t *head)
-{
+/* What a daemon reports of a child. */
+struct departure {
+    struct loss loss;
+    int subtree_count;
     int joined;
-    int complete;
+};
 
-    if (json_unpack(head, "{si sb}", "joined", &joined, "complete", &complete) != 0 || joined < 0 ||
-        joined >= child->hosts.count)
-        return false;
-
-    child->joined = 1 + joined;
-    if (complete)
-        members_complete(tree, child);
-    return true;
-}
-
-/* ---- Loss ---- */
-
-static void disconnect_child(struct tree *tree, struct child *child)
+static void report(struct tree *tree, const struct message *message)
 {
-    if (child->edge.peer != TREE_PEER_NONE) {
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a child with a peer is in the table
-        HASH_DELETE(hh, tree->children_by_peer, child);
-        tree->transport->disconnect(tree->context, child->edge.peer);
-    }
-    edge_close(&child->edge);
-}
+    struct msgbuf *msgbuf = tree_pack_for_neighbour(tree, message);
 
-void tree_stop(struct tree *tree)
-{
-    tree->stopped = true;
-    for (int child = 0; child < tree->child_count; child++)
-        disconnect_child(tree, &tree->children[child]);
-    edge_close(&tree->parent);
-}
-
-/* The report goes up before anything that the loss sets free, so that no node sees a gather end
- * without knowing who is missing from it. */
-static void record_loss(struct tree *tree, const struct loss *loss)
-{
-    memset(tree->gone + (loss->hosts.first - tree->below.first), true, (size_t)loss->hosts.count);
-    if (tree->self != CHANNEL_ROOT)
-        tree_tell_neighbour(tree, &tree->parent, "tree.lost",
-                            json_pack("{si si si ss}", "first", loss->hosts.first, "count",
-                                      loss->hosts.count, "reason", loss->reason, "witness",
-                                      loss->witness),
-                            loss->cause, strlen(loss->cause) + 1);
-    tree->transport->lost(tree->context, loss);
-    gather_review(tree);
-}
-
-void members_lose(struct tree *tree, struct child *child, struct loss loss)
-{
-    if (child->edge.closed)
-        return;
-
-    loss.hosts = child->hosts;
-    if (!loss.witness)
-        loss.witness = tree->name;
-
-    disconnect_child(tree, child);
-    record_loss(tree, &loss);
-    members_complete(tree, child);
-    tree_writable(tree);
+    if (!tree->parent_is_root)
+        history_add(&tree->news, (struct history_entry){.msgbuf = msgbuf});
+    edge_send_control(&tree->parent, msgbuf);
+    msgbuf_release(msgbuf);
 }
 
 /* A cause is another program's words, which need not be UTF-8, so it travels as raw data. */
@@ -114,83 +33,236 @@ static const char *cause_of(const struct message *message)
     return message->size > 0 && text[message->size - 1] == '\0' ? text : NULL;
 }
 
-static bool hear_lost(struct tree *tree, struct child *child, const struct message *message)
-{
-    struct loss loss = {.cause = cause_of(message)};
-    int end = child->hosts.first + child->hosts.count;
-    int reason;
+/* ---- Growth ---- */
 
-    if (json_unpack(message->head, "{si si si ss}", "first", &loss.hosts.first, "count",
-                    &loss.hosts.count, "reason", &reason, "witness", &loss.witness) != 0 ||
-        !loss.cause || !is_reason(reason) ||
-        !span_holds(shape_below(child->hosts), loss.hosts.first) || loss.hosts.count < 1 ||
-        loss.hosts.count > end - loss.hosts.first)
+static void report_newcomers(struct tree *tree)
+{
+    json_t *head =
+        json_pack("{so sb}", "hosts", tree->newcomers, "complete", tree->incomplete_children == 0);
+
+    tree->newcomers = memory_check(json_array());
+    report(tree, &(struct message){.kind = "tree.joined", .head = memory_check(head)});
+}
+
+int tree_report_growth(struct tree *tree)
+{
+    if (json_array_size(tree->newcomers) > 0)
+        report_newcomers(tree);
+    return tree->joined_count;
+}
+
+void members_settle(struct tree *tree, int host)
+{
+    if (tree->records[host].settled)
+        return;
+
+    tree->records[host].settled = true;
+    if (--tree->unsettled_count == 0 && !tree->stopped)
+        tree->transport->complete(tree->context);
+}
+
+static void add_newcomer(struct tree *tree, int host, const char *address)
+{
+    if (!tree_is_root(tree)) {
+        if (json_array_append_new(tree->newcomers, json_pack("[is]", host, address)) != 0)
+            memory_exhausted();
+        return;
+    }
+
+    struct host_record *record = &tree->records[host];
+
+    if (!record->address)
+        record->address = memory_copy(address);
+    tree->joined_count += !record->settled;
+    members_settle(tree, host);
+}
+
+/* Every host in the child's subtree has joined, or is no longer below this daemon. */
+static void complete(struct tree *tree, struct child *child)
+{
+    if (child->complete || tree->stopped || tree_is_root(tree))
+        return;
+
+    child->complete = true;
+    if (--tree->incomplete_children > 0)
+        return;
+
+    report_newcomers(tree);
+    tree->transport->complete(tree->context);
+}
+
+void members_join(struct tree *tree, struct child *child, const char *address)
+{
+    add_newcomer(tree, child->hosts.first, address);
+    if (child->hosts.count == 1)
+        complete(tree, child);
+}
+
+static bool hear_joined(struct tree *tree, struct child *child, json_t *head)
+{
+    json_t *hosts;
+    int is_complete;
+    size_t index;
+    json_t *pair;
+
+    if (json_unpack(head, "{so sb}", "hosts", &hosts, "complete", &is_complete) != 0)
         return false;
 
-    loss.reason = reason;
-    record_loss(tree, &loss);
+    json_array_foreach (hosts, index, pair) {
+        const char *address;
+        int host;
+
+        if (json_unpack(pair, "[is]", &host, &address) != 0 ||
+            !span_holds(shape_below(child->hosts), host))
+            return false;
+        add_newcomer(tree, host, address);
+    }
+    if (is_complete)
+        complete(tree, child);
     return true;
 }
 
-void tree_hang_up(struct tree *tree, tree_peer peer, enum loss_reason reason, const char *cause)
+/* ---- Loss ---- */
+
+/* The report goes up before anything that the loss sets free, so that no node sees a gather end
+ * without knowing who is missing from it. */
+static void pass_on(struct tree *tree, const struct departure *departure)
 {
-    struct child *child = tree_child_at(tree, peer);
+    const struct loss *loss = &departure->loss;
+    int first = loss->hosts.first;
+    json_t *head =
+        json_pack("{si si sb si ss}", "host", first, "count", departure->subtree_count, "joined",
+                  departure->joined, "reason", loss->reason, "witness", loss->witness);
 
-    if (tree->stopped)
-        return;
+    for (int host = first; host < first + departure->subtree_count; host++)
+        tree->routes[host - tree->below.first] = NULL;
 
-    if (child) {
-        members_lose(tree, child, (struct loss){.reason = reason, .cause = cause});
-        return;
-    }
-
-    tree->transport->disconnect(tree->context, peer);
-    if (peer == tree->parent.peer) {
-        tree_stop(tree);
-        tree->transport->orphaned(tree->context, cause);
-    }
+    /* The root will want the addresses of the orphans. */
+    tree_report_growth(tree);
+    report(tree, &(struct message){.kind = "tree.lost",
+                                   .head = memory_check(head),
+                                   .data = loss->cause,
+                                   .size = strlen(loss->cause) + 1});
+    channels_visit(tree, gather_review);
 }
 
-/* The loss is always declared by the host's parent, so that it is declared once. */
+void members_lose(struct tree *tree, struct child *child, enum loss_reason reason,
+                  const char *cause)
+{
+    struct loss loss = {{child->hosts.first, 1}, reason, cause, tree->name};
+
+    if (child->lost || tree->stopped)
+        return;
+
+    if (child->doubt && reason != LOSS_GARBLED) {
+        loss.reason = LOSS_DIED;
+        loss.cause = child->doubt;
+    }
+    if (tree_is_root(tree)) {
+        repair_lose(tree, &loss, false);
+        return;
+    }
+
+    tree_cut_child(tree, child);
+    tree->transport->abandon(tree->context, child->hosts.first);
+    pass_on(tree, &(struct departure){loss, child->hosts.count, child->joined});
+    complete(tree, child);
+    tree_writable(tree);
+}
+
 void tree_give_up(struct tree *tree, int host, enum loss_reason reason, const char *cause)
 {
-    tree_send(tree, shape_parent(tree->below, tree->fanout, host),
-              &(struct message){
-                  .kind = "tree.drop",
-                  .head = memory_check(json_pack("{si si ss}", "host", host, "reason", reason,
-                                                 "witness", tree->name)),
-                  .data = cause,
-                  .size = strlen(cause) + 1,
-              });
+    if (tree_is_root(tree))
+        repair_lose(tree, &(struct loss){{host, 1}, reason, cause, tree->name}, false);
+    else if (tree_own_child(tree, host))
+        members_lose(tree, tree_own_child(tree, host), reason, cause);
 }
 
-static bool on_drop(void *context, const struct message *message)
+/* A host that the root has adopted meanwhile is lost only to its former parent. */
+static bool hear_lost(struct tree *tree, struct child *child, const struct message *message)
 {
-    struct tree *tree = context;
-    struct loss loss = {.cause = cause_of(message)};
-    int host;
+    struct departure departure = {.loss = {.hosts.count = 1, .cause = cause_of(message)}};
+    struct loss *loss = &departure.loss;
     int reason;
 
-    if (json_unpack(message->head, "{si si ss}", "host", &host, "reason", &reason, "witness",
-                    &loss.witness) != 0 ||
-        !loss.cause || !is_reason(reason) || !tree_own_child(tree, host))
+    if (json_unpack(message->head, "{si si sb si ss}", "host", &loss->hosts.first, "count",
+                    &departure.subtree_count, "joined", &departure.joined, "reason", &reason,
+                    "witness", &loss->witness) != 0 ||
+        !loss->cause || reason < 0 || reason >= LOSS_REASONS ||
+        !span_holds(shape_below(child->hosts), loss->hosts.first) || departure.subtree_count < 1 ||
+        departure.subtree_count > child->hosts.first + child->hosts.count - loss->hosts.first)
         return false;
 
-    loss.reason = reason;
-    members_lose(tree, tree_own_child(tree, host), loss);
+    loss->reason = reason;
+    if (!tree_is_root(tree))
+        pass_on(tree, &departure);
+    else if (!tree_own_child(tree, loss->hosts.first))
+        repair_lose(tree, loss, !departure.joined);
     return true;
 }
 
-/* ---- Entry points ---- */
-
-void members_begin(struct tree *tree)
+bool members_hear_drop(struct tree_channel *channel, const struct message *message)
 {
-    channel_handle(tree_channel(tree), "tree.drop", on_drop, tree);
+    int host;
+
+    if (json_unpack(message->head, "{si}", "host", &host) != 0)
+        return false;
+
+    tree_give_up(channel->tree, host, LOSS_DIED, "the root took it away");
+    return true;
 }
 
+/* ---- Doubt ---- */
+
+void tree_doubt(struct tree *tree, int host, const char *cause)
+{
+    struct child *child = tree_own_child(tree, host);
+
+    if (tree->stopped || !tree_child_toward(tree, host))
+        return;
+
+    if (child && child->joined) {
+        free(child->doubt);
+        child->doubt = memory_copy(cause);
+        child->has_launcher = false;
+        tree->transport->watch(tree->context, child->edge.peer, true);
+        tree_tell_neighbour(tree, &child->edge, &(struct message){.kind = "tree.ping"});
+    } else if (!child && tree_is_root(tree)) {
+        channel_send(&tree->own->base, tree_first_parent(tree, host),
+                     &(struct message){.kind = "tree.doubt",
+                                       .head = memory_check(json_pack("{si}", "host", host)),
+                                       .data = cause,
+                                       .size = strlen(cause) + 1});
+    }
+}
+
+bool members_hear_doubt(struct tree_channel *channel, const struct message *message)
+{
+    int host;
+
+    if (json_unpack(message->head, "{si}", "host", &host) != 0 || !cause_of(message))
+        return false;
+
+    tree_doubt(channel->tree, host, cause_of(message));
+    return true;
+}
+
+static bool hear_pong(struct tree *tree, struct child *child)
+{
+    free(child->doubt);
+    child->doubt = NULL;
+    tree->transport->watch(tree->context, child->edge.peer, false);
+    return true;
+}
+
+/* A child's request to be adopted may cross the root's call. */
 bool members_hear(struct tree *tree, struct child *from, const struct message *message)
 {
-    if (strcmp(message->kind, "tree.grown") == 0)
-        return hear_grown(tree, from, message->head);
-    return strcmp(message->kind, "tree.lost") == 0 && hear_lost(tree, from, message);
+    if (strcmp(message->kind, "tree.joined") == 0)
+        return hear_joined(tree, from, message->head);
+    if (strcmp(message->kind, "tree.lost") == 0)
+        return hear_lost(tree, from, message);
+    if (strcmp(message->kind, "tree.pong") == 0)
+        return hear_pong(tree, from);
+    return strcmp(message->kind, "tree.seek") == 0 && from->adopted;
 }

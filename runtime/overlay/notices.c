@@ -32,13 +32,13 @@ void notices_add(struct notices *notices, const char *topic, const char *text)
         return;
     }
 
-    tree_send(notices->tree, CHANNEL_ROOT,
-              &(struct message){
-                  .kind = "tree.notice",
-                  .head = memory_check(json_pack("{ss}", "topic", topic)),
-                  .data = text,
-                  .size = strlen(text),
-              });
+    channel_send(tree_channel(notices->tree), CHANNEL_ROOT,
+                 &(struct message){
+                     .kind = "tree.notice",
+                     .head = memory_check(json_pack("{ss}", "topic", topic)),
+                     .data = text,
+                     .size = strlen(text),
+                 });
 }
 
 void notices_serve(struct notices *notices, struct tree *tree)

@@ -1,4 +1,6 @@
 /* What becomes of a frame that arrives: it is checked, and its message passed on or delivered. */
+#include <string.h>
+
 #include "runtime/overlay/state.h"
 
 /* A whole message that came from a neighbour. */
@@ -7,8 +9,9 @@ struct arrival {
     enum lane lane;
     const void *bytes;
     size_t size;
-    struct parcel *parcel; /* holds the same bytes, or is NULL */
-    struct letter letter;
+    struct msgbuf *msgbuf; /* holds the same bytes, or is NULL */
+    struct message_view view;
+    struct message message; /* has a head once it is opened */
 };
 
 bool tree_tag_is_output(uint32_t tag)
@@ -16,137 +19,225 @@ bool tree_tag_is_output(uint32_t tag)
     return (tag & EDGE_TAG_LANE) == LANE_OUTPUT || (tag & EDGE_TAG_LANE) == LANE_ERRORS;
 }
 
-static bool open_letter(const struct letter *letter, enum lane lane, struct message *message)
+static bool open_arrival(struct arrival *arrival)
 {
-    *message = (struct message){
-        .kind = letter->kind,
-        .lane = lane,
-        .head = letter_head(letter),
-        .data = letter->data,
-        .size = letter->data_size,
-        .source = letter->envelope.source,
-    };
-    return message->head != NULL;
+    return arrival->message.head || message_open(&arrival->message, &arrival->view, arrival->lane);
 }
 
-/* Whether a message could have come this way. Handlers rely on it for `source`. */
-static bool is_plausible(const struct tree *tree, const struct child *from, struct envelope sent)
+static struct msgbuf *keep(struct arrival *arrival)
 {
-    struct span nodes = {CHANNEL_ROOT, tree->host_count + 1};
-
-    if (from) {
-        if (!span_holds(from->hosts, sent.source))
-            return false;
-        return sent.target == TARGET_NEIGHBOUR || sent.target == TARGET_GATHER ||
-               (span_holds(nodes, sent.target) && !span_holds(from->hosts, sent.target));
+    if (!arrival->msgbuf) {
+        arrival->msgbuf = msgbuf_new();
+        msgbuf_append(arrival->msgbuf, arrival->bytes, arrival->size);
     }
-
-    struct span subtree = {tree->self, tree->below.count + 1};
-
-    return span_holds(nodes, sent.source) && !span_holds(subtree, sent.source) &&
-           (sent.target == CHANNEL_ALL || span_holds(subtree, sent.target));
+    return arrival->msgbuf;
 }
 
-static void pass_on(struct tree *tree, struct arrival *arrival)
+static bool is_address(const struct tree_channel *channel, int lowest, int address)
 {
-    if (!arrival->parcel) {
-        arrival->parcel = parcel_new();
-        parcel_append(arrival->parcel, arrival->bytes, arrival->size);
-    }
-    tree_route(tree, arrival->letter.envelope.target, arrival->lane, arrival->parcel);
+    return address >= lowest && address < channel->map.count;
 }
 
-static bool dispatch(struct tree *tree, struct arrival *arrival)
+/* A host answers for its own malformed message, and not the relays that passed it on unread. */
+static bool deliver(struct tree_channel *channel, struct arrival *arrival)
 {
-    if (!letter_parse(&arrival->letter, arrival->bytes, arrival->size))
-        return false;
+    int source = arrival->view.envelope.source;
 
-    struct envelope envelope = arrival->letter.envelope;
-
-    if (envelope.job != ONLY_JOB || !is_plausible(tree, arrival->from, envelope))
-        return false;
-    if (envelope.target >= CHANNEL_ROOT && envelope.target != tree->self) {
-        pass_on(tree, arrival);
+    if (open_arrival(arrival) && channels_deliver(channel, &arrival->message))
         return true;
-    }
-
-    struct message message;
-    bool sound;
-
-    if (!open_letter(&arrival->letter, arrival->lane, &message))
+    if (source == CHANNEL_ROOT)
         return false;
-    if (envelope.target == CHANNEL_ALL && tree->child_count > 0)
-        pass_on(tree, arrival);
 
-    if (envelope.target == TARGET_NEIGHBOUR)
-        sound = members_hear(tree, arrival->from, &message);
-    else if (envelope.target == TARGET_GATHER)
-        sound = gather_hear(tree, arrival->from, &message);
+    channels_tell(channel->tree->own, CHANNEL_ROOT, "tree.blame",
+                  json_pack("{si}", "host", hostmap_host(&channel->map, source)));
+    return true;
+}
+
+/* ---- From a child ---- */
+
+static bool reach_root(struct tree_channel *channel, struct arrival *arrival)
+{
+    struct envelope envelope = arrival->view.envelope;
+
+    if (!upward_accept(channel, arrival->lane, envelope, arrival->size))
+        return true;
+    if (envelope.target == CHANNEL_ROOT)
+        return deliver(channel, arrival);
+
+    if (channel->greeted)
+        downward_send(channel, envelope.target, arrival->lane, keep(arrival));
     else
-        sound = tree_deliver(tree, &message);
-    json_decref(message.head);
-    return sound;
+        history_add(&channel->parked, (struct history_entry){.msgbuf = keep(arrival),
+                                                             .lane = arrival->lane,
+                                                             .target = envelope.target});
+    return true;
+}
+
+static bool go_up(struct tree_channel *channel, struct arrival *arrival)
+{
+    struct envelope envelope = arrival->view.envelope;
+    const struct port *port = edge_port(&arrival->from->edge, channel->id);
+
+    if (!port)
+        return false;
+    if (envelope.target == TARGET_GATHER)
+        return envelope.epoch != channel->epoch ||
+               (open_arrival(arrival) && gather_hear(channel, port, &arrival->message));
+
+    /* Handlers rely on this for `source`. */
+    if (!is_address(channel, CHANNEL_ALL, envelope.target) ||
+        !is_address(channel, 0, envelope.source) ||
+        !span_holds(arrival->from->hosts, hostmap_host(&channel->map, envelope.source)))
+        return false;
+
+    if (tree_is_root(channel->tree))
+        return reach_root(channel, arrival);
+    port_send(channel->up, arrival->lane, keep(arrival));
+    return true;
+}
+
+/* ---- From the parent ---- */
+
+static bool go_down(struct tree_channel *channel, struct arrival *arrival)
+{
+    struct envelope envelope = arrival->view.envelope;
+    bool to_all = envelope.target == CHANNEL_ALL;
+
+    if (!is_address(channel, CHANNEL_ROOT, envelope.source) ||
+        (!to_all && !is_address(channel, 0, envelope.target)))
+        return false;
+
+    if (envelope.target != channel->base.self && channel->ports)
+        downward_route(channel, envelope.target, arrival->lane, keep(arrival));
+    return (!to_all && envelope.target != channel->base.self) || deliver(channel, arrival);
+}
+
+static bool is_opening(const struct arrival *arrival)
+{
+    return arrival->view.envelope.source == CHANNEL_ROOT &&
+           strcmp(arrival->view.kind, "tree.open") == 0;
+}
+
+/* ---- From either ---- */
+
+static bool dispatch(struct tree *tree, struct arrival *arrival, uint32_t tag)
+{
+    if (!message_parse(&arrival->view, arrival->bytes, arrival->size))
+        return false;
+
+    struct envelope envelope = arrival->view.envelope;
+    struct tree_channel *channel = channels_find(tree, envelope.channel);
+
+    if (arrival->lane != LANE_CONTROL &&
+        (!channel || envelope.channel != tag >> EDGE_TAG_CHANNEL_SHIFT))
+        return false;
+    if (envelope.target == TARGET_NEIGHBOUR)
+        return open_arrival(arrival) &&
+               (arrival->from ? members_hear(tree, arrival->from, &arrival->message)
+                              : parent_hear(tree, &arrival->message));
+
+    if (!arrival->from) {
+        if (!downward_accept(tree, channel, arrival->lane, envelope.sequence))
+            return true;
+        if (is_opening(arrival) &&
+            !(open_arrival(arrival) &&
+              channels_prepare(tree, envelope.channel, arrival->message.head)))
+            return false;
+        channel = channels_find(tree, envelope.channel);
+    }
+    if (!channel)
+        return true;
+
+    bool valid = (arrival->from ? go_up : go_down)(channels_retain(channel), arrival);
+
+    channels_release(channel);
+    return valid;
+}
+
+static void settle_credit(struct tree *tree, struct edge *edge, uint32_t tag)
+{
+    struct tree_channel *channel = channels_find(tree, tag >> EDGE_TAG_CHANNEL_SHIFT);
+    enum lane lane = tag & EDGE_TAG_LANE;
+
+    if (!channel || lane == LANE_CONTROL)
+        return;
+
+    if (tag & EDGE_TAG_CREDIT) {
+        credit_share_room(channels_retain(channel), lane);
+        channels_release(channel);
+    } else {
+        credit_offer(channel, edge_port(edge, channel->id), lane);
+    }
 }
 
 static bool receive_from_neighbour(struct tree *tree, struct child *from, uint32_t tag,
                                    const void *bytes, size_t size)
 {
     struct edge *edge = from ? &from->edge : &tree->parent;
-    struct arrival arrival = {.from = from, .bytes = bytes, .size = size};
-    enum edge_arrival what = edge_receive(edge, tag, bytes, size, &arrival.parcel);
+    struct arrival arrival = {
+        .from = from, .lane = tag & EDGE_TAG_LANE, .bytes = bytes, .size = size};
+    enum edge_arrival what = edge_receive(edge, tag, bytes, size, &arrival.msgbuf);
 
-    if (what == EDGE_MALFORMED)
-        return false;
-    arrival.lane = tag & EDGE_TAG_LANE;
+    if (what == EDGE_MALFORMED || what == EDGE_STALE)
+        return what == EDGE_STALE;
 
-    if (what == EDGE_CREDIT) {
-        edge_flush(edge);
-        tree_share_room(tree, arrival.lane);
+    if (arrival.msgbuf) {
+        arrival.bytes = arrival.msgbuf->bytes;
+        arrival.size = arrival.msgbuf->size;
+    }
+
+    bool valid = what != EDGE_MESSAGE || dispatch(tree, &arrival, tag);
+
+    json_decref(arrival.message.head);
+    msgbuf_release(arrival.msgbuf);
+    settle_credit(tree, edge, tag);
+    return valid;
+}
+
+/* ---- From others ---- */
+
+/* The parent that a daemon is leaving may go on for a while, and only its last word counts. */
+static bool hear_stranger(struct tree *tree, tree_peer peer, const struct message *message)
+{
+    bool from_parent = peer == tree->parent.peer || peer == tree->former_parent;
+
+    if (from_parent && strcmp(message->kind, "tree.end") == 0)
+        return parent_hear(tree, message);
+    if (tree_is_root(tree) && strcmp(message->kind, "tree.seek") == 0)
+        return repair_hear_seek(tree, peer, message);
+    if (tree->stopped || peer == tree->former_parent)
         return true;
-    }
-
-    if (arrival.parcel) {
-        arrival.bytes = arrival.parcel->bytes;
-        arrival.size = arrival.parcel->size;
-    }
-
-    bool sound = what == EDGE_PIECE || dispatch(tree, &arrival);
-
-    parcel_release(arrival.parcel);
-    tree_offer_credit(tree, edge, arrival.lane);
-    return sound;
+    if (strcmp(message->kind, "tree.welcome") == 0)
+        return join_hear_welcome(tree, peer, message);
+    return strcmp(message->kind, "tree.hello") == 0 && join_hear_hello(tree, peer, message);
 }
 
 static bool receive_from_stranger(struct tree *tree, tree_peer peer, uint32_t tag,
                                   const void *bytes, size_t size)
 {
-    struct letter letter;
+    struct message_view view;
     struct message message;
 
-    if (tag != (LANE_CONTROL | EDGE_TAG_LAST) || !letter_parse(&letter, bytes, size) ||
-        letter.envelope.job != ONLY_JOB || letter.envelope.target != TARGET_NEIGHBOUR ||
-        !open_letter(&letter, LANE_CONTROL, &message))
-        return false;
+    if (tag != (LANE_CONTROL | EDGE_TAG_LAST) || !message_parse(&view, bytes, size) ||
+        view.envelope.target != TARGET_NEIGHBOUR || !message_open(&message, &view, LANE_CONTROL))
+        return tree->stopped || peer == tree->former_parent;
 
-    bool sound = join_hear(tree, peer, &message);
+    bool valid = hear_stranger(tree, peer, &message);
 
     json_decref(message.head);
-    return sound;
+    return valid;
 }
 
 void tree_receive(struct tree *tree, tree_peer peer, uint32_t tag, const void *bytes, size_t size)
 {
     struct child *child = tree_child_at(tree, peer);
-    bool sound;
-
-    if (tree->stopped)
-        return;
+    bool valid;
 
     if (child || (tree->placed && peer == tree->parent.peer))
-        sound = receive_from_neighbour(tree, child, tag, bytes, size);
+        valid = tree->stopped || receive_from_neighbour(tree, child, tag, bytes, size);
     else
-        sound = receive_from_stranger(tree, peer, tag, bytes, size);
+        valid = receive_from_stranger(tree, peer, tag, bytes, size);
 
-    if (!sound)
+    if (!valid)
         tree_hang_up(tree, peer, LOSS_GARBLED, "it sent a malformed message");
 }

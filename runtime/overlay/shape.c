@@ -36,13 +36,29 @@ int shape_child_toward(struct span below, int fanout, int host)
     return (offset - larger) / size;
 }
 
-int shape_parent(struct span below, int fanout, int host)
+static struct span descend(struct span below, int fanout, int host, int *parent)
 {
     for (;;) {
         struct span subtree = shape_child(below, fanout, shape_child_toward(below, fanout, host));
 
+        *parent = below.first - 1;
         if (subtree.first == host)
-            return below.first - 1;
+            return subtree;
         below = shape_below(subtree);
     }
+}
+
+int shape_parent(struct span below, int fanout, int host)
+{
+    int parent;
+
+    descend(below, fanout, host, &parent);
+    return parent;
+}
+
+struct span shape_subtree(struct span below, int fanout, int host)
+{
+    int parent;
+
+    return descend(below, fanout, host, &parent);
 }

@@ -1,7 +1,7 @@
 /* The shape of the daemon tree, as arithmetic on host numbers.
  *
  * Hosts are numbered in depth-first order, so every subtree is one run of numbers with its top
- * first. A daemon needs to know its own run only, and a lost subtree is two numbers. */
+ * first. A daemon needs to know its own run only, and a subtree is two numbers. */
 #ifndef RUNTIME_OVERLAY_SHAPE_H
 #define RUNTIME_OVERLAY_SHAPE_H
 
@@ -19,5 +19,8 @@ int shape_child_toward(struct span below, int fanout, int host);
 
 /* The node directly above `host`, which must be in `below`; -1 for the root of the whole tree. */
 int shape_parent(struct span below, int fanout, int host);
+
+/* `host`, which must be in `below`, and the hosts below it. */
+struct span shape_subtree(struct span below, int fanout, int host);
 
 #endif

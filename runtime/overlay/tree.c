@@ -1,72 +1,53 @@
+/* A node's life, and its table of children. */
 #include "runtime/overlay/tree.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include <utlist.h>
 
 #include "runtime/overlay/state.h"
 #include "runtime/util/memory.h"
 
-static void backend_send(struct channel *channel, int target, const struct message *message,
-                         bool lend)
-{
-    (lend ? tree_lend : tree_send)((struct tree *)channel, target, message);
-}
-
-static bool backend_has_room(const struct channel *channel, int target, enum lane lane)
-{
-    return tree_has_room((const struct tree *)channel, target, lane);
-}
-
-static void backend_hold(struct channel *channel, enum lane lane, bool held)
-{
-    tree_hold((struct tree *)channel, lane, held);
-}
-
-static void backend_gather(struct channel *channel, const char *id, const struct span *members,
-                           size_t member_count, const struct message *message)
-{
-    tree_gather((struct tree *)channel, id, members, member_count, message);
-}
-
-static const struct channel_backend backend = {backend_send, backend_has_room, backend_hold,
-                                               backend_gather, channel_clear};
-
-struct channel *tree_channel(struct tree *tree)
-{
-    return &tree->channel;
-}
-
 struct tree *tree_new(const struct tree_transport *transport, void *context)
 {
     struct tree *tree = memory_new(1, sizeof *tree);
 
-    tree->channel.backend = &backend;
     tree->transport = transport;
     tree->context = context;
     tree->parent = (struct edge){.transport = transport, .context = context};
-    join_begin(tree);
-    members_begin(tree);
+    tree->newcomers = memory_check(json_array());
+    channels_begin(tree);
     return tree;
 }
 
 void tree_free(struct tree *tree)
 {
-    struct kind *kind;
-    struct kind *next;
+    struct merger *merger;
+    struct merger *next;
 
+    channels_clear(tree);
     HASH_CLEAR(hh, tree->children_by_peer);
-    for (int child = 0; child < tree->child_count; child++)
-        edge_close(&tree->children[child].edge);
+    for (int index = 0; index < tree->child_count; index++) {
+        edge_close(&tree->children[index]->edge);
+        free(tree->children[index]->doubt);
+        free(tree->children[index]);
+    }
     edge_close(&tree->parent);
-    gather_clear(tree);
-    channel_clear(&tree->channel);
-    LL_FOREACH_SAFE (tree->kinds, kind, next)
-        free(kind);
+    LL_FOREACH_SAFE (tree->mergers, merger, next)
+        free(merger);
+    for (int host = 0; tree->records && host < tree->below.count; host++)
+        free(tree->records[host].address);
 
+    history_clear(&tree->news);
+    json_decref(tree->newcomers);
+    json_decref(tree->roster);
+    json_decref(tree->settings_head);
+    msgbuf_release(tree->settings_data);
+    free(tree->records);
     free(tree->children);
-    free(tree->gone);
+    free(tree->routes);
+    free(tree->address);
+    free(tree->root_address);
     free(tree->name);
     free(tree);
 }
@@ -78,11 +59,6 @@ int tree_self(const struct tree *tree)
     return tree->self;
 }
 
-int tree_parent(const struct tree *tree)
-{
-    return shape_parent((struct span){0, tree->host_count}, tree->fanout, tree->self);
-}
-
 const char *tree_name(const struct tree *tree)
 {
     return tree->name;
@@ -90,12 +66,7 @@ const char *tree_name(const struct tree *tree)
 
 int tree_host_count(const struct tree *tree)
 {
-    return tree->host_count;
-}
-
-struct span tree_below(const struct tree *tree)
-{
-    return tree->below;
+    return tree->own->map.count;
 }
 
 int tree_child_count(const struct tree *tree)
@@ -105,7 +76,7 @@ int tree_child_count(const struct tree *tree)
 
 struct span tree_child(const struct tree *tree, int child)
 {
-    return tree->children[child].hosts;
+    return tree->children[child]->hosts;
 }
 
 tree_peer tree_parent_peer(const struct tree *tree)
@@ -115,14 +86,42 @@ tree_peer tree_parent_peer(const struct tree *tree)
 
 tree_peer tree_child_peer(const struct tree *tree, int child)
 {
-    return tree->children[child].edge.peer;
+    return tree->children[child]->edge.peer;
+}
+
+int tree_first_parent(const struct tree *tree, int host)
+{
+    return span_holds(tree->shaped, host) ? shape_parent(tree->shaped, tree->fanout, host)
+                                          : CHANNEL_ROOT;
+}
+
+struct span tree_first_subtree(const struct tree *tree, int host)
+{
+    return span_holds(tree->shaped, host) ? shape_subtree(tree->shaped, tree->fanout, host)
+                                          : (struct span){host, 1};
+}
+
+/* ---- Children ---- */
+
+struct child *tree_add_child(struct tree *tree, struct span hosts, const struct child *old)
+{
+    struct child *child = memory_new(1, sizeof *child);
+
+    child->edge = (struct edge){.transport = tree->transport, .context = tree->context};
+    child->hosts = hosts;
+    tree->children = memory_grow(tree->children, (size_t)tree->child_count, sizeof(struct child *));
+    tree->children[tree->child_count++] = child;
+
+    for (int host = hosts.first; span_holds(hosts, host); host++)
+        if (tree_child_toward(tree, host) == old)
+            tree->routes[host - tree->below.first] = child;
+    channels_reach(tree, child);
+    return child;
 }
 
 struct child *tree_child_toward(const struct tree *tree, int host)
 {
-    if (!span_holds(tree->below, host))
-        return NULL;
-    return &tree->children[shape_child_toward(tree->below, tree->fanout, host)];
+    return span_holds(tree->below, host) ? tree->routes[host - tree->below.first] : NULL;
 }
 
 struct child *tree_own_child(const struct tree *tree, int host)
@@ -140,164 +139,98 @@ struct child *tree_child_at(const struct tree *tree, tree_peer peer)
     return child;
 }
 
-/* ---- Handlers ---- */
-
-struct kind *tree_find_kind(const struct tree *tree, const char *name)
+void tree_cut_child(struct tree *tree, struct child *child)
 {
-    struct kind *kind = tree->kinds;
-
-    while (kind && strcmp(kind->name, name) != 0)
-        kind = kind->next;
-    return kind;
-}
-
-static struct kind *provide_kind(struct tree *tree, const char *name)
-{
-    struct kind *kind = tree_find_kind(tree, name);
-
-    if (!kind) {
-        kind = memory_new(1, sizeof *kind);
-        kind->name = name;
-        LL_PREPEND(tree->kinds, kind);
+    if (child->edge.peer != TREE_PEER_NONE) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a child with a peer is in the table
+        HASH_DELETE(hh, tree->children_by_peer, child);
+        tree->transport->disconnect(tree->context, child->edge.peer);
     }
-    return kind;
+    edge_close(&child->edge);
+    child->lost = true;
 }
 
-void tree_merge_with(struct tree *tree, const char *kind, tree_merge *merge, void *context)
-{
-    struct kind *entry = provide_kind(tree, kind);
+/* ---- Neighbours ---- */
 
-    entry->merge = merge;
-    entry->merge_context = context;
+struct msgbuf *tree_pack_for_neighbour(const struct tree *tree, const struct message *message)
+{
+    struct envelope envelope = {.source = tree->self, .target = TARGET_NEIGHBOUR};
+    struct msgbuf *msgbuf = msgbuf_pack(envelope, message, false);
+
+    json_decref(message->head);
+    return msgbuf;
 }
 
-bool tree_deliver(struct tree *tree, const struct message *message)
+void tree_tell_neighbour(struct tree *tree, struct edge *edge, const struct message *message)
 {
-    return tree->stopped || channel_deliver(&tree->channel, message);
+    struct msgbuf *msgbuf = tree_pack_for_neighbour(tree, message);
+
+    edge_send_control(edge, msgbuf);
+    msgbuf_release(msgbuf);
 }
 
-/* ---- Sending ---- */
-
-void tree_route(struct tree *tree, int target, enum lane lane, struct parcel *parcel)
+void tree_hang_up(struct tree *tree, tree_peer peer, enum loss_reason reason, const char *cause)
 {
-    if (target == CHANNEL_ALL) {
-        for (int child = 0; child < tree->child_count; child++)
-            edge_send(&tree->children[child].edge, lane, parcel);
-        return;
-    }
+    struct child *child = tree_child_at(tree, peer);
 
-    struct child *child = tree_child_toward(tree, target);
-
-    edge_send(child ? &child->edge : &tree->parent, lane, parcel);
-}
-
-static void send_to_self(struct tree *tree, const struct message *message)
-{
-    struct message own = *message;
-
-    own.source = tree->self;
-    own.head = message->head ? json_incref(message->head) : memory_check(json_object());
-    tree_deliver(tree, &own);
-    json_decref(own.head);
-}
-
-static void post(struct tree *tree, int target, const struct message *message, bool lend)
-{
-    if (target == tree->self) {
-        send_to_self(tree, message);
+    if (child && tree->stopped) {
+        tree_cut_child(tree, child);
+    } else if (child) {
+        members_lose(tree, child, reason, cause);
     } else {
-        struct envelope envelope = {ONLY_JOB, tree->self, target};
-        struct parcel *parcel = parcel_pack(envelope, message, lend);
-
-        tree_route(tree, target, message->lane, parcel);
-        parcel_release(parcel);
+        tree->transport->disconnect(tree->context, peer);
+        if (peer == tree->former_parent)
+            tree->former_parent = TREE_PEER_NONE;
+        if (peer == tree->parent.peer)
+            parent_hang_up(tree, reason, cause);
     }
-    json_decref(message->head);
 }
 
-void tree_send(struct tree *tree, int target, const struct message *message)
+/* ---- Stopping ---- */
+
+/* A child that is merely disconnected would ask to be adopted, so the end must be said. */
+void tree_stop(struct tree *tree)
 {
-    post(tree, target, message, false);
-}
+    if (tree->stopped)
+        return;
 
-void tree_lend(struct tree *tree, int target, const struct message *message)
-{
-    post(tree, target, message, true);
-}
+    tree->stopped = true;
+    tree->ended |= tree_is_root(tree);
+    edge_close(&tree->parent);
 
-void tree_send_over(struct tree *tree, struct edge *edge, int target, const struct message *message)
-{
-    struct parcel *parcel =
-        parcel_pack((struct envelope){ONLY_JOB, tree->self, target}, message, false);
+    for (int index = 0; index < tree->child_count; index++) {
+        struct child *child = tree->children[index];
 
-    edge_send(edge, message->lane, parcel);
-    parcel_release(parcel);
-    json_decref(message->head);
-}
-
-void tree_tell_neighbour(struct tree *tree, struct edge *edge, const char *kind, json_t *head,
-                         const void *data, size_t size)
-{
-    tree_send_over(
-        tree, edge, TARGET_NEIGHBOUR,
-        &(struct message){.kind = kind, .head = memory_check(head), .data = data, .size = size});
-}
-
-/* ---- Pushing back ---- */
-
-bool tree_has_room(const struct tree *tree, int target, enum lane lane)
-{
-    if (target == CHANNEL_ALL) {
-        for (int child = 0; child < tree->child_count; child++)
-            if (!edge_has_room(&tree->children[child].edge, lane))
-                return false;
-        return true;
+        if (!tree->ended || child->edge.peer == TREE_PEER_NONE) {
+            tree_cut_child(tree, child);
+            continue;
+        }
+        edge_reset(&child->edge);
+        tree_tell_neighbour(tree, &child->edge, &(struct message){.kind = "tree.end"});
+        if (!child->has_launcher)
+            tree->transport->watch(tree->context, child->edge.peer, true);
     }
-
-    const struct child *child = tree_child_toward(tree, target);
-
-    return target == tree->self || edge_has_room(child ? &child->edge : &tree->parent, lane);
 }
 
-/* Children wait for the queue upwards and the parent for those downwards, never the other way
- * round: each wait points one way along the tree, so waits cannot form a ring. */
-void tree_offer_credit(struct tree *tree, struct edge *edge, enum lane lane)
+void tree_release(struct tree *tree, bool ended, const char *cause)
 {
-    int onward = edge == &tree->parent ? CHANNEL_ALL : CHANNEL_ROOT;
+    if (tree->stopped)
+        return;
 
-    if (edge_owes(edge, lane) && !tree->held[lane] && tree_has_room(tree, onward, lane))
-        edge_grant(edge, lane);
+    tree->ended = ended;
+    tree_stop(tree);
+    tree->transport->released(tree->context, cause);
 }
 
-static void offer_credit_to_all(struct tree *tree, enum lane lane)
+bool tree_has_ended(const struct tree *tree)
 {
-    tree_offer_credit(tree, &tree->parent, lane);
-    for (int child = 0; child < tree->child_count; child++)
-        tree_offer_credit(tree, &tree->children[child].edge, lane);
+    return tree->ended;
 }
 
-void tree_hold(struct tree *tree, enum lane lane, bool held)
+bool tree_awaits_children(const struct tree *tree)
 {
-    bool released = tree->held[lane] && !held;
-
-    tree->held[lane] = held;
-    if (released)
-        offer_credit_to_all(tree, lane);
-}
-
-/* Neighbours come before this node's own sources, which could otherwise take all the room. */
-void tree_share_room(struct tree *tree, enum lane lane)
-{
-    offer_credit_to_all(tree, lane);
-    if (!tree->stopped)
-        channel_offer_room(&tree->channel, lane);
-}
-
-void tree_writable(struct tree *tree)
-{
-    edge_flush(&tree->parent);
-    for (int child = 0; child < tree->child_count; child++)
-        edge_flush(&tree->children[child].edge);
-    for (enum lane lane = LANE_CONTROL; lane < LANES; lane++)
-        tree_share_room(tree, lane);
+    for (const struct child *child = tree->children_by_peer; child; child = child->hh.next)
+        if (!child->has_launcher)
+            return true;
+    return false;
 }

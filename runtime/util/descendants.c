@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -70,8 +71,25 @@ static bool is_child(pid_t process)
     return waitid(P_PID, (id_t)process, &state, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
-void descendants_signal(int number, descendants_spare *spare, void *context)
+static bool is_daemon(pid_t process)
 {
+    char *path = memory_format("/proc/%d/comm", (int)process);
+    FILE *file = fopen(path, "re");
+    char name[sizeof "oob-keeper\n"] = "";
+
+    free(path);
+    if (!file)
+        return false;
+
+    bool named = fgets(name, sizeof name, file) != NULL;
+
+    (void)fclose(file);
+    return named && (strcmp(name, "oobd\n") == 0 || strcmp(name, "oob-keeper\n") == 0);
+}
+
+bool descendants_signal(int number, descendants_spare *spare, void *context)
+{
+    bool any = false;
     struct processes found = {0};
     add_children(&found, getpid());
 
@@ -80,13 +98,16 @@ void descendants_signal(int number, descendants_spare *spare, void *context)
     size_t children = found.count;
     for (size_t i = 0; i < found.count; i++) {
         pid_t process = found.items[i];
-        if (i < children && (!is_child(process) || (spare && spare(context, process))))
+        if (i < children &&
+            (!is_child(process) || (spare && spare(context, process)) || is_daemon(process)))
             continue;
 
+        any = true;
         (void)kill(process, number);
         add_children(&found, process);
     }
     free(found.items);
+    return any;
 }
 
 static bool reap_all(void)
@@ -127,8 +148,6 @@ bool descendants_await(int patience_ms)
 void descendants_kill(void)
 {
     bool gone = reap_all();
-    for (int round = 0; !gone && round < KILL_ROUNDS; round++) {
-        descendants_signal(SIGKILL, NULL, NULL);
-        gone = descendants_await(KILL_ROUND_MS);
-    }
+    for (int round = 0; !gone && round < KILL_ROUNDS; round++)
+        gone = !descendants_signal(SIGKILL, NULL, NULL) || descendants_await(KILL_ROUND_MS);
 }

@@ -1,5 +1,8 @@
 /* The processes below this one, which is a subreaper: whatever a rank leaves behind becomes its
- * child, even after setsid(). */
+ * child, even after setsid().
+ *
+ * A child that is a daemon is always spared, with all below it. It stands for another host on this
+ * machine, may outlive the daemon that started it, and ends by itself. */
 #ifndef RUNTIME_UTIL_DESCENDANTS_H
 #define RUNTIME_UTIL_DESCENDANTS_H
 
@@ -12,8 +15,9 @@ typedef bool descendants_spare(void *context, pid_t child);
 /* All of them, for free(). */
 pid_t *descendants_list(size_t *count);
 
-/* Signals every descendant, each before its own children. `spare` may be NULL. */
-void descendants_signal(int number, descendants_spare *spare, void *context);
+/* Signals every descendant, each before its own children. `spare` may be NULL. Returns whether
+ * there was any. */
+bool descendants_signal(int number, descendants_spare *spare, void *context);
 
 /* Reaps children until none is left, which gives true, or for `patience_ms` at most. */
 bool descendants_await(int patience_ms);

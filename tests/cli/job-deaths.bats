@@ -47,8 +47,8 @@ EOF
     nothing_is_left
 }
 
-@test "nothing is left 3 s after kill -9 of oobrun" {
-    ends_when_oobrun_is_killed 3
+@test "nothing is left 5 s after kill -9 of oobrun" {
+    ends_when_oobrun_is_killed 5
 }
 
 @test "nothing is left after kill -9 of a suspended oobrun" {
@@ -64,25 +64,23 @@ EOF
     ends_when_a_daemon_is_killed 3 keeper
 }
 
-@test "after kill -9 of an inner daemon, the hosts below it are named too" {
+@test "after kill -9 of an inner daemon, its host alone is named" {
     for process in worker keeper; do
         ends_when_a_daemon_is_killed 0 "$process"
-        contains "$stderr" "below it in the tree: b"
+        not grep -w b <<<"$stderr"
     done
 }
 
-@test "with --keep-going, a lost daemon costs only its own subtree, and is named at once" {
+@test "with --keep-going, a lost daemon costs only its own ranks, and is named at once" {
     job_start --keep-going 'until [[ -e go ]]; do sleep 0.05; done; echo "finished $rank"; exit'
     hit KILL 2 worker
     wait_until is_gone 2
-    wait_until is_gone 3
     wait_until grep -q "lost the daemon on c" job.err
 
     touch go
     job_ends 125
-    equal "$(sort <<<"$output" | xargs)" "finished 0 finished 1"
+    equal "$(sort <<<"$output" | xargs)" "finished 0 finished 1 finished 3"
     equal "$(grep -c '^oobrun:' <<<"$stderr")" 1
-    contains "$stderr" "below it in the tree: d"
     nothing_is_left
 }
 

@@ -114,12 +114,12 @@ launch() {
     contains "$(<"$LOG.refused")" "it closed the connection"
 }
 
-@test "a failure deep in the tree names the host, who tried, and the hosts below it" {
+@test "a failure deep in the tree names the host and who tried, and no other" {
     agent '[[ $host != n2 ]] || { printf "no \033[31mroute\n" >&2; exit 1; }'
     run -125 launch --fanout 1 -H 'n[1-4]' sleep 1000
     contains "$output" "cannot start the daemon on n2"
     contains "$output" "from n1"
-    contains "$output" "n[3-4]"
+    not grep -e n3 -e "n\[" <<<"$output"
     [[ $output != *$'\033'* ]]
 }
 

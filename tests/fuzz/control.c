@@ -1,8 +1,8 @@
 /* Feeds control messages to the nodes of a small simulated tree, as if from their neighbours.
  *
- * The input is lines. The first three bytes of one choose the connection, the frame's tag and the
- * target. The rest is "KIND HEAD DATA", which gets a sound envelope so that the fuzzer reaches the
- * handlers; or, if it holds no space, it is the frame itself. */
+ * The input is lines. The first three bytes of one choose the connection, the frame's tag (with the
+ * channel) and the target. The rest is "KIND HEAD DATA", which gets a sound envelope so that the
+ * fuzzer reaches the handlers; or, if it holds no space, it is the frame itself. */
 #include <endian.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -16,7 +16,6 @@
 #include "runtime/overlay/state.h"
 #include "runtime/wireup/fence.h"
 #include "runtime/wireup/fence_root.h"
-#include "runtime/wireup/names.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/sim/tree/cluster.h"
 
@@ -68,50 +67,74 @@ static void ignore_notice(void *context, const char *text)
     (void)text;
 }
 
-static void append_number(struct parcel *parcel, uint32_t number)
+static void append_number(struct msgbuf *msgbuf, uint32_t number)
 {
     uint32_t wire = htobe32(number);
 
-    parcel_append(parcel, &wire, sizeof wire);
+    msgbuf_append(msgbuf, &wire, sizeof wire);
 }
 
-static struct parcel *frame_from(int source, int target, const uint8_t *text, size_t size)
+static struct msgbuf *frame_from(struct envelope envelope, const uint8_t *text, size_t size)
 {
-    struct parcel *parcel = parcel_new();
+    struct msgbuf *msgbuf = msgbuf_new();
     const uint8_t *end = text + size;
     const uint8_t *kind_end = memchr(text, ' ', size);
 
     if (!kind_end) {
-        parcel_append(parcel, text, size);
-        return parcel;
+        msgbuf_append(msgbuf, text, size);
+        return msgbuf;
     }
 
     const uint8_t *head = kind_end + 1;
     const uint8_t *head_end = memchr(head, ' ', (size_t)(end - head));
     const uint8_t *data = head_end ? head_end + 1 : end;
     size_t head_size = (size_t)((head_end ? head_end : end) - head);
-    uint32_t header[] = {ONLY_JOB, source, target, head - text, head_size, 0, end - data};
+    uint32_t header[] = {envelope.channel,
+                         envelope.source,
+                         envelope.target,
+                         envelope.epoch,
+                         0,
+                         envelope.sequence,
+                         head - text,
+                         head_size,
+                         0,
+                         end - data};
 
     for (size_t index = 0; index < sizeof header / sizeof *header; index++)
-        append_number(parcel, header[index]);
-    parcel_append(parcel, text, (size_t)(kind_end - text));
-    parcel_append(parcel, "", 1);
-    parcel_append(parcel, head, head_size);
-    parcel_append(parcel, data, (size_t)(end - data));
-    return parcel;
+        append_number(msgbuf, header[index]);
+    msgbuf_append(msgbuf, text, (size_t)(kind_end - text));
+    msgbuf_append(msgbuf, "", 1);
+    msgbuf_append(msgbuf, head, head_size);
+    msgbuf_append(msgbuf, data, (size_t)(end - data));
+    return msgbuf;
 }
 
 static void inject(struct cluster *cluster, const uint8_t *line, size_t size)
 {
     const int *ends = connections[line[0] % (sizeof connections / sizeof *connections)];
-    uint32_t tag = (line[1] & 7U) | (((line[1] >> 3 & 3U) << 8) ^ EDGE_TAG_LAST);
-    int target = TARGET_GATHER + line[2] % 16;
-    struct parcel *frame = frame_from(ends[0], target, line + CHOICE_BYTES, size - CHOICE_BYTES);
     struct tree *tree = cluster_host(cluster, ends[1])->tree;
+    uint32_t tag = (line[1] & 0x3fU) ^ EDGE_TAG_LAST;
+    struct envelope envelope = {.channel = tag >> EDGE_TAG_CHANNEL_SHIFT,
+                                .source = ends[0],
+                                .target = TARGET_GATHER + line[2] % 16};
 
-    if (tree)
-        tree_receive(tree, cluster_peer(ends[0]), tag, frame->bytes, frame->size);
-    parcel_release(frame);
+    if (!tree)
+        return;
+
+    /* As the next message from there would be numbered, so that it is not dropped as a repeat. */
+    const struct tree_channel *channel = channels_find(tree, envelope.channel);
+    enum lane lane = (tag & EDGE_TAG_LANE) % LANES;
+
+    envelope.epoch = channel ? channel->epoch : 0;
+    if (channel && tree_is_root(tree) && ends[0] < channel->map.count)
+        envelope.sequence = channel->sources[ends[0]].received[lane] + 1;
+    else
+        envelope.sequence = ++cluster_root(cluster)->sequence;
+
+    struct msgbuf *frame = frame_from(envelope, line + CHOICE_BYTES, size - CHOICE_BYTES);
+
+    tree_receive(tree, cluster_peer(ends[0]), tag, frame->bytes, frame->size);
+    msgbuf_release(frame);
 }
 
 static void parse_as_note(const uint8_t *data, size_t size)
@@ -155,19 +178,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct tree *root = cluster_root(cluster);
     struct fence_root *fences =
         fence_root_new(tree_channel(root), &plan.map, &(struct fence_root_events){0});
-    struct names *names = names_new(root);
     struct notices notices = {.show = ignore_notice};
 
     notices_serve(&notices, root);
     channel_handle(tree_channel(root), "any", on_message, &plan);
-    tree_send(root, CHANNEL_ALL, &(struct message){.kind = "job"});
+    channel_send(tree_channel(root), CHANNEL_ALL, &(struct message){.kind = "job"});
+    channel_send(tree_open_channel(root, (int[]){1, 4, 0}, 3), CHANNEL_ALL,
+                 &(struct message){.kind = "job"});
     play(cluster, data, size);
 
     for (int number = 0; number < HOSTS; number++)
         if (cluster_host(cluster, number)->user)
             fences_free(cluster_host(cluster, number)->user);
     notices_clear(&notices);
-    names_free(names);
     fence_root_free(fences);
     cluster_free(cluster);
     rankmap_clear(&plan.map);

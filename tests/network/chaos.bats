@@ -96,7 +96,8 @@ chaos_job() {
 
     # A job that waits for `go` must end by the strike. One that is starting may be missed or have
     # its daemon started again, and one that has `go` may be over.
-    [[ -e go || $whom == nobody || ! -e rank-$rank ]] || certain=true
+    [[ -e go || $whom == nobody || $whom == ssh || ! -e rank-$rank ]] || certain=true
+    [[ $whom == ssh && -e rank-$rank ]] && due=0
     strike "$whom" "$name" "$rank" 2>/dev/null || name=missed
     "$certain" || touch go
     wait "$losing"

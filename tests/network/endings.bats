@@ -19,8 +19,8 @@ teardown() {
     hosts_down
 }
 
-@test "nothing is left 3 s after kill -9 of oobrun" {
-    ends_when_oobrun_is_killed 3
+@test "nothing is left 5 s after kill -9 of oobrun" {
+    ends_when_oobrun_is_killed 5
 }
 
 @test "after kill -9 of a daemon, its host is named and its ranks are gone" {
@@ -49,6 +49,6 @@ teardown() {
     on switch ip link set node1-0 down
     job_ends 125
     contains "$stderr" "node2 stopped answering node1"
-    contains "$stderr" "below it in the tree: node3"
+    contains "$stderr" node3
     wait_until is_clean
 }

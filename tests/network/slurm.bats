@@ -133,20 +133,20 @@ start_waiting_job() {
     wait_until nothing_runs_on node4
 }
 
-@test "with --keep-going, a killed daemon costs its subtree while the step runs on" {
+@test "with --keep-going, a killed daemon costs only its own ranks while the step runs on" {
     start job node1 "${ALLOCATE[@]}" oobrun --keep-going --fanout 1 --peer-timeout 3 -N 1 sh -c '
         touch "$(hostname)"
-        [ "$OOB_RANK" = 0 ] || exec tail -f /dev/null
-        until [ -e go ]; do sleep 0.1; done; echo finished'
+        [ "$OOB_RANK" != 1 ] || exec tail -f /dev/null
+        until [ -e go ]; do sleep 0.1; done; echo "$(hostname) finished"'
     wait_until test -e node2 -a -e node3 -a -e node4
     on node3 kill -KILL "$(on node3 pgrep --newest -x oobd)"
-    wait_until nothing_runs_on node4
+    wait_until nothing_runs_on node3
     touch go
 
     run -125 finish job
-    contains "$output" finished
+    contains "$output" "node2 finished"
     contains "$output" "lost the daemon on node3"
-    contains "$output" "in the tree: node4"
+    contains "$output" "node4 finished"
 }
 
 @test "killing oobrun ends the step, though the allocation lives on" {

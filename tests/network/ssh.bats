@@ -101,22 +101,27 @@ EOF
     equal "$(sort <<<"$output" | xargs)" "node1 node2"
 }
 
-@test "a host that is cut off is named with those below it, and both sides clean up" {
+@test "a host that is cut off is named alone, and both sides clean up" {
     start_chain --peer-timeout 3
     on switch ip link set node3-0 nomaster
 
     run -125 finish job
     contains "$output" "node3 stopped answering node2"
-    contains "$output" "in the tree: node4"
+    not grep node4 <<<"$output"
     all_is_clean
 }
 
-@test "the end of an ssh connection ends the daemons below it" {
-    start_chain
+@test "the end of an ssh connection costs nothing" {
+    start job node1 oobrun --fanout 1 -H 'node[2-4]' sh -c 'touch "$(hostname)"
+        until [ -e go ]; do sleep 0.1; done; hostname'
+    wait_until test -e node2 -a -e node3 -a -e node4
     on node2 kill -KILL "$(on node2 pgrep -x ssh)"
+    on node1 kill -KILL "$(on node1 pgrep -x ssh)"
+    sleep 5 # longer than a daemon that is in doubt has to answer
+    touch go
 
-    run -125 finish job
-    contains "$output" "lost the daemon on node3"
+    run -0 finish job
+    equal "$(sort <<<"$output" | xargs)" "node2 node3 node4"
     all_is_clean
 }
 

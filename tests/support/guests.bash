@@ -1,4 +1,4 @@
-# The two Soft-RoCE guests, for the bats files that tests/verbs/run runs. Bats itself stays on this
+# The Soft-RoCE guests, for the bats files that tests/verbs/run runs. Bats itself stays on this
 # machine. See cluster.bash for what tests can do, and softroce/run for what a guest has.
 #
 #   load ../support/guests
@@ -12,7 +12,7 @@
 # shellcheck source=cluster.bash
 source "${BASH_SOURCE[0]%/*}/cluster.bash"
 
-HOSTS="node1 node2"
+HOSTS=$(seq -s ' ' -f node%g "${SOFTROCE_GUESTS:-2}")
 
 # Put before a command, runs it as the user tester: on node1 "${AS_TESTER[@]}" prlimit ... PROGRAM
 # shellcheck disable=SC2034 # for the tests
@@ -43,12 +43,16 @@ reset_guest() {
 }
 
 guests_reset() {
-    local first
+    local host resets=() reset
 
     show_started
-    reset_guest node1 &
-    first=$!
-    reset_guest node2 && wait "$first"
+    for host in $HOSTS; do
+        reset_guest "$host" &
+        resets+=($!)
+    done
+    for reset in "${resets[@]}"; do
+        wait "$reset" || return
+    done
 }
 
 teardown() {

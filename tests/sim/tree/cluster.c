@@ -1,14 +1,13 @@
 #include "tests/sim/tree/cluster.h"
 
+#include <math.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "runtime/util/memory.h"
-#include "tests/support/random.h"
+#include "tests/sim/tree/network.h"
 
-#define PACKET_BYTES 4096
-#define PACKET_OVERHEAD_BYTES 128
-#define RANDOM_RANGE 0x1p64
+#define START_TIMEOUT_S 60.0
 
 const struct cluster_model cluster_usual_model = {
     .latency_s = 25e-6,
@@ -21,75 +20,6 @@ const struct cluster_model cluster_usual_model = {
     .window = 16,
 };
 
-enum event_type {
-    BOOT,
-    ARRIVE,
-    DELIVER,
-    WRITABLE,
-    HANG_UP,
-    LAUNCHER_EXIT
-};
-
-struct sim_event {
-    double time_s;
-    uint64_t order;
-    enum event_type type;
-    int from;
-    int to;
-    struct tree_frame frame;
-};
-
-/* ---- Events ---- */
-
-static bool is_earlier(const struct sim_event *one, const struct sim_event *other)
-{
-    return one->time_s != other->time_s ? one->time_s < other->time_s : one->order < other->order;
-}
-
-static void schedule(struct cluster *cluster, struct sim_event event)
-{
-    size_t place = cluster->event_count++;
-
-    if (place == cluster->event_capacity) {
-        cluster->event_capacity = 2 * place + 1;
-        cluster->events =
-            memory_check(reallocarray(cluster->events, cluster->event_capacity, sizeof event));
-    }
-
-    event.order = cluster->events_made++;
-    for (; place > 0 && is_earlier(&event, &cluster->events[(place - 1) / 2]);
-         place = (place - 1) / 2)
-        cluster->events[place] = cluster->events[(place - 1) / 2];
-    cluster->events[place] = event;
-}
-
-static struct sim_event take_earliest(struct cluster *cluster)
-{
-    struct sim_event *events = cluster->events;
-    struct sim_event earliest = events[0];
-    struct sim_event last = events[--cluster->event_count];
-    size_t place = 0;
-
-    for (size_t below = 1; below < cluster->event_count; below = 2 * place + 1) {
-        below += below + 1 < cluster->event_count && is_earlier(&events[below + 1], &events[below]);
-        if (!is_earlier(&events[below], &last))
-            break;
-        events[place] = events[below];
-        place = below;
-    }
-    events[place] = last;
-    return earliest;
-}
-
-static void schedule_soon(struct cluster *cluster, enum event_type type, int from, int to)
-{
-    double time_s = cluster->now_s + cluster->settings.model->latency_s;
-
-    schedule(cluster, (struct sim_event){.time_s = time_s, .type = type, .from = from, .to = to});
-}
-
-/* ---- The network ---- */
-
 struct sim_host *cluster_host(const struct cluster *cluster, int number)
 {
     return &cluster->hosts[number - CHANNEL_ROOT];
@@ -100,107 +30,94 @@ struct tree *cluster_root(const struct cluster *cluster)
     return cluster_host(cluster, CHANNEL_ROOT)->tree;
 }
 
-tree_peer cluster_peer(int number)
+static void schedule(struct cluster *cluster, enum sim_event_type type, int from, int to,
+                     double seconds)
 {
-    return (tree_peer)(number - CHANNEL_ROOT) + 1;
+    events_add(&cluster->events, (struct sim_event){.time_s = cluster->now_s + seconds,
+                                                    .type = type,
+                                                    .from = from,
+                                                    .to = to,
+                                                    .version = cluster->orphan_timer});
 }
 
-static int number_of(tree_peer peer)
+void cluster_set_alarm(struct cluster *cluster, double seconds)
 {
-    return (int)peer - 1 + CHANNEL_ROOT;
+    schedule(cluster, EVENT_ALARM, CHANNEL_ROOT, CHANNEL_ROOT, seconds);
 }
 
-static double later(double one, double other)
+/* ---- Failures ---- */
+
+/* Tells each end that is still there. */
+static void end_ssh(struct sim_host *host, enum sim_event_type at_spawner)
 {
-    return one > other ? one : other;
+    double latency_s = host->cluster->settings.model->latency_s;
+
+    if (!host->has_ssh)
+        return;
+
+    host->has_ssh = false;
+    schedule(host->cluster, at_spawner, host->number, host->spawner, latency_s);
+    schedule(host->cluster, EVENT_LIFELINE_END, host->spawner, host->number, latency_s);
 }
 
-/* The lower of the two in the tree has the higher number, and keeps the link. */
-static struct host_link *link_between(const struct cluster *cluster, int one, int other)
+void cluster_drop_ssh(struct cluster *cluster, int number)
 {
-    return &cluster_host(cluster, one > other ? one : other)
-                ->links[one != CHANNEL_ROOT && other != CHANNEL_ROOT];
+    end_ssh(cluster_host(cluster, number), EVENT_SSH_EXIT);
 }
 
-static size_t size_of(const struct tree_frame *frame)
+void cluster_kill(struct cluster *cluster, int number)
 {
-    return frame->parts[0].iov_len + (frame->part_count > 1 ? frame->parts[1].iov_len : 0);
+    struct sim_host *host = cluster_host(cluster, number);
+
+    if (host->dead)
+        return;
+
+    host->dead = true;
+    host->died_s = cluster->now_s;
+    if (host->tree)
+        end_ssh(host, EVENT_DAEMON_EXIT);
+    for (int other = 0; host->launched > 0 && other < cluster->host_count; other++)
+        if (cluster_host(cluster, other)->spawner == number)
+            cluster_drop_ssh(cluster, other);
+    network_review(cluster);
 }
 
-static struct tree_frame keep(const struct tree_frame *frame)
+void cluster_terminate(struct cluster *cluster, int number)
 {
-    struct tree_frame kept = *frame;
+    struct sim_host *host = cluster_host(cluster, number);
 
-    if (frame->parcel && frame->part_count == 1) {
-        parcel_share(frame->parcel);
-        return kept;
+    if (host->tree && !host->dead) {
+        tree_stop(host->tree);
+        network_disconnect_all(host);
     }
-
-    kept.parcel = parcel_new();
-    for (size_t part = 0; part < frame->part_count; part++)
-        parcel_append(kept.parcel, frame->parts[part].iov_base, frame->parts[part].iov_len);
-    kept.parts[0] = (struct iovec){kept.parcel->bytes, kept.parcel->size};
-    kept.part_count = 1;
-    return kept;
+    cluster_kill(cluster, number);
 }
 
-static bool send_frame(void *context, tree_peer peer, const struct tree_frame *frame)
+static void block(struct cluster *cluster, double *until_s, double seconds)
 {
-    struct sim_host *host = context;
-    struct cluster *cluster = host->cluster;
-    const struct cluster_model *model = cluster->settings.model;
-    int to = number_of(peer);
-
-    if (random_percent(&cluster->random, cluster->settings.refusal_percent)) {
-        schedule_soon(cluster, WRITABLE, host->number, host->number);
-        return false;
-    }
-
-    size_t packets = size_of(frame) / PACKET_BYTES + 1;
-    size_t lost = 0;
-
-    for (size_t packet = 0; packet < packets + lost; packet++)
-        lost += (double)random_next(&cluster->random) < model->loss * RANDOM_RANGE;
-
-    size_t bytes = size_of(frame) + packets * PACKET_OVERHEAD_BYTES + lost * PACKET_BYTES;
-    double *arrival_s = &link_between(cluster, host->number, to)->last_arrival_s[to > host->number];
-
-    host->port_free_s =
-        later(host->port_free_s, cluster->now_s) + (double)bytes / model->bytes_per_second;
-    *arrival_s =
-        later(*arrival_s, host->port_free_s + model->latency_s + (lost ? model->retransmit_s : 0));
-    host->frames_sent++;
-    host->bytes_sent += (long)size_of(frame);
-    schedule(cluster, (struct sim_event){*arrival_s, 0, ARRIVE, host->number, to, keep(frame)});
-    return true;
+    *until_s = MAX(*until_s, cluster->now_s + seconds);
+    network_review(cluster);
+    if (seconds < INFINITY)
+        schedule(cluster, EVENT_RECOVERY, CHANNEL_ROOT, CHANNEL_ROOT, seconds);
 }
 
-static tree_peer connect_to(void *context, const char *address)
+void cluster_pause(struct cluster *cluster, int number, double seconds)
 {
-    struct sim_host *host = context;
-    long number = strtol(address, NULL, 10);
-
-    return number >= 0 && number < host->cluster->settings.hosts ? cluster_peer((int)number)
-                                                                 : TREE_PEER_NONE;
+    block(cluster, &cluster_host(cluster, number)->paused_until_s, seconds);
 }
 
-static void watch(void *context, tree_peer peer)
+void cluster_isolate(struct cluster *cluster, int number, double seconds)
 {
-    (void)context;
-    (void)peer;
+    block(cluster, &cluster_host(cluster, number)->isolated_until_s, seconds);
 }
 
-static void disconnect(void *context, tree_peer peer)
+void cluster_crash(struct cluster *cluster, int number)
 {
-    struct sim_host *host = context;
-    struct host_link *link = link_between(host->cluster, host->number, number_of(peer));
-
-    if (!link->closed)
-        schedule_soon(host->cluster, HANG_UP, host->number, number_of(peer));
-    link->closed = true;
+    cluster_isolate(cluster, number, INFINITY);
+    cluster_kill(cluster, number);
 }
 
-/* ---- Daemons ---- */
+/* ---- What a tree asks of its processes ---- */
 
 static void launch(void *context, int number, const struct tree_host *details)
 {
@@ -211,7 +128,7 @@ static void launch(void *context, int number, const struct tree_host *details)
 
     /* The fuzzer's welcomes name hosts that do not exist, or that have a daemon. */
     (void)details;
-    if (number >= cluster->settings.hosts || cluster_host(cluster, number)->launches++ > 0)
+    if (number >= cluster->host_count || cluster_host(cluster, number)->launches++ > 0)
         return;
 
     if (!host->launch_times_s)
@@ -220,23 +137,52 @@ static void launch(void *context, int number, const struct tree_host *details)
     double *slot_s = &host->launch_times_s[host->launched % model->window];
 
     if (host->launched > 0)
-        time_s = host->launch_times_s[(host->launched - 1) % model->window];
+        time_s = MAX(time_s, host->launch_times_s[(host->launched - 1) % model->window]);
     if (host->launched >= model->window)
-        time_s = later(time_s, *slot_s + model->login_s);
+        time_s = MAX(time_s, *slot_s + model->login_s);
     *slot_s = time_s + model->spawn_s;
     host->launched++;
 
-    cluster_host(cluster, number)->starter = host->number;
-    schedule(cluster, (struct sim_event){.time_s = *slot_s + model->login_s,
-                                         .type = BOOT,
-                                         .from = host->number,
-                                         .to = number});
+    struct sim_host *child = cluster_host(cluster, number);
+    double wait_s = *slot_s - cluster->now_s;
+
+    child->spawner = host->number;
+    child->awaited = child->has_ssh = true;
+    schedule(cluster, EVENT_BOOT, host->number, number, wait_s + model->login_s);
+    schedule(cluster, EVENT_START_OVERDUE, number, host->number, wait_s + START_TIMEOUT_S);
 }
 
-static int admit(void *context, json_t *claim)
+static struct sim_host *launched_by(const struct sim_host *host, json_int_t number)
 {
-    (void)context;
-    return json_is_integer(claim) ? (int)json_integer_value(claim) : -1;
+    if (number < 0 || number >= host->cluster->host_count)
+        return NULL;
+
+    struct sim_host *child = cluster_host(host->cluster, (int)number);
+
+    return child->launches > 0 && child->spawner == host->number ? child : NULL;
+}
+
+static void abandon(void *context, int number)
+{
+    struct sim_host *child = launched_by(context, number);
+
+    if (child) {
+        child->awaited = false;
+        cluster_drop_ssh(child->cluster, number);
+    }
+}
+
+static int admit(void *context, tree_peer peer, json_t *claim, bool *keep)
+{
+    struct sim_host *child = launched_by(context, json_integer_value(claim));
+
+    (void)peer;
+    if (!child || !child->awaited)
+        return -1;
+
+    child->awaited = false;
+    *keep = child->kept;
+    return child->number;
 }
 
 static bool on_welcome(void *context, const struct tree_settings *settings)
@@ -250,6 +196,15 @@ static bool on_welcome(void *context, const struct tree_settings *settings)
     return true;
 }
 
+static void await_orphans(void *context)
+{
+    struct sim_host *host = context;
+
+    host->cluster->orphan_timer++;
+    schedule(host->cluster, EVENT_ORPHANS_OVERDUE, host->number, host->number,
+             TREE_BRIEF_TIMEOUT_S);
+}
+
 static void on_complete(void *context)
 {
     struct sim_host *host = context;
@@ -261,97 +216,130 @@ static void on_complete(void *context)
 static void on_loss(void *context, const struct loss *loss)
 {
     struct sim_host *host = context;
+    struct sim_host *lost = cluster_host(host->cluster, loss->hosts.first);
 
-    for (int lost = loss->hosts.first;
-         host->number == CHANNEL_ROOT && span_holds(loss->hosts, lost); lost++)
-        cluster_host(host->cluster, lost)->losses_named++;
+    lost->losses_named++;
+    lost->loss_reason = loss->reason;
 }
 
-static void on_orphaned(void *context, const char *cause)
+/* It stays a moment, as a real one does until its children have heard of the end. */
+static void on_released(void *context, const char *cause)
 {
     struct sim_host *host = context;
 
     (void)cause;
-    host->dead = true;
+    schedule(host->cluster, EVENT_DAEMON_EXIT, host->number, host->number,
+             10 * host->cluster->settings.model->retransmit_s);
 }
 
 static const struct tree_transport transport = {
-    send_frame, connect_to, watch,       disconnect, launch,
-    admit,      on_welcome, on_complete, on_loss,    on_orphaned,
+    .send = network_send,
+    .connect = network_connect,
+    .watch = network_watch,
+    .disconnect = network_disconnect,
+    .launch = launch,
+    .abandon = abandon,
+    .admit = admit,
+    .welcomed = on_welcome,
+    .await_orphans = await_orphans,
+    .complete = on_complete,
+    .lost = on_loss,
+    .released = on_released,
 };
-
-static void boot(struct sim_host *host)
-{
-    if (host->fails_to_start || host->dead) {
-        schedule_soon(host->cluster, LAUNCHER_EXIT, host->number, host->starter);
-        return;
-    }
-
-    host->tree = tree_new(&transport, host);
-    tree_announce(host->tree, cluster_peer(host->starter), HELP_NUMBER(host->number),
-                  json_integer(host->number));
-}
-
-void cluster_kill(struct cluster *cluster, int number)
-{
-    struct sim_host *host = cluster_host(cluster, number);
-
-    if (host->tree && !host->dead) {
-        tree_stop(host->tree);
-        schedule_soon(cluster, LAUNCHER_EXIT, number, host->starter);
-    }
-    host->dead = true;
-}
 
 /* ---- Running ---- */
 
-static void arrive(struct cluster *cluster, struct sim_event event)
+static void boot(struct sim_host *host)
 {
-    const struct cluster_model *model = cluster->settings.model;
-    struct sim_host *host = cluster_host(cluster, event.to);
+    if (host->fails_to_start || host->dead || !host->has_ssh) {
+        host->dead = true;
+        end_ssh(host, EVENT_DAEMON_EXIT);
+        return;
+    }
 
-    host->processor_free_s = later(host->processor_free_s, cluster->now_s) + model->frame_s +
-                             (double)size_of(&event.frame) / model->bytes_per_second;
-    event.time_s = host->processor_free_s;
-    event.type = DELIVER;
-    parcel_share(event.frame.parcel);
-    schedule(cluster, event);
+    tree_peer spawner = network_connect(host, HELP_NUMBER(host->spawner));
+
+    host->tree = tree_new(&transport, host);
+    network_watch(host, spawner, false);
+    tree_announce(host->tree, spawner, HELP_NUMBER(host->number), json_integer(host->number));
+}
+
+static void hear_of_process(struct sim_host *host, const struct sim_event *event)
+{
+    const struct sim_host *from = cluster_host(host->cluster, event->from);
+
+    if (event->type == EVENT_LIFELINE_END)
+        tree_lose_lifeline(host->tree);
+    else if (event->type == EVENT_ORPHANS_OVERDUE)
+        tree_stop_waiting(host->tree);
+    else if (from == host)
+        cluster_terminate(host->cluster, host->number);
+    else if (from->awaited)
+        tree_give_up(host->tree, from->number, LOSS_START_FAILED, "it did not start");
+    else if (event->type == EVENT_SSH_EXIT)
+        tree_doubt(host->tree, from->number, "ssh exited");
+    else if (event->type == EVENT_DAEMON_EXIT)
+        tree_give_up(host->tree, from->number, LOSS_DIED, "it exited");
+}
+
+/* What cannot get through yet is tried again, in the same order. */
+static bool must_wait(struct cluster *cluster, struct sim_event event)
+{
+    bool is_timer = event.type == EVENT_SILENCE || event.type == EVENT_START_OVERDUE;
+
+    event.time_s = network_blocked_until(cluster, is_timer ? event.to : event.from, event.to);
+    if (event.type == EVENT_ARRIVE || event.time_s <= cluster->now_s)
+        return false;
+
+    if (event.time_s < INFINITY) {
+        if (event.frame.msgbuf)
+            msgbuf_share(event.frame.msgbuf);
+        events_add(&cluster->events, event);
+    }
+    return true;
 }
 
 static void happen(struct cluster *cluster, const struct sim_event *event)
 {
     struct sim_host *host = cluster_host(cluster, event->to);
 
-    if (event->type == BOOT) {
-        boot(host);
-    } else if (host->dead || !host->tree) {
+    if (event->type == EVENT_ALARM)
+        cluster->alarm(cluster);
+    else if (event->type == EVENT_RECOVERY)
+        network_review(cluster);
+    else if (must_wait(cluster, *event))
         return;
-    } else if (event->type == ARRIVE) {
-        arrive(cluster, *event);
-    } else if (event->type == WRITABLE) {
-        tree_writable(host->tree);
-    } else if (event->type == HANG_UP) {
-        tree_hang_up(host->tree, cluster_peer(event->from), LOSS_DIED, "closed");
-    } else if (event->type == LAUNCHER_EXIT) {
-        tree_give_up(host->tree, event->from, LOSS_DIED, "exited");
-    } else if (!link_between(cluster, event->from, event->to)->closed) {
-        host->frames_received++;
-        tree_receive(host->tree, cluster_peer(event->from), event->frame.tag,
-                     event->frame.parts[0].iov_base, event->frame.parts[0].iov_len);
-    }
+    else if (event->type == EVENT_BOOT)
+        boot(host);
+    else if (host->tree && !host->dead && event->type < EVENT_BOOT)
+        network_happen(cluster, event);
+    else if (host->tree && !host->dead)
+        hear_of_process(host, event);
+}
+
+/* A timer that was stopped must not move the clock. */
+static bool is_stale(const struct cluster *cluster, const struct sim_event *event)
+{
+    if (event->type == EVENT_START_OVERDUE)
+        return !cluster_host(cluster, event->from)->awaited;
+    if (event->type == EVENT_ORPHANS_OVERDUE)
+        return event->version != cluster->orphan_timer;
+    return network_is_stale(cluster, event);
 }
 
 bool cluster_step(struct cluster *cluster)
 {
-    if (cluster->event_count == 0)
-        return false;
+    while (cluster->events.count > 0) {
+        struct sim_event event = events_take(&cluster->events);
 
-    struct sim_event event = take_earliest(cluster);
-
-    cluster->now_s = event.time_s;
-    happen(cluster, &event);
-    parcel_release(event.frame.parcel);
-    return true;
+        if (!is_stale(cluster, &event)) {
+            cluster->now_s = event.time_s;
+            happen(cluster, &event);
+            msgbuf_release(event.frame.msgbuf);
+            return true;
+        }
+    }
+    return false;
 }
 
 void cluster_run(struct cluster *cluster)
@@ -360,30 +348,35 @@ void cluster_run(struct cluster *cluster)
         continue;
 }
 
+/* ---- Beginning and end ---- */
+
 struct cluster *cluster_new(const struct cluster_settings *settings,
                             void (*prepare)(struct sim_host *host), void *user)
 {
     struct cluster *cluster = memory_new(1, sizeof *cluster);
     struct tree_host *hosts = memory_new((size_t)settings->hosts, sizeof *hosts);
     struct tree_settings nothing = {.head = json_object()};
+    int most = settings->hosts + settings->spare_hosts;
 
     *cluster = (struct cluster){
         .settings = *settings,
+        .host_count = settings->hosts,
         .prepare = prepare,
         .user = user,
         .random = settings->seed,
-        .hosts = memory_new((size_t)settings->hosts + 1, sizeof *cluster->hosts),
+        .hosts = memory_new((size_t)most + 1, sizeof *cluster->hosts),
     };
-    for (int number = CHANNEL_ROOT; number < settings->hosts; number++)
+    for (int number = CHANNEL_ROOT; number < most; number++)
         *cluster_host(cluster, number) = (struct sim_host){.cluster = cluster, .number = number};
     for (int number = 0; number < settings->hosts; number++)
         hosts[number] = (struct tree_host){.name = memory_format("n%05d", number),
                                            .by_root = settings->root_starts_all};
 
     struct sim_host *root = cluster_host(cluster, CHANNEL_ROOT);
+    struct tree_layout layout = {"root", "-1", hosts, settings->hosts, settings->fanout};
 
     root->tree = tree_new(&transport, root);
-    tree_found(root->tree, "root", hosts, settings->hosts, settings->fanout, &nothing);
+    tree_found(root->tree, &layout, &nothing);
 
     for (int number = 0; number < settings->hosts; number++)
         free((char *)hosts[number].name);
@@ -392,18 +385,23 @@ struct cluster *cluster_new(const struct cluster_settings *settings,
     return cluster;
 }
 
+int cluster_add_host(struct cluster *cluster)
+{
+    cluster->host_count++;
+    return tree_add_host(cluster_root(cluster), &(struct tree_host){.name = "spare"});
+}
+
 void cluster_free(struct cluster *cluster)
 {
-    for (size_t index = 0; index < cluster->event_count; index++)
-        parcel_release(cluster->events[index].frame.parcel);
-    for (int number = CHANNEL_ROOT; number < cluster->settings.hosts; number++) {
+    for (int number = CHANNEL_ROOT; number < cluster->host_count; number++) {
         struct sim_host *host = cluster_host(cluster, number);
 
         if (host->tree)
             tree_free(host->tree);
         free(host->launch_times_s);
     }
-    free(cluster->events);
+    events_clear(&cluster->events);
+    network_clear(cluster);
     free(cluster->hosts);
     free(cluster);
 }

@@ -79,7 +79,7 @@ static void enter_fence(struct sim_host *host)
 
 static void end_ranks(struct sim_host *host)
 {
-    tree_gather(host->tree, "", NULL, 0, &(struct message){.kind = "end"});
+    channel_gather(tree_channel(host->tree), "", NULL, 0, &(struct message){.kind = "end"});
 }
 
 static bool on_end(void *context, const struct message *message)
@@ -122,7 +122,8 @@ struct launch_figures launch_simulate(const struct cluster_settings *settings, s
         fence_root_new(tree_channel(root), &launch.map, &(struct fence_root_events){0});
 
     channel_handle(tree_channel(root), "end", on_end, &launch);
-    tree_send(root, CHANNEL_ALL, &(struct message){.kind = "job", .data = job, .size = sizeof job});
+    channel_send(tree_channel(root), CHANNEL_ALL,
+                 &(struct message){.kind = "job", .data = job, .size = sizeof job});
     figures->start_s = run_phase(cluster, NULL);
     figures->fence_s = run_phase(cluster, enter_fence);
     figures->end_s = run_phase(cluster, end_ranks);

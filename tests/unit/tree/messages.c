@@ -20,6 +20,7 @@ struct record {
     int gathers;
     json_int_t sum;
     bool gathered[MOST_HOSTS];
+    bool merged_on[NODES_MAX];
 };
 
 static unsigned char pattern[3 * EDGE_PIECE_BYTES];
@@ -39,13 +40,19 @@ static bool on_numbered(void *context, const struct message *message)
     return true;
 }
 
-static void add_sums(void *context, json_t *into, json_t *from)
+/* Sorting loses nothing, and shows that the merge was called. */
+static void *sort_bytes(void *context, const void *joined, size_t size, size_t *merged_size)
 {
-    json_t *sum = json_object_get(into, "sum");
+    struct sim_host *host = context;
+    struct record *record = host->cluster->user;
+    unsigned char *sorted = malloc(size);
 
-    (void)context;
-    json_integer_set(sum,
-                     json_integer_value(sum) + json_integer_value(json_object_get(from, "sum")));
+    *merged_size = 0;
+    for (int number = 0; sorted && number < MOST_HOSTS; number++)
+        if (memchr(joined, number, size))
+            sorted[(*merged_size)++] = (unsigned char)number;
+    record->merged_on[host->number + 1] = true;
+    return sorted;
 }
 
 static bool on_whole(void *context, const struct message *message)
@@ -54,10 +61,11 @@ static bool on_whole(void *context, const struct message *message)
     const unsigned char *hosts = message->data;
 
     record->gathers++;
-    record->sum = json_integer_value(json_object_get(message->head, "sum"));
     for (size_t index = 0; index < message->size; index++) {
         REQUIRE(hosts[index] < MOST_HOSTS && !record->gathered[hosts[index]]);
+        CU_ASSERT(index == 0 || hosts[index - 1] < hosts[index]);
         record->gathered[hosts[index]] = true;
+        record->sum += hosts[index];
     }
     return true;
 }
@@ -74,7 +82,7 @@ static void prepare(struct sim_host *host)
     channel_handle(tree_channel(host->tree), "numbered", on_numbered, host);
     channel_handle(tree_channel(host->tree), "whole", on_whole, host->cluster->user);
     channel_handle(tree_channel(host->tree), "malformed", refuse, NULL);
-    tree_merge_with(host->tree, "whole", add_sums, NULL);
+    tree_merge_with(host->tree, "whole", sort_bytes, host);
 }
 
 static struct cluster *random_cluster(uint64_t *random, struct record *record)
@@ -120,8 +128,7 @@ static void send_numbered(struct cluster *cluster, uint64_t *random)
     for (int node = CHANNEL_ROOT; node < cluster->settings.hosts; node++) {
         int *sent = &record->sent[lane][source->number + 1][node + 1];
 
-        *sent +=
-            target == CHANNEL_ALL ? span_holds(tree_below(source->tree), node) : node == target;
+        *sent += target == CHANNEL_ALL ? node >= 0 : node == target;
         json_array_append_new(numbers, json_integer(*sent));
     }
 
@@ -133,19 +140,17 @@ static void send_numbered(struct cluster *cluster, uint64_t *random)
         .size = size,
     };
 
-    (random_percent(random, 50) ? tree_send : tree_lend)(source->tree, target, &message);
+    (random_percent(random, 50) ? channel_send : channel_lend)(tree_channel(source->tree), target,
+                                                               &message);
 }
 
 static void contribute(struct sim_host *host, const struct span *members, size_t count)
 {
     unsigned char number = (unsigned char)host->number;
 
-    tree_gather(host->tree, "1", members, count,
-                &(struct message){.kind = "whole",
-                                  .lane = LANE_WIREUP,
-                                  .head = json_pack("{si}", "sum", host->number),
-                                  .data = &number,
-                                  .size = 1});
+    channel_gather(
+        tree_channel(host->tree), "1", members, count,
+        &(struct message){.kind = "whole", .lane = LANE_WIREUP, .data = &number, .size = 1});
 }
 
 TEST(messages_arrive_whole_in_order_and_once_even_while_the_tree_starts)
@@ -205,40 +210,29 @@ TEST(a_gather_ends_when_its_last_member_has_given_and_not_before)
     }
 }
 
-static bool is_at_or_below(const struct cluster *cluster, int host, int top)
-{
-    while (host > top)
-        host =
-            shape_parent((struct span){0, cluster->settings.hosts}, cluster->settings.fanout, host);
-    return host == top;
-}
-
-TEST(a_death_at_any_moment_costs_exactly_its_subtree_and_holds_nothing_up)
+TEST(hosts_that_do_not_start_cost_only_themselves_and_each_is_tried)
 {
     static struct record record;
     uint64_t random = unit_seed();
 
-    for (int round = 0; round < 4 * ROUNDS; round++) {
+    for (int round = 0; round < ROUNDS; round++) {
         struct cluster *cluster = random_cluster(&random, &record);
-        int stillborn = random_node(cluster, &random, 0);
-        int killed = random_node(cluster, &random, 0);
+        unsigned down_percent = (unsigned)random_between(&random, 0, 100);
         int survivors = 0;
 
-        cluster_host(cluster, stillborn)->fails_to_start = true;
-        for (uint64_t bursts = random_between(&random, 0, 12); bursts > 0; bursts--)
-            run_a_little(cluster, &random);
-        cluster_kill(cluster, killed);
+        for (int host = 0; host < cluster->settings.hosts; host++)
+            cluster_host(cluster, host)->fails_to_start = random_percent(&random, down_percent);
         cluster_run(cluster);
         CU_ASSERT(cluster->complete_s > 0);
 
-        for (int host = 0; host < cluster->settings.hosts; host++) {
-            bool lost =
-                is_at_or_below(cluster, host, stillborn) || is_at_or_below(cluster, host, killed);
+        for (int number = 0; number < cluster->settings.hosts; number++) {
+            struct sim_host *host = cluster_host(cluster, number);
 
-            CU_ASSERT_EQUAL(cluster_host(cluster, host)->losses_named > 0, lost);
-            if (!lost)
-                contribute(cluster_host(cluster, host), NULL, 0);
-            survivors += !lost;
+            CU_ASSERT(host->launches == 1 && host->losses_named == host->fails_to_start);
+            CU_ASSERT(!host->fails_to_start || host->loss_reason == LOSS_START_FAILED);
+            if (!host->fails_to_start)
+                contribute(host, NULL, 0);
+            survivors += !host->fails_to_start;
         }
         cluster_run(cluster);
         CU_ASSERT_EQUAL(record.gathers, survivors > 0);
@@ -269,15 +263,17 @@ TEST(a_gather_under_way_stops_waiting_for_a_member_that_dies_below_a_non_member)
     cluster_kill(cluster, 4);
     cluster_run(cluster);
     CU_ASSERT(record.gathers == 1 && record.sum == 1);
+    CU_ASSERT(record.merged_on[1] && !record.merged_on[4]);
     cluster_free(cluster);
 }
 
-TEST(a_malformed_message_costs_the_neighbour_that_it_came_through)
+TEST(a_malformed_message_costs_its_sender_and_no_relay)
 {
     static struct record record;
     struct cluster *cluster = two_levels(&record);
 
-    tree_send(cluster_host(cluster, 4)->tree, 3, &(struct message){.kind = "malformed"});
+    channel_send(tree_channel(cluster_host(cluster, 4)->tree), 1,
+                 &(struct message){.kind = "malformed"});
     cluster_run(cluster);
 
     for (int host = 0; host < cluster->settings.hosts; host++) {

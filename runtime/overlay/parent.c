@@ -1,0 +1,108 @@
+/* A daemon's part in healing: when its parent may be gone, it becomes a child of the root.
+ *
+ * It need not be sure, since the move costs no message and no host. If the root is silent too, or
+ * has already counted this host as lost, the daemon ends. */
+#include <string.h>
+
+#include <utlist.h>
+
+#include "runtime/overlay/state.h"
+#include "runtime/util/memory.h"
+
+/* Without a lifeline from the root, only its silence can tell that it was killed. */
+static bool is_wary(const struct tree *tree)
+{
+    return tree->parent_is_root && !(tree->confirmed && tree->lifeline_to_root);
+}
+
+void parent_watch(struct tree *tree)
+{
+    tree->transport->watch(tree->context, tree->parent.peer, is_wary(tree));
+}
+
+/* What was queued for the old parent is dropped: the root will ask for it again. That parent stays
+ * connected for now, so that it does not report this host lost before the root has it. */
+static void move(struct tree *tree, tree_peer root)
+{
+    const struct history_entry *entry;
+    json_t *head = memory_check(json_pack("{ss}", "address", tree->address));
+
+    edge_reset(&tree->parent);
+    tree->former_parent = tree->parent.peer;
+    tree->parent.peer = root;
+    tree->parent_is_root = true;
+    tree->confirmed = false;
+    parent_watch(tree);
+
+    tree_tell_neighbour(tree, &tree->parent, &(struct message){.kind = "tree.seek", .head = head});
+    DL_FOREACH (tree->news.entries, entry)
+        edge_send_control(&tree->parent, entry->msgbuf);
+    history_clear(&tree->news);
+    tree_writable(tree);
+}
+
+static void seek_root(struct tree *tree, const char *cause)
+{
+    tree_peer root = tree->transport->connect(tree->context, tree->root_address);
+
+    if (root == TREE_PEER_NONE)
+        tree_release(tree, false, cause);
+    else
+        move(tree, root);
+}
+
+static void confirm(struct tree *tree)
+{
+    if (tree->former_parent != TREE_PEER_NONE)
+        tree->transport->disconnect(tree->context, tree->former_parent);
+    tree->former_parent = TREE_PEER_NONE;
+    tree->confirmed = true;
+    if (!tree->stopped)
+        parent_watch(tree);
+}
+
+void parent_follow_root(struct tree *tree, tree_peer root)
+{
+    move(tree, root);
+    confirm(tree);
+}
+
+/* A daemon that takes the root for dead ends its subtree too. If each level had to find that out
+ * for itself, the last would take long. */
+void parent_hang_up(struct tree *tree, enum loss_reason reason, const char *cause)
+{
+    tree->parent.peer = TREE_PEER_NONE;
+    if (!tree->placed || tree->parent_is_root || reason == LOSS_GARBLED)
+        tree_release(tree, is_wary(tree) && reason == LOSS_CUT_OFF, cause);
+    else
+        seek_root(tree, cause);
+}
+
+void tree_lose_lifeline(struct tree *tree)
+{
+    const char *cause = "its standard input ended";
+
+    tree->lifeline_to_root = false;
+    if (tree->stopped)
+        return;
+
+    if (!tree->placed)
+        tree_release(tree, false, cause);
+    else if (tree->parent_is_root)
+        parent_watch(tree);
+    else
+        seek_root(tree, cause);
+}
+
+bool parent_hear(struct tree *tree, const struct message *message)
+{
+    if (strcmp(message->kind, "tree.end") == 0)
+        tree_release(tree, true, "the job is over");
+    else if (strcmp(message->kind, "tree.ping") == 0)
+        tree_tell_neighbour(tree, &tree->parent, &(struct message){.kind = "tree.pong"});
+    else if (strcmp(message->kind, "tree.welcome") == 0 && !tree->confirmed)
+        confirm(tree);
+    else
+        return false;
+    return true;
+}

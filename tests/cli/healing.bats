@@ -1,0 +1,78 @@
+# A failure costs only what failed: the tree of daemons routes round it.
+# shellcheck disable=SC2016,SC2034,SC2154 # scripts for the ranks; endings.bash; bats sets $stderr
+
+load job/isolated
+
+# One rank a host, each below the one before.
+CHAIN=(--fanout 1 --keep-going)
+
+# rsh_failing SCRIPT: makes ./rsh, which runs the script with $1 as the host and then acts as ssh.
+rsh_failing() {
+    printf '#!/bin/bash\n%s\nexec virtual-ssh "$@"\n' "$1" >rsh
+    chmod +x rsh
+}
+
+@test "hosts that do not start are routed round, whoever starts them" {
+    local who
+
+    rsh_failing 'case $1 in n01|n02|n08) echo "$1 is down" >&2; exit 1; esac'
+    for who in --fanout=2 --start-from-root; do
+        run -125 --separate-stderr on node1 oobrun --rsh "$PWD/rsh" --fanout 2 "$who" --keep-going \
+            -H 'n[01-14]' hostname
+        equal "$(sort <<<"$output" | xargs)" "$(echo n0{3..7} n09 n{10..14})"
+    done
+}
+
+@test "when daemons die in mid-stream, the output below them arrives once and in order" {
+    job_start "${CHAIN[@]}" '((rank == 3)) && { seq 1500000; touch half; seq 1500001 4000000; }
+        until [[ -e go ]]; do sleep 0.05; done; exit'
+    wait_until test -e half
+    hit KILL 0 worker
+    hit KILL 2 worker
+    touch go
+
+    wait_until test -s job.status
+    equal "$(<job.status)" 125
+    seq 4000000 | cmp - job.out
+    not grep -w -e 'on b' -e 'on d' job.err
+    wait_until is_clean
+}
+
+@test "when a daemon dies in mid-stream, the input below it arrives once and in order" {
+    seq 3000000 >numbers
+    START_INPUT=numbers job_start "${CHAIN[@]}" --stdin 3 '((rank == 3)) && {
+            dd bs=64K count=20 iflag=fullblock status=none; touch half
+            until [[ -e go ]]; do sleep 0.05; done; cat; } >copy
+        until [[ -e go ]]; do sleep 0.05; done; exit'
+    wait_until test -e half
+    hit KILL 1 worker
+    touch go
+
+    job_ends 125
+    cmp numbers copy
+    wait_until is_clean
+}
+
+@test "the status and the signals of an adopted host go on" {
+    job_start "${CHAIN[@]}" 'trap "echo $rank heard; exit 0" USR1; touch trapped-$rank
+        while :; do sleep 0.05; done 2>/dev/null'
+    wait_until test -e trapped-0 -a -e trapped-2 -a -e trapped-3
+    hit KILL 1 worker
+    wait_until grep -q "lost the daemon on b" job.err
+    hit KILL 3 rank
+    wait_until is_gone 3
+    signal job USR1
+
+    run --separate-stderr finish job
+    equal "$(sort <<<"$output" | xargs)" "0 heard 2 heard"
+    contains "$stderr" "rank 3 on d died of signal 9"
+    wait_until is_clean
+}
+
+@test "a killed oobrun leaves no adopted daemon behind" {
+    job_start "${CHAIN[@]}" ''
+    hit KILL 0 worker
+    wait_until grep -q "lost the daemon on a" job.err
+    signal job KILL
+    PATIENCE_SECONDS=10 wait_until is_clean
+}
