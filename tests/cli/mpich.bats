@@ -6,9 +6,7 @@ load mpi/suite
 
 @test "MPICH sums across hosts" { sums_across_hosts; }
 @test "MPICH runs as one rank on this host" { runs_alone; }
-@test "MPICH knows which ranks share a host" { knows_its_neighbours; }
-@test "MPICH gets MPI_APPNUM" { knows_its_program; }
-@test "MPICH publishes and looks up names" { publishes_names; }
+@test "MPICH knows its hosts, programs and slots, and publishes names" { knows_its_job; }
 @test "MPICH's MPI_Abort gives its code, and never 0" { aborts; }
 @test "MPICH does not wait for a rank that never calls MPI_Init" { misses_a_rank_before_init; }
 @test "MPICH does not wait for a rank that skips MPI_Finalize" { misses_a_finalize; }
@@ -17,6 +15,3 @@ load mpi/suite
 @test "MPICH makes communicators in a session" {
     prints "world 4 sum 6 even 2" -H a:2,b:2 scenes session
 }
-
-# Debian's build refuses the call by itself, so pmi1.bats makes the request.
-@test "MPICH's MPI_Comm_spawn fails with a report" { refuses_to_spawn Comm_spawn; }

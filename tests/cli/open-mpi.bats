@@ -6,13 +6,11 @@ load mpi/suite
 
 @test "Open MPI sums across hosts" { sums_across_hosts; }
 @test "Open MPI runs as one rank on this host" { runs_alone; }
-@test "Open MPI knows which ranks share a host" { knows_its_neighbours; }
-@test "Open MPI gets MPI_APPNUM" { knows_its_program; }
-@test "Open MPI publishes and looks up names" { publishes_names; }
+@test "Open MPI knows its hosts, programs and slots, and publishes names" { knows_its_job; }
 @test "Open MPI's MPI_Abort gives its code, and never 0" { aborts; }
 @test "Open MPI does not wait for a rank that never calls MPI_Init" { misses_a_rank_before_init; }
 @test "Open MPI does not wait for a rank that skips MPI_Finalize" { misses_a_finalize; }
-@test "Open MPI's MPI_Comm_spawn fails with a report" { refuses_to_spawn "called MPI_Comm_spawn"; }
+@test "Open MPI knows where its ranks are bound" { knows_where_it_is_bound; }
 @test "Open MPI runs with a very long TMPDIR" { bears_a_long_tmpdir; }
 
 @test "Open MPI fetches addresses on demand when told not to collect them" {

@@ -22,6 +22,20 @@ plays() {
 @test "each group gets a number of its own" { plays groups; }
 @test "a lookup can wait for its name, or time out" { plays names; }
 @test "a lookup that has timed out does not use up a name" { plays late; }
+@test "a partial lookup says so, and unpublishing with no key removes all of a rank's" { plays withdraw; }
+@test "every key that the standard requires is there, for every rank" { plays keys; }
+@test "an event reaches every host once" { plays events; }
+@test "queries give the namespaces, the process sets and the process table" { plays queries; }
+@test "a remote get ends at its time-out" { plays timeout; }
+@test "a remote get ends when its rank does" { plays outlive; }
+
+@test "a bound rank is told its processors, its locality and its place in its package" {
+    export HWLOC_SYNTHETIC="package:2 core:2 pu:2"
+    run -0 launch -H a:3 --map-by core --bind-to core pmix-scenes binding
+    equal "$(sort <<<"$output")" "0 hwloc:0-1 SK0:CR0:HT0-1:NM0 0 ok
+1 hwloc:2-3 SK0:CR1:HT2-3:NM0 1 ok
+2 hwloc:4-5 SK1:CR2:HT4-5:NM0 0 ok"
+}
 
 @test "what a rank logs before it aborts is shown as its standard error" {
     run -9 --separate-stderr launch -l -H a:2,b:1,c:2 pmix-scenes explain

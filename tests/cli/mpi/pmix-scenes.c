@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <pmix.h>
 
@@ -185,6 +186,155 @@ static void explain(void)
     }
 }
 
+static void expect_keys(pmix_rank_t rank, const char *const *keys)
+{
+    pmix_info_t optional = flag(PMIX_OPTIONAL);
+    pmix_proc_t owner = process(rank);
+    for (pmix_value_t *value; *keys; keys++)
+        if (PMIx_Get(&owner, *keys, &optional, 1, &value) != PMIX_SUCCESS)
+            give_up(*keys, (int)rank);
+}
+
+/* What the standard requires of PMIx_server_register_nspace(), on a:2,b:1,c:2. */
+static void read_required_keys(void)
+{
+    expect_keys(PMIX_RANK_WILDCARD,
+                (const char *[]){
+                    PMIX_UNIV_SIZE,        PMIX_MAX_PROCS,
+
+                    PMIX_NSPACE,           PMIX_JOBID,         PMIX_JOB_NUM_APPS, PMIX_NPROC_OFFSET,
+                    PMIX_NUM_NODES,        PMIX_SERVER_NSPACE, PMIX_SERVER_RANK,  PMIX_APP_SIZE,
+                    PMIX_APPLDR,           PMIX_WDIR,          PMIX_APP_ARGV,     PMIX_LOCAL_SIZE,
+                    PMIX_NODE_SIZE,        PMIX_LOCALLDR,      PMIX_LOCAL_PEERS,  PMIX_LOCAL_PROCS,
+                    PMIX_HOSTNAME_ALIASES, PMIX_TMPDIR,        PMIX_NSDIR,        NULL});
+    EXPECT(strlen(get(PMIX_RANK_WILDCARD, PMIX_CREDENTIAL, NULL)->data.string) == 33);
+    EXPECT(access(get(self.rank, PMIX_PROCDIR, NULL)->data.string, W_OK) == 0);
+
+    static const uint32_t hosts[] = {0, 0, 1, 2, 2};
+    static const uint16_t local_ranks[] = {0, 1, 0, 0, 1};
+    pmix_info_t optional = flag(PMIX_OPTIONAL);
+    pmix_info_t of_job = flag(PMIX_JOB_INFO); /* libpmix 4.2.2 otherwise looks in the wrong list */
+    EXPECT(size == 5);
+    EXPECT(get(self.rank, PMIX_PACKAGE_RANK, &optional)->data.uint16 == local_ranks[self.rank]);
+    for (uint32_t rank = 0; rank < 5; rank++) {
+        EXPECT(get(rank, PMIX_NODEID, &of_job)->data.uint32 == hosts[rank]);
+        EXPECT(get(rank, PMIX_LOCAL_RANK, &optional)->data.uint16 == local_ranks[rank]);
+        EXPECT(get(rank, PMIX_NODE_RANK, &optional)->data.uint16 == local_ranks[rank]);
+        EXPECT(get(rank, PMIX_GLOBAL_RANK, &optional)->data.rank == rank);
+        EXPECT(get(rank, PMIX_APP_RANK, &optional)->data.rank == rank);
+        EXPECT(get(rank, PMIX_APPNUM, &optional)->data.uint32 == 0);
+        EXPECT(get(rank, PMIX_REINCARNATION, &optional)->data.uint32 == 0);
+        EXPECT(!get(rank, PMIX_SPAWNED, &optional)->data.flag);
+    }
+}
+
+static void show_binding(void)
+{
+    printf("%u %s %s %u ", self.rank, get(self.rank, PMIX_CPUSET, NULL)->data.string,
+           get(self.rank, PMIX_LOCALITY_STRING, NULL)->data.string,
+           get(self.rank, PMIX_PACKAGE_RANK, NULL)->data.uint16);
+}
+
+static _Atomic int events_heard;
+
+static void on_event(size_t handler, pmix_status_t code, const pmix_proc_t *source,
+                     pmix_info_t attributes[], size_t count, pmix_info_t results[],
+                     size_t result_count, pmix_event_notification_cbfunc_fn_t done, void *token)
+{
+    (void)handler, (void)code, (void)results, (void)result_count;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(attributes[i].key, "news") == 0 && source->rank == 0)
+            events_heard += attributes[i].value.data.integer;
+    done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, token);
+}
+
+/* The sum shows an event that is lost, and one that comes twice. */
+static void send_events(void)
+{
+    pmix_status_t code = PMIX_EXTERNAL_ERR_BASE - 1;
+    EXPECT(PMIx_Register_event_handler(&code, 1, NULL, 0, on_event, NULL, NULL) >= 0);
+    fence_all();
+
+    static pmix_info_t news[] = {{.key = "news", .value = {.type = PMIX_INT, .data.integer = 1}},
+                                 {.key = "news", .value = {.type = PMIX_INT, .data.integer = 10}}};
+    if (self.rank == 0) {
+        EXPECT(PMIx_Notify_event(code, &self, PMIX_RANGE_NAMESPACE, &news[0], 1, NULL, NULL) == 0);
+        EXPECT(PMIx_Notify_event(code, &self, PMIX_RANGE_SESSION, &news[1], 1, NULL, NULL) == 0);
+    }
+    while (self.rank > 0 && events_heard < 11)
+        usleep(10000);
+    fence_all();
+    EXPECT(self.rank == 0 || events_heard == 11);
+}
+
+static pmix_value_t *ask(char *key)
+{
+    pmix_info_t job = {.key = PMIX_NSPACE,
+                       .value = {.type = PMIX_STRING, .data.string = self.nspace}};
+    pmix_query_t query = {.keys = (char *[]){key, NULL}, .qualifiers = &job, .nqual = 1};
+    pmix_info_t *results;
+    size_t count;
+    EXPECT(PMIx_Query_info(&query, 1, &results, &count) == PMIX_SUCCESS && count == 1);
+    return &results->value;
+}
+
+static void make_queries(void)
+{
+    fence_all();
+    EXPECT(strcmp(ask((char[]){PMIX_QUERY_NAMESPACES})->data.string, self.nspace) == 0);
+    EXPECT(ask((char[]){PMIX_QUERY_NUM_PSETS})->data.size == 0);
+
+    const pmix_data_array_t *table = ask((char[]){PMIX_QUERY_PROC_TABLE})->data.darray;
+    const pmix_proc_info_t *own = (pmix_proc_info_t *)table->array + self.rank;
+    EXPECT(table->size == size && own->proc.rank == self.rank && own->pid == getpid());
+    EXPECT(strcmp(own->hostname, getenv("OOB_HOST")) == 0 && own->state == PMIX_PROC_STATE_RUNNING);
+    EXPECT(ask((char[]){PMIX_QUERY_LOCAL_PROC_TABLE})->data.darray->size ==
+           get(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE, NULL)->data.uint32);
+}
+
+/* No rank commits anything, so only the time-out ends the get. */
+static void time_out(void)
+{
+    pmix_info_t second = {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 1}};
+    pmix_proc_t last = process(size - 1);
+    pmix_value_t *value;
+    if (self.rank == 0)
+        EXPECT(PMIx_Get(&last, "never", &second, 1, &value) == PMIX_ERR_TIMEOUT);
+}
+
+/* The last rank ends without having committed, while the first waits for its data. */
+static void outlive(void)
+{
+    pmix_proc_t last = process(size - 1);
+    pmix_value_t *value;
+    fence_all();
+    if (self.rank == 0)
+        EXPECT(PMIx_Get(&last, "never", NULL, 0, &value) == PMIX_ERR_NOT_FOUND);
+    EXPECT(PMIx_Finalize(NULL, 0) == PMIX_SUCCESS);
+    puts("ok");
+    exit(0);
+}
+
+static void withdraw_names(void)
+{
+    pmix_info_t pairs[] = {flag("one"), flag("two"), flag("other")};
+    if (self.rank == 0)
+        EXPECT(PMIx_Publish(&pairs[2], 1) == PMIX_SUCCESS);
+    fence_all();
+    if (self.rank != size - 1)
+        return;
+
+    EXPECT(PMIx_Publish(pairs, 3) == PMIX_ERR_DUPLICATE_KEY);
+    EXPECT(PMIx_Publish(pairs, 2) == PMIX_SUCCESS);
+    pmix_pdata_t wanted[] = {{.key = "one"}, {.key = "two"}, {.key = "none"}};
+    EXPECT(PMIx_Lookup(wanted, 3, NULL, 0) == PMIX_ERR_PARTIAL_SUCCESS);
+    EXPECT(PMIx_Lookup(wanted, 2, NULL, 0) == PMIX_SUCCESS);
+
+    EXPECT(PMIx_Unpublish(NULL, NULL, 0) == PMIX_SUCCESS);
+    EXPECT(PMIx_Lookup(wanted, 2, NULL, 0) == PMIX_ERR_NOT_FOUND);
+    EXPECT(PMIx_Lookup(&(pmix_pdata_t){.key = "other"}, 1, NULL, 0) == PMIX_SUCCESS);
+}
+
 static void show_hosts(void)
 {
     for (uint32_t rank = 0; self.rank == 0 && rank < size; rank++)
@@ -197,9 +347,12 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {
-        {"collect", collect},  {"fetch", fetch},        {"large", fetch_large},
-        {"ends", fence_ends},  {"groups", make_groups}, {"names", use_names},
-        {"hosts", show_hosts}, {"explain", explain},    {"late", publish_late},
+        {"collect", collect},         {"fetch", fetch},          {"large", fetch_large},
+        {"ends", fence_ends},         {"groups", make_groups},   {"names", use_names},
+        {"hosts", show_hosts},        {"explain", explain},      {"late", publish_late},
+        {"keys", read_required_keys}, {"binding", show_binding}, {"events", send_events},
+        {"queries", make_queries},    {"timeout", time_out},     {"outlive", outlive},
+        {"withdraw", withdraw_names},
     };
 
     EXPECT(argc == 2 && PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS);

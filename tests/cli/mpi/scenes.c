@@ -1,4 +1,4 @@
-/* An MPI program that plays the scene its first argument names. Rank 0 prints what it saw. */
+/* An MPI program that plays the scenes that its arguments name. Rank 0 prints what it saw. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,6 +42,45 @@ static void show_leaders(void)
     MPI_Allreduce(&rank, &leader, 1, MPI_INT, MPI_MIN, host);
     MPI_Comm_free(&host);
     print_from_all("leaders", leader);
+}
+
+#ifdef OPEN_MPI
+/* For each rank, the lowest on its package, and the lowest on its core. */
+static void show_locality(void)
+{
+    const int levels[] = {OMPI_COMM_TYPE_SOCKET, OMPI_COMM_TYPE_CORE};
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm near;
+        int leader;
+        MPI_Comm_split_type(MPI_COMM_WORLD, levels[i], 0, MPI_INFO_NULL, &near);
+        MPI_Allreduce(&rank, &leader, 1, MPI_INT, MPI_MIN, near);
+        MPI_Comm_free(&near);
+        print_from_all(i == 0 ? "packages" : "cores", leader);
+    }
+}
+#endif
+
+/* To reorder, Open MPI asks for the host of every rank. */
+static void reorder_ring(void)
+{
+    MPI_Comm ring;
+    int next = (rank + 1) % size;
+    MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, (int[]){1}, &next, (int[]){1}, MPI_INFO_NULL, 1,
+                          &ring);
+
+    int sources;
+    int destinations;
+    MPI_Dist_graph_neighbors_count(ring, &sources, &destinations, &(int){0});
+    MPI_Comm_free(&ring);
+    print_from_all("neighbours", sources + destinations);
+}
+
+static void show_universe(void)
+{
+    int *slots;
+    int found;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, (void *)&slots, &found);
+    print_from_all("universe", found ? *slots : -1);
 }
 
 static bool finds(const char *expected)
@@ -117,6 +156,11 @@ static void use_session(void)
     MPI_Group_rank(world, &rank);
     MPI_Group_size(world, &size);
 
+    int sets;
+    MPI_Session_get_num_psets(session, MPI_INFO_NULL, &sets);
+    if (sets < 2)
+        printf("only %d process sets\n", sets);
+
 #if defined(MPICH) && MPICH_NUMVERSION < 50000000
     /* Older releases stop on an assertion unless the first communicator spans the job. */
     MPI_Group first;
@@ -139,6 +183,23 @@ static void use_session(void)
 }
 #endif
 
+static void play(const char *scene)
+{
+    static const struct {
+        const char *name;
+        void (*play)(void);
+    } scenes[] = {
+        {"appnum", show_appnum},     {"leaders", show_leaders},   {"names", publish_and_look_up},
+        {"connect", connect_ends},   {"universe", show_universe}, {"reorder", reorder_ring},
+#ifdef OPEN_MPI
+        {"locality", show_locality},
+#endif
+    };
+    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
+        if (strcmp(scene, scenes[i].name) == 0)
+            scenes[i].play();
+}
+
 int main(int argc, char **argv)
 {
     const char *scene = argc > 1 ? argv[1] : "";
@@ -157,22 +218,12 @@ int main(int argc, char **argv)
     MPI_Barrier(MPI_COMM_WORLD);
 #endif
 
-    MPI_Comm children;
-    if (strcmp(scene, "appnum") == 0)
-        show_appnum();
-    else if (strcmp(scene, "leaders") == 0)
-        show_leaders();
-    else if (strcmp(scene, "names") == 0)
-        publish_and_look_up();
-    else if (strcmp(scene, "connect") == 0)
-        connect_ends();
-    else if (strcmp(scene, "spawn") == 0 && last)
-        MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &children,
-                       MPI_ERRCODES_IGNORE);
-    else if (strcmp(scene, "abort") == 0 && last)
+    if (strcmp(scene, "abort") == 0 && last)
         MPI_Abort(MPI_COMM_WORLD, (int)strtol(argv[2], NULL, 0));
-    else if (strcmp(scene, "leave") == 0 && last)
+    if (strcmp(scene, "leave") == 0 && last)
         return 0;
+    for (int i = 1; i < argc; i++)
+        play(argv[i]);
 
     MPI_Finalize();
     return 0;

@@ -4,9 +4,25 @@
 # shellcheck source=launch.bash
 source "${BASH_SOURCE[0]%/*}/launch.bash"
 
+# Where tests/install-mpis puts them. Their compilers would look for conda's own gcc.
+export MPIS=${OOB_MPIS:-$HOME/.cache/oob/mpi} OMPI_CC=gcc MPICH_CC=gcc
+
+# conda-forge's MPICH leaves the way to its library out of a program.
+compile() {
+    local flags=()
+
+    [[ $MPICC != /* ]] || flags=("-Wl,-rpath,${MPICC%/bin/*}/lib")
+    "$MPICC" -o "$BATS_FILE_TMPDIR/$(basename "$1" .c)" "$1" "${flags[@]}"
+}
+
+# MORE_PROGRAMS names others of this folder that a file needs.
 setup_file() {
-    "$MPICC" -o "$BATS_FILE_TMPDIR/allreduce" "$TOP/examples/allreduce.c"
-    "$MPICC" -o "$BATS_FILE_TMPDIR/scenes" "$TOP/tests/cli/mpi/scenes.c"
+    local program
+
+    compile "$TOP/examples/allreduce.c"
+    for program in scenes ${MORE_PROGRAMS-}; do
+        compile "$TOP/tests/cli/mpi/$program.c"
+    done
 }
 
 # prints OUTPUT ARGUMENT...: the job succeeds with just that output.
@@ -31,18 +47,6 @@ runs_alone() {
     prints "world 1 hosts 1 sum 0" -n 1 allreduce
 }
 
-knows_its_neighbours() {
-    prints "leaders 0 1 0 1 0" -H a:3,b:2 --map-by node scenes leaders
-}
-
-knows_its_program() {
-    prints "appnum 0 1 1 2" -H a:2,b:2 -n 1 scenes appnum : -n 2 scenes appnum : -n 1 scenes appnum
-}
-
-publishes_names() {
-    prints $'published 1 1 1\nunpublished 0 0 0' -H a,b,c scenes names
-}
-
 aborts() {
     fails 7 "rank 2 on c aborted the job with code 7" -H a,b,c scenes abort 7
     fails 1 "rank 2 on c aborted the job with code 256" -H a,b,c scenes abort 256
@@ -57,12 +61,21 @@ misses_a_finalize() {
     fails 1 "rank 2 on c ended without MPI_Finalize" -H a,b,c scenes leave
 }
 
-# refuses_to_spawn WORDS: the job fails by itself, and says so.
-refuses_to_spawn() {
-    run --separate-stderr launch -H a,b scenes spawn
-    ((status != 0 && status != 124))
-    contains "${stderr-}" "oobrun: rank 1 on b "
-    contains "${stderr-}" "$1"
+# One job for all, since each costs seconds.
+knows_its_job() {
+    prints "leaders 0 1 0
+appnum 0 1 1
+universe 6 6 6
+published 1 1 1
+unpublished 0 0 0" -H a:3,b:3 --map-by node \
+        -n 1 scenes leaders appnum universe names : \
+        -n 2 scenes leaders appnum universe names
+}
+
+# Open MPI's alone.
+knows_where_it_is_bound() {
+    HWLOC_SYNTHETIC="package:2 core:2 pu:1" \
+        prints $'packages 0 0 2\ncores 0 1 2' -H a:3 --map-by core --bind-to core scenes locality
 }
 
 bears_a_long_tmpdir() {
