@@ -18,5 +18,6 @@ pkgconfig_DATA = oob/oob.pc
 include oob/proto/local.mk
 include oob/link/ud/local.mk
 include oob/link/udp/local.mk
+include oob/pmi/local.mk
 include oob/endpoint/local.mk
 include oob/tools/local.mk

@@ -20,7 +20,10 @@
 #include <sys/uio.h>
 
 #ifdef __cplusplus
+#define OOB_AS(type, value) static_cast<type>(value)
 extern "C" {
+#else
+#define OOB_AS(type, value) ((type)(value))
 #endif
 
 #pragma GCC visibility push(default)
@@ -34,11 +37,11 @@ typedef struct oob_table oob_table;
 
 /* Names one connection of one endpoint. A handle is never reused, and is never OOB_PEER_NONE. */
 typedef uint64_t oob_peer;
-#define OOB_PEER_NONE ((oob_peer)0)
+#define OOB_PEER_NONE OOB_AS(oob_peer, 0)
 
-#define OOB_MESSAGE_MAX ((size_t)1 << 30) /* bytes in a message */
-#define OOB_PIECES_MAX ((size_t)65536)    /* iovecs in a message */
-#define OOB_KEY_MIN ((size_t)32)          /* bytes in a key */
+#define OOB_MESSAGE_MAX OOB_AS(size_t, 1 << 30) /* bytes in a message */
+#define OOB_PIECES_MAX OOB_AS(size_t, 65536)    /* iovecs in a message */
+#define OOB_KEY_MIN OOB_AS(size_t, 32)          /* bytes in a key */
 
 /* Later releases may add statuses: treat one that you do not know as a failure. */
 enum oob_status {
@@ -139,6 +142,27 @@ int oob_watch(oob_endpoint *endpoint, oob_peer peer, int timeout_ms);
  * in full, and oob_list_routes() then has the results. */
 int oob_ping(oob_endpoint *endpoint, oob_peer peer, int timeout_ms);
 
+/* Keeps a pointer of the program's own with a handle. Each of the peer's events that is taken from
+ * then on carries it, up to OOB_EVENT_DISCONNECTED; after oob_disconnect(), none does. */
+int oob_set_peer_context(oob_endpoint *endpoint, oob_peer peer, void *context);
+void *oob_peer_context(const oob_endpoint *endpoint, oob_peer peer);
+
+/* ---- Under oobrun ---- */
+
+/* As oob_open(), with the job's key, for each rank of a job: it returns once all have called it.
+ * `config` may be NULL. */
+int oob_open_job(const oob_config *config, oob_endpoint **endpoint, oob_error **error);
+
+/* This process's rank, from 0, and how many there are. */
+int oob_rank(const oob_endpoint *endpoint);
+int oob_job_size(const oob_endpoint *endpoint);
+
+/* As oob_connect(), to another rank. */
+int oob_connect_rank(oob_endpoint *endpoint, int rank, oob_peer *peer, oob_error **error);
+
+/* A peer's rank, whichever side connected; or a status, which is negative. */
+int oob_peer_rank(oob_endpoint *endpoint, oob_peer peer);
+
 /* ---- Sending ---- */
 
 /* Packets are always authenticated. This flag also hides the message's bytes, at the cost of a
@@ -153,6 +177,11 @@ int oob_ping(oob_endpoint *endpoint, oob_peer peer, int timeout_ms);
  * unless none of them are for this peer. */
 int oob_send(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const void *data, size_t size,
              unsigned flags);
+
+/* As oob_send() to each of `peers`, from one copy. A failure queues nothing for any. Peers that
+ * have ended are passed over, unless all have. */
+int oob_send_many(oob_endpoint *endpoint, const oob_peer *peers, size_t count, uint32_t tag,
+                  const void *data, size_t size, unsigned flags);
 
 /* As oob_send(), but gathers the message from `pieces` and borrows their bytes: after OOB_OK, they
  * must stay mapped and unchanged until the one OOB_EVENT_SENT that carries `context`. The array
@@ -184,7 +213,7 @@ int oob_process(oob_endpoint *endpoint);
 int oob_wait(oob_endpoint *endpoint, int timeout_ms);
 
 /* Later releases may add types: free an event that you do not know. */
-enum oob_event_type {
+typedef enum oob_event_type {
     OOB_EVENT_MESSAGE = 1,      /* peer, tag, data, size */
     OOB_EVENT_SENT = 2,         /* peer, tag, size, context, status. OOB_OK: the peer's library has
                                    the message. Otherwise it may or may not have arrived. */
@@ -196,7 +225,7 @@ enum oob_event_type {
     OOB_EVENT_PINGED = 6,       /* peer, status: OOB_OK if any route answered oob_ping() */
     OOB_EVENT_NOTICE = 7        /* error: work goes on, but a person should know, as when the
                                    locked-memory limit forces copies */
-};
+} oob_event_kind; /* C++ needs this name: there, the function below hides the enum's own */
 
 /* The oldest event, now the caller's, or NULL. */
 oob_event *oob_next_event(oob_endpoint *endpoint);
@@ -209,6 +238,7 @@ uint32_t oob_event_tag(const oob_event *event);
 const void *oob_event_data(const oob_event *event);
 size_t oob_event_size(const oob_event *event);
 void *oob_event_context(const oob_event *event);
+void *oob_event_peer_context(const oob_event *event);
 int oob_event_status(const oob_event *event);
 const oob_error *oob_event_error(const oob_event *event);
 
@@ -249,6 +279,31 @@ void oob_table_free(oob_table *table);
 #pragma GCC visibility pop
 
 #ifdef __cplusplus
+}
+#endif
+
+/* In C++, std::unique_ptr<oob_event> and the like free what they hold with the right call. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+extern "C++" {
+#include <memory>
+
+#define OOB_DELETER(type, call)                      \
+    template <> struct default_delete<type> {        \
+        void operator()(type *object) const noexcept \
+        {                                            \
+            call(object);                            \
+        }                                            \
+    }
+namespace std
+{
+OOB_DELETER(oob_config, oob_config_free);
+OOB_DELETER(oob_endpoint, oob_close);
+OOB_DELETER(oob_error, oob_error_free);
+OOB_DELETER(oob_event, oob_event_free);
+OOB_DELETER(oob_region, oob_deregister);
+OOB_DELETER(oob_table, oob_table_free);
+} // namespace std
+#undef OOB_DELETER
 }
 #endif
 

@@ -1,5 +1,6 @@
 /* The public calls on one peer. */
 #include <errno.h>
+#include <string.h>
 
 #include "oob/endpoint/ending.h"
 #include "oob/endpoint/error.h"
@@ -108,6 +109,11 @@ int oob_disconnect(oob_endpoint *endpoint, oob_peer peer)
         links_flush(&endpoint->links);
         progress_leave(endpoint);
     }
+
+    /* The program may free what it pointed to, though events of an ended peer still wait. */
+    struct peer *ended = peers_named(&endpoint->peers, peer);
+    if (ended)
+        ended->context = NULL;
 
     /* A shutdown on another thread may have waited for this peer alone. */
     if (endpoint->shutdown.has_begun)

@@ -20,11 +20,24 @@ void delivery_add(void *connection, void *block, uint32_t tag, size_t size)
     events_raise(&endpoint->events, event);
 }
 
+static oob_event *take(oob_endpoint *endpoint)
+{
+    oob_event *event = events_take(&endpoint->events);
+    struct peer *peer = event ? peers_named(&endpoint->peers, event->peer) : NULL;
+
+    if (!peer)
+        return event;
+    event->peer_context = peer->context;
+    if (event->type == OOB_EVENT_DISCONNECTED)
+        peers_remove(&endpoint->peers, peer);
+    return event;
+}
+
 void delivery_close(oob_endpoint *endpoint)
 {
     oob_event *event;
 
-    while ((event = events_take(&endpoint->events))) {
+    while ((event = take(endpoint))) {
         endpoint->lock->references -= event->type == OOB_EVENT_MESSAGE;
         event_free(event);
     }
@@ -35,9 +48,33 @@ oob_event *oob_next_event(oob_endpoint *endpoint)
 {
     if (!lock_take(endpoint->lock))
         return NULL;
-    oob_event *event = events_take(&endpoint->events);
+    oob_event *event = take(endpoint);
     lock_release(endpoint->lock);
     return event;
+}
+
+int oob_set_peer_context(oob_endpoint *endpoint, oob_peer peer, void *context)
+{
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
+
+    struct peer *named = peers_named(&endpoint->peers, peer);
+    int status = named ? OOB_OK : peers_missing_status(&endpoint->peers, peer);
+    if (named)
+        named->context = context;
+    lock_release(endpoint->lock);
+    return status;
+}
+
+void *oob_peer_context(const oob_endpoint *endpoint, oob_peer peer)
+{
+    if (!lock_take(endpoint->lock))
+        return NULL;
+
+    const struct peer *named = peers_named(&endpoint->peers, peer);
+    void *context = named ? named->context : NULL;
+    lock_release(endpoint->lock);
+    return context;
 }
 
 static void free_message(oob_endpoint *endpoint, oob_event *message)

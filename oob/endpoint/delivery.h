@@ -1,4 +1,5 @@
-/* Messages on their way to the program, and the credit that each holds until it is freed. */
+/* Events on their way to the program: the pointer that it keeps with their peer, and the credit
+ * that a message holds until it is freed. */
 #ifndef OOB_ENDPOINT_DELIVERY_H
 #define OOB_ENDPOINT_DELIVERY_H
 

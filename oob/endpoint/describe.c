@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "oob/endpoint/hello.h"
 #include "oob/endpoint/path_probe.h"

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <utlist.h>
 
@@ -15,6 +16,7 @@
 #define CLOSES_WHEN_BUSY 3
 
 #define UNTOLD (-1)
+#define SECONDS_TEXT_MAX 32
 
 static const struct {
     int status;
@@ -33,14 +35,18 @@ static const struct {
     [CONNECTION_FORGOTTEN] = {OOB_CLOSED, UNTOLD},
 };
 
+static void format_seconds(uint64_t time, char text[SECONDS_TEXT_MAX])
+{
+    snprintf(text, SECONDS_TEXT_MAX, "%.10g", (double)time / (double)SECOND);
+}
+
 static struct help_report *report_silence(const struct peer *peer, const char *name)
 {
-    char seconds[32];
+    char seconds[SECONDS_TEXT_MAX];
     char routes[DESCRIPTION_MAX];
     const char *limit = peer->connection.watch_ms > 0 ? "oob_watch()" : "peer_timeout";
-    uint64_t milliseconds = connection_timeout(&peer->connection) / MILLISECOND;
 
-    snprintf(seconds, sizeof seconds, "%.10g", (double)milliseconds / 1000);
+    format_seconds(connection_timeout(&peer->connection), seconds);
     if (peer_awaits_hello(peer)) {
         hello_describe(peer, routes, sizeof routes);
         return help_report("listener-silent", HELP_ARGS("peer", name, "seconds", seconds, "limit",
@@ -99,7 +105,12 @@ static void tell_peer(struct peer *peer, int reason)
         output_frame(peer, &peer->route, &frame, 0);
 }
 
-/* The peer's own memory becomes its last event, which therefore cannot fail. */
+_Static_assert(offsetof(struct peer, connection) == 0 &&
+                   sizeof(oob_event) <= sizeof(struct connection),
+               "an event fits in the place of a connection");
+
+/* The peer's own memory becomes its last event, which therefore cannot fail. It leaves the table
+ * when that is taken, so that earlier events still find the program's pointer. */
 static void bury(oob_endpoint *endpoint, struct peer *peer, int status, struct help_report *report)
 {
     oob_event ended = {.type = OOB_EVENT_DISCONNECTED,
@@ -107,11 +118,9 @@ static void bury(oob_endpoint *endpoint, struct peer *peer, int status, struct h
                        .status = (int16_t)status,
                        .report = report};
 
-    peers_remove(&endpoint->peers, peer, endpoint->now);
+    peers_end(&endpoint->peers, peer, endpoint->now);
     if (report)
         events_raise(&endpoint->events, memcpy(peer, &ended, sizeof ended));
-    else
-        free(peer);
 }
 
 /* Whether a handle raises an event. `spared` is the one that the user ended, if any. */
@@ -157,8 +166,16 @@ void ending_run(struct peer *peer, enum connection_end end)
 
 void ending_close(struct peer *peer, oob_peer handle)
 {
+    struct peer_table *table = &endpoint_of(peer)->peers;
+
     scheduler_drain(peer);
     tell_and_finish(peer, CONNECTION_CLOSED_HERE, handle);
+    if (handle) {
+        struct peer *named = peers_named(table, handle);
+
+        peers_remove(table, named);
+        free(named);
+    }
 }
 
 void ending_close_all(oob_endpoint *endpoint)
@@ -170,6 +187,18 @@ void ending_close_all(oob_endpoint *endpoint)
             ending_close(peer, OOB_PEER_NONE);
     }
     links_flush(&endpoint->links);
+}
+
+void ending_idle(struct peer *peer, uint64_t silence)
+{
+    char name[DESCRIPTION_MAX];
+    char seconds[SECONDS_TEXT_MAX];
+
+    describe_peer(peer, name);
+    format_seconds(silence, seconds);
+    tell_peer(peer, WIRE_CLOSE_TIMED_OUT);
+    finish(peer, CONNECTION_TIMED_OUT, OOB_PEER_NONE, OOB_TIMED_OUT,
+           help_report("peer-vanished", HELP_ARGS("peer", name, "seconds", seconds)));
 }
 
 void ending_unknown_host(struct peer *peer)

@@ -1,5 +1,7 @@
-/* An endpoint's life: open and close. */
+#include "oob/endpoint/endpoint.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 #include <sodium.h>
 
@@ -86,13 +88,14 @@ static int fail_to_open(int failure, oob_error **error)
                       help_report("endpoint-failed", HELP_ARGS("cause", strerror(failure))));
 }
 
-static int start(oob_endpoint *endpoint, const oob_config *config, oob_error **error)
+static int start(oob_endpoint *endpoint, const oob_config *config, const struct seal_key *key,
+                 oob_error **error)
 {
     int status = config_resolve(config, &endpoint->settings, error);
 
     if (status != OOB_OK)
         return status;
-    if (!config_key(config))
+    if (!key)
         return error_give(error, OOB_INVALID, help_report("key-missing", NULL));
 
     int failure = poller_open(&endpoint->wakeup.poller);
@@ -100,7 +103,7 @@ static int start(oob_endpoint *endpoint, const oob_config *config, oob_error **e
         return fail_to_open(failure, error);
 
     endpoint->links.worker = worker_new(poller_wake_fd(endpoint->wakeup.poller));
-    if (!endpoint->links.worker || !start_protocol(endpoint, config_key(config)))
+    if (!endpoint->links.worker || !start_protocol(endpoint, key))
         return error_no_memory(error);
 
     status = link_host_open(endpoint, error);
@@ -113,7 +116,8 @@ static int start(oob_endpoint *endpoint, const oob_config *config, oob_error **e
     return failure ? fail_to_open(failure, error) : OOB_OK;
 }
 
-int oob_open(const oob_config *config, oob_endpoint **endpoint, oob_error **error)
+int endpoint_open(const oob_config *config, const struct seal_key *key, oob_endpoint **endpoint,
+                  oob_error **error)
 {
     oob_endpoint *opened = calloc(1, sizeof *opened);
 
@@ -126,12 +130,17 @@ int oob_open(const oob_config *config, oob_endpoint **endpoint, oob_error **erro
     opened->peers = (struct peer_table){.protocol = &opened->protocol, .wakeup = &opened->wakeup};
     opened->events = (struct event_queue){.wakeup = &opened->wakeup};
 
-    int status = start(opened, config, error);
+    int status = start(opened, config, key, error);
     if (status == OOB_OK)
         *endpoint = opened;
     else
         oob_close(opened);
     return status;
+}
+
+int oob_open(const oob_config *config, oob_endpoint **endpoint, oob_error **error)
+{
+    return endpoint_open(config, config_key(config), endpoint, error);
 }
 
 const char *oob_address(const oob_endpoint *endpoint)
@@ -180,5 +189,7 @@ void oob_close(oob_endpoint *endpoint)
 
     endpoint->lock->endpoint = NULL;
     lock_drop(endpoint->lock);
+    if (endpoint->job.leave)
+        endpoint->job.leave();
     free(endpoint);
 }

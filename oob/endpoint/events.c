@@ -83,6 +83,11 @@ void *oob_event_context(const oob_event *event)
     return event->type == OOB_EVENT_SENT ? event->context : NULL;
 }
 
+void *oob_event_peer_context(const oob_event *event)
+{
+    return event->peer_context;
+}
+
 int oob_event_status(const oob_event *event)
 {
     return event->status;

@@ -19,6 +19,7 @@ struct oob_event {
         void *context;              /* SENT */
         struct help_report *report; /* DISCONNECTED, NOTICE */
     };
+    void *peer_context; /* filled in when it is taken */
     uint32_t tag;
     int16_t type, status;
 };

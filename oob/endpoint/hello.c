@@ -4,6 +4,7 @@
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <sodium.h>
 
@@ -227,9 +228,10 @@ void hello_take_answer(oob_endpoint *endpoint, const struct wire_header *header,
         seen.mtu = ROUTE_MTU_UNLISTED;
         address_add(&list, &seen);
     }
-    if (!routes_store(peer, &list) || !peers_identify(&endpoint->peers, peer, header->sender))
+    if (!routes_store(peer, &list))
         return;
 
+    peers_identify(&endpoint->peers, peer, header->sender);
     hello_free(peer);
     peer->connection.epoch = header->epoch;
     if (source->remote.kind)

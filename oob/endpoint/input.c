@@ -124,6 +124,7 @@ static void deliver(oob_endpoint *endpoint, const struct packet *packet)
     const struct link_route *source = packet->source;
     bool elicits;
 
+    peer->silent_sweeps = 0;
     enum connection_end end = connection_receive(&peer->connection, &packet->header, packet->bytes,
                                                  packet->size, source, endpoint->now, &elicits);
 

@@ -1,4 +1,6 @@
 /* The endpoint's counters, and the survey of this host's links. */
+#include <string.h>
+
 #include "oob/endpoint/error.h"
 #include "oob/endpoint/state.h"
 #include "oob/endpoint/table.h"

@@ -12,6 +12,12 @@ struct oob_region {
     oob_region *prev, *next;
 };
 
+void shared_copy_release(struct shared_copy *copy)
+{
+    if (copy && --copy->references == 0)
+        free(copy);
+}
+
 struct link_loan *loan_for(struct chunk *chunk, struct link *link)
 {
     struct lent_send *lent = chunk->owner;
@@ -36,7 +42,11 @@ void loan_advance(struct connection *connection, struct chunk *chunk, size_t pos
 static void give_back(oob_endpoint *endpoint, struct lent_send *lent)
 {
     free(lent->chunk);
-    events_raise(&endpoint->events, &lent->sent);
+    shared_copy_release(lent->shared);
+    if (lent->shared)
+        free(lent);
+    else
+        events_raise(&endpoint->events, &lent->sent);
 }
 
 void loan_end(struct connection *connection, struct chunk *chunk, int status)

@@ -4,16 +4,26 @@
 
 #include "oob/endpoint/state.h"
 
-/* The owner of a lent chunk. It becomes the send's event. */
+/* The one copy of a message for many peers, which the library lends to each of them. */
+struct shared_copy {
+    size_t references;
+    uint8_t bytes[];
+};
+
+/* The owner of a lent chunk. It becomes the send's event, unless it lends a shared copy. */
 struct lent_send {
     oob_event sent;
-    struct link_loan *loan; /* the UD link's hold on the bytes, or NULL */
-    bool offered;           /* to that link */
+    struct shared_copy *shared; /* or NULL */
+    struct link_loan *loan;     /* the UD link's hold on the bytes, or NULL */
+    bool offered;               /* to that link */
 
     /* While it is recalled. */
     struct chunk *chunk;
     struct lent_send *prev, *next;
 };
+
+/* Gives up a reference. Accepts NULL. */
+void shared_copy_release(struct shared_copy *copy);
 
 /* The loan with which `link` may read the chunk, begun now if need be, or NULL to copy. */
 struct link_loan *loan_for(struct chunk *chunk, struct link *link);

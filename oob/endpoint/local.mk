@@ -6,12 +6,14 @@ libcore_la_SOURCES += \
 	oob/endpoint/delivery.c oob/endpoint/delivery.h \
 	oob/endpoint/describe.c oob/endpoint/describe.h \
 	oob/endpoint/ending.c oob/endpoint/ending.h \
-	oob/endpoint/endpoint.c \
+	oob/endpoint/endpoint.c oob/endpoint/endpoint.h \
 	oob/endpoint/error.c oob/endpoint/error.h \
 	oob/endpoint/events.c oob/endpoint/events.h \
 	oob/endpoint/hello.c oob/endpoint/hello.h \
+	oob/endpoint/idle.c oob/endpoint/idle.h \
 	oob/endpoint/input.c oob/endpoint/input.h \
 	oob/endpoint/inspect.c \
+	oob/endpoint/job.c \
 	oob/endpoint/link_host.c oob/endpoint/link_host.h \
 	oob/endpoint/links.c oob/endpoint/links.h \
 	oob/endpoint/loans.c oob/endpoint/loans.h \

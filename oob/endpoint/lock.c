@@ -62,11 +62,16 @@ void lock_drop(struct lock *lock)
     free(lock);
 }
 
-/* Waking early does no harm, so there is no loop round either wait. */
+/* Waking early does no harm, so there is no loop round this wait or the next. The thread that
+ * yields is a contender itself, or it might never have the lock back. */
 void lock_yield(struct lock *lock)
 {
-    if (lock->contenders > 0)
-        pthread_cond_wait(&lock->handed, &lock->mutex);
+    if (lock->contenders == 0)
+        return;
+    lock->contenders++;
+    pthread_cond_wait(&lock->handed, &lock->mutex);
+    lock->contenders--;
+    pthread_cond_broadcast(&lock->handed);
 }
 
 void lock_wait(struct lock *lock, uint64_t deadline)

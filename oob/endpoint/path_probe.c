@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "oob/endpoint/output.h"
 #include "oob/endpoint/routes.h"

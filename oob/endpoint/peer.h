@@ -2,8 +2,6 @@
 #ifndef OOB_ENDPOINT_PEER_H
 #define OOB_ENDPOINT_PEER_H
 
-#include <uthash.h>
-
 #include "oob/link/link.h"
 #include "oob/oob.h"
 #include "oob/proto/connection.h"
@@ -15,16 +13,18 @@ enum peer_list {
     PEER_IDLE,
     PEER_READY,
     PEER_BLOCKED, /* until a link is writable */
-    PEER_ALIAS    /* for good: it is only a second handle of another */
+    PEER_ALIAS,   /* it is only a second handle of another */
+    PEER_ENDED    /* only its handle is left, for the events that are still queued */
 };
 
-/* Kept small and without padding, since an endpoint may have a hundred thousand. */
+/* Kept small, since an endpoint may have a hundred thousand. */
 struct peer {
     struct connection connection;
 
     /* peers.c */
     oob_peer handle;
-    UT_hash_handle hh; /* by incarnation, once that is known */
+    uint64_t incarnation; /* 0 until it is known; unlike the connection's, it outlasts the end */
+    struct peer *same_bucket;
     struct peer *prev, *next;
     union {
         struct hello *hello;    /* hello.c's, until the peer is identified */
@@ -35,6 +35,15 @@ struct peer {
 
     /* send.c */
     bool wants_room; /* a send to it gave OOB_AGAIN */
+
+    /* idle.c; any packet resets it */
+    uint8_t silent_sweeps;
+
+    /* job.c */
+    int32_t rank; /* negative until it is known */
+
+    /* delivery.c */
+    void *context; /* the program's */
 
     /* deadlines.c */
     uint32_t deadline_place; /* in the heap, from 1; 0 if it has none */

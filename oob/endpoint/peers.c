@@ -14,6 +14,27 @@ static uint32_t slot_of(oob_peer handle)
     return handle & (SLOTS_MAX - 1);
 }
 
+static struct peer *occupant(const struct peer_table *table, uint32_t slot)
+{
+    if (slot >= table->slot_count || table->slots[slot].free % 2)
+        return NULL;
+    return table->slots[slot].peer;
+}
+
+/* An incarnation is random, and so its own hash. A chain costs a peer 8 bytes where uthash's handle
+ * costs 56, and adding to one cannot fail. */
+static struct peer **bucket_of(const struct peer_table *table, uint64_t incarnation)
+{
+    return &table->buckets[incarnation & (table->slot_capacity - 1)];
+}
+
+static void add_to_bucket(struct peer_table *table, struct peer *peer)
+{
+    struct peer **bucket = bucket_of(table, peer->incarnation);
+
+    LL_PREPEND2(*bucket, peer, same_bucket);
+}
+
 static bool grow(struct peer_table *table)
 {
     uint32_t capacity = MAX(2 * table->slot_capacity, SLOTS_FIRST);
@@ -29,7 +50,19 @@ static bool grow(struct peer_table *table)
     if (!deadlines)
         return false;
     table->deadlines.heap = deadlines;
+
+    struct peer **buckets = calloc(capacity, sizeof *buckets);
+    if (!buckets)
+        return false;
+    free(table->buckets);
+    table->buckets = buckets;
     table->slot_capacity = capacity;
+    for (uint32_t slot = 0; slot < table->slot_count; slot++) {
+        struct peer *peer = peers_in_slot(table, slot);
+
+        if (peer && peer->incarnation)
+            add_to_bucket(table, peer);
+    }
     return true;
 }
 
@@ -53,33 +86,34 @@ struct peer *peers_new(struct peer_table *table, bool initiator)
     table->count++;
     peer->handle = peer->connection.serial << SLOT_BITS | slot;
     peer->improve_at = NEVER;
+    peer->rank = -1;
     peers_make_ready(table, peer);
     return peer;
 }
 
-bool peers_identify(struct peer_table *table, struct peer *peer, uint64_t incarnation)
+void peers_identify(struct peer_table *table, struct peer *peer, uint64_t incarnation)
 {
     connection_identify(&peer->connection, incarnation);
-    HASH_ADD(hh, table->by_incarnation, connection.remote, sizeof incarnation, peer);
-    if (!peer->hh.tbl)
-        peer->connection.remote = 0;
-    return peer->connection.remote;
+    peer->incarnation = incarnation;
+    add_to_bucket(table, peer);
 }
 
 struct peer *peers_new_identified(struct peer_table *table, uint64_t incarnation, bool initiator)
 {
     struct peer *peer = peers_new(table, initiator);
 
-    if (!peer || peers_identify(table, peer, incarnation))
-        return peer;
-    peers_discard(table, peer);
-    return NULL;
+    if (peer)
+        peers_identify(table, peer, incarnation);
+    return peer;
 }
 
 static void empty(struct peer_table *table, struct peer *peer, uint64_t now)
 {
-    if (peer->connection.remote)
-        HASH_DEL(table->by_incarnation, peer);
+    if (peer->incarnation) {
+        struct peer **bucket = bucket_of(table, peer->incarnation);
+
+        LL_DELETE2(*bucket, peer, same_bucket);
+    }
     free(peer->addresses);
     connection_destroy(&peer->connection, now);
     deadlines_cancel(&table->deadlines, peer);
@@ -92,46 +126,57 @@ void peers_make_alias(struct peer_table *table, struct peer *peer, struct peer *
     empty(table, peer, 0);
     peer->list = PEER_ALIAS;
     peer->principal = principal;
+    peer->incarnation = principal->incarnation;
     LL_PREPEND(principal->aliases, peer);
 }
 
-void peers_remove(struct peer_table *table, struct peer *peer, uint64_t now)
+void peers_end(struct peer_table *table, struct peer *peer, uint64_t now)
+{
+    if (peer->list != PEER_ALIAS)
+        empty(table, peer, now);
+    peer->list = PEER_ENDED;
+}
+
+void peers_remove(struct peer_table *table, struct peer *peer)
 {
     uint32_t slot = slot_of(peer->handle);
 
-    if (peer->list != PEER_ALIAS)
-        empty(table, peer, now);
     table->slots[slot].free = (uintptr_t)table->first_free * 2 + 1;
     table->first_free = slot + 1;
 }
 
 void peers_discard(struct peer_table *table, struct peer *peer)
 {
-    if (peer)
-        peers_remove(table, peer, 0);
+    if (!peer)
+        return;
+    peers_end(table, peer, 0);
+    peers_remove(table, peer);
     free(peer);
 }
 
 void peers_free(struct peer_table *table)
 {
+    for (uint32_t slot = 0; slot < table->slot_count; slot++)
+        free(occupant(table, slot));
     free(table->slots);
+    free(table->buckets);
     free(table->deadlines.heap);
 }
 
-static struct peer *occupant(const struct peer_table *table, uint32_t slot)
+struct peer *peers_named(const struct peer_table *table, oob_peer handle)
 {
-    if (slot >= table->slot_count || table->slots[slot].free % 2)
-        return NULL;
-    return table->slots[slot].peer;
+    struct peer *peer = occupant(table, slot_of(handle));
+
+    return peer && peer->handle == handle ? peer : NULL;
 }
 
 struct peer *peers_find(const struct peer_table *table, oob_peer handle)
 {
-    struct peer *peer = occupant(table, slot_of(handle));
+    struct peer *peer = peers_named(table, handle);
 
-    if (!peer || peer->handle != handle)
-        return NULL;
-    return peer->list == PEER_ALIAS ? peer->principal : peer;
+    if (!peer || peer->list < PEER_ALIAS)
+        return peer;
+    return peer->list == PEER_ALIAS ? peer->principal : NULL;
 }
 
 int peers_missing_status(const struct peer_table *table, oob_peer handle)
@@ -145,14 +190,15 @@ struct peer *peers_in_slot(const struct peer_table *table, uint32_t slot)
 {
     struct peer *peer = occupant(table, slot);
 
-    return peer && peer->list != PEER_ALIAS ? peer : NULL;
+    return peer && peer->list < PEER_ALIAS ? peer : NULL;
 }
 
 struct peer *peers_by_incarnation(const struct peer_table *table, uint64_t incarnation)
 {
-    struct peer *peer;
+    struct peer *peer = table->buckets ? *bucket_of(table, incarnation) : NULL;
 
-    HASH_FIND(hh, table->by_incarnation, &incarnation, sizeof incarnation, peer);
+    while (peer && peer->incarnation != incarnation)
+        peer = peer->same_bucket;
     return peer;
 }
 

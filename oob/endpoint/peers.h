@@ -20,7 +20,7 @@ struct peer_table {
     uint32_t first_free; /* its number plus 1, or 0 */
     uint64_t count;      /* without aliases */
 
-    struct peer *by_incarnation;
+    struct peer **buckets; /* by incarnation: as many as there is room for slots */
     struct peer *ready, *blocked;
     struct deadlines deadlines;
 };
@@ -29,28 +29,33 @@ struct peer_table {
 struct peer *peers_new(struct peer_table *table, bool initiator);
 struct peer *peers_new_identified(struct peer_table *table, uint64_t incarnation, bool initiator);
 
-/* False without memory. */
-bool peers_identify(struct peer_table *table, struct peer *peer, uint64_t incarnation);
+void peers_identify(struct peer_table *table, struct peer *peer, uint64_t incarnation);
 
 /* The next three take a peer whose hello and path probe have been freed. */
 
 /* Makes a peer that was never identified, and whose messages are gone, another's second handle. */
 void peers_make_alias(struct peer_table *table, struct peer *peer, struct peer *principal);
 
-/* Frees all that belongs to a peer, and takes it out of the table. Its own memory is left to the
- * caller. */
-void peers_remove(struct peer_table *table, struct peer *peer, uint64_t now);
+/* Frees all that belongs to a peer. It keeps its slot, and `connection` is the caller's to reuse.
+ */
+void peers_end(struct peer_table *table, struct peer *peer, uint64_t now);
 
-/* Removes and frees a peer that was never heard. Accepts NULL. */
+/* Ends and frees a peer that was never heard. Accepts NULL. */
 void peers_discard(struct peer_table *table, struct peer *peer);
 
-/* Frees a table that has no peers left. */
+/* Takes an ended peer out of the table. Its memory is left to the caller. */
+void peers_remove(struct peer_table *table, struct peer *peer);
+
+/* Frees a table whose peers have all ended, and those peers. */
 void peers_free(struct peer_table *table);
 
-/* Each is NULL if there is none, and never gives an alias. */
+/* Each is NULL if there is none, and gives neither an alias nor an ended peer. */
 struct peer *peers_find(const struct peer_table *table, oob_peer handle);
 struct peer *peers_in_slot(const struct peer_table *table, uint32_t slot);
 struct peer *peers_by_incarnation(const struct peer_table *table, uint64_t incarnation);
+
+/* The peer that has this very handle, even an alias or an ended one; or NULL. */
+struct peer *peers_named(const struct peer_table *table, oob_peer handle);
 
 /* OOB_CLOSED for a handle that may once have named a peer, else OOB_INVALID. */
 int peers_missing_status(const struct peer_table *table, oob_peer handle);

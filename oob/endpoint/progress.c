@@ -4,6 +4,7 @@
 
 #include "oob/endpoint/ending.h"
 #include "oob/endpoint/hello.h"
+#include "oob/endpoint/idle.h"
 #include "oob/endpoint/input.h"
 #include "oob/endpoint/routes.h"
 #include "oob/endpoint/scheduler.h"
@@ -40,6 +41,11 @@ static bool has_work(const oob_endpoint *endpoint)
            endpoint->replies.may_go || endpoint->settings.link.busy_poll;
 }
 
+static uint64_t next_deadline(const oob_endpoint *endpoint)
+{
+    return earlier(deadlines_first(&endpoint->peers.deadlines), idle_deadline(endpoint));
+}
+
 void progress_enter(oob_endpoint *endpoint)
 {
     endpoint->now = poller_now();
@@ -55,7 +61,7 @@ void progress_leave(oob_endpoint *endpoint)
     if (has_work(endpoint))
         wakeup_request(&endpoint->wakeup);
     if (!endpoint->settings.link.busy_poll)
-        poller_arm(endpoint->wakeup.poller, deadlines_first(&endpoint->peers.deadlines));
+        poller_arm(endpoint->wakeup.poller, next_deadline(endpoint));
 }
 
 uint64_t progress_deadline(const oob_endpoint *endpoint, int timeout_ms)
@@ -65,8 +71,7 @@ uint64_t progress_deadline(const oob_endpoint *endpoint, int timeout_ms)
 
 static int milliseconds_to_sleep(const oob_endpoint *endpoint, uint64_t until)
 {
-    if (until <= endpoint->now || has_work(endpoint) ||
-        deadlines_first(&endpoint->peers.deadlines) <= endpoint->now)
+    if (until <= endpoint->now || has_work(endpoint) || next_deadline(endpoint) <= endpoint->now)
         return 0;
     if (until == NEVER)
         return -1;
@@ -202,6 +207,7 @@ static bool take_turn(oob_endpoint *endpoint, uint64_t until)
     if (endpoint->links.changed)
         routes_refresh(endpoint);
     run_timers(endpoint);
+    idle_run(endpoint);
     scheduler_run(endpoint);
 
     if (endpoint->protocol.queued <= endpoint->settings.send_budget / 4 * 3)

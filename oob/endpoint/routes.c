@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The most that shares a packet with a list of addresses, in bytes. */
 #define ROUTES_NEIGHBOURS 204

@@ -1,6 +1,8 @@
-/* oob_send() and oob_sendv(): whether a message is taken, and when it leaves. */
+/* The calls that send: whether a message is taken, and when it leaves. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "oob/endpoint/ending.h"
 #include "oob/endpoint/loans.h"
 #include "oob/endpoint/progress.h"
 #include "oob/endpoint/scheduler.h"
@@ -10,6 +12,9 @@
 
 /* Below this, copying a message costs less than sending it apart, even from a region. */
 #define REGION_WORTH ((size_t)1024)
+
+/* Below this, a copy for each peer is smaller than what sharing one takes. */
+#define SHARING_WORTH ((size_t)512)
 
 static int measure(const oob_endpoint *endpoint, struct outgoing *message)
 {
@@ -138,6 +143,96 @@ int oob_sendv(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const struct 
     if (!lock_take(endpoint->lock))
         return OOB_CLOSED;
     int status = lend(endpoint, peer, tag, pieces, count, flags, context);
+    lock_release(endpoint->lock);
+    return status;
+}
+
+/* Whether every peer can take the message now. Those that have ended are passed over. */
+static int admit_all(oob_endpoint *endpoint, const oob_peer *peers, size_t count, unsigned flags,
+                     const struct outgoing *message, struct outgoing *admitted)
+{
+    int result = count > 0 ? OOB_CLOSED : OOB_OK;
+
+    if (count > 0 && !peers)
+        return OOB_INVALID;
+    for (size_t i = 0; i < count; i++) {
+        struct outgoing trial = *message;
+        struct peer *peer;
+        int status = admit(endpoint, peers[i], flags, &trial, &peer);
+
+        if (status == OOB_CLOSED)
+            continue;
+        if (status != OOB_OK)
+            return status;
+        *admitted = trial;
+        result = OOB_OK;
+    }
+    return result;
+}
+
+/* False without memory. */
+static bool queue_shared(struct peer *peer, struct outgoing message, struct shared_copy *shared)
+{
+    struct lent_send *lent = shared ? calloc(1, sizeof *lent) : NULL;
+
+    message.owner = lent;
+    if ((shared && !lent) || !connection_send(&peer->connection, &message)) {
+        free(lent);
+        return false;
+    }
+    if (shared) {
+        lent->shared = shared;
+        shared->references++;
+    }
+    peer_touch(peer);
+    return true;
+}
+
+static int queue_for_all(oob_endpoint *endpoint, const oob_peer *peers, size_t count,
+                         struct outgoing message)
+{
+    struct shared_copy *shared = NULL;
+    struct iovec piece;
+
+    if (message.size >= SHARING_WORTH) {
+        shared = malloc(sizeof *shared + message.size);
+        if (!shared)
+            return OOB_NO_MEMORY;
+        shared->references = 1;
+        piece = (struct iovec){memcpy(shared->bytes, message.pieces->iov_base, message.size),
+                               message.size};
+        message.pieces = &piece;
+    }
+
+    progress_enter(endpoint);
+    for (size_t i = 0; i < count; i++) {
+        struct peer *peer = peers_find(&endpoint->peers, peers[i]);
+
+        /* Others may have the message by now, and a stream must not go on with a hole in it. */
+        if (peer && !queue_shared(peer, message, shared))
+            ending_run(peer, CONNECTION_NO_MEMORY);
+    }
+    shared_copy_release(shared);
+    endpoint->cork.bytes += count * message.size;
+    if (!endpoint->cork.is_on || endpoint->cork.bytes >= HOLD_MAX)
+        scheduler_run(endpoint);
+    endpoint->cork.is_on = true;
+    progress_leave(endpoint);
+    return OOB_OK;
+}
+
+int oob_send_many(oob_endpoint *endpoint, const oob_peer *peers, size_t count, uint32_t tag,
+                  const void *data, size_t size, unsigned flags)
+{
+    const struct iovec piece = {(void *)data, size};
+    const struct outgoing message = {.tag = tag, .pieces = &piece, .count = 1};
+    struct outgoing admitted = message;
+
+    if (!lock_take(endpoint->lock))
+        return OOB_CLOSED;
+    int status = admit_all(endpoint, peers, count, flags, &message, &admitted);
+    if (status == OOB_OK)
+        status = queue_for_all(endpoint, peers, count, admitted);
     lock_release(endpoint->lock);
     return status;
 }

@@ -2,8 +2,8 @@
  *
  * The modules included here see only their own part. Those that include this file put the parts to
  * work, and each calls only those before it in this list: output, loans, delivery, routes,
- * path_probe, hello, describe, scheduler, ending, input, link_host, progress, progress_thread, the
- * public calls.
+ * path_probe, hello, describe, scheduler, ending, idle, input, link_host, progress,
+ * progress_thread, the public calls.
  *
  * Whatever happens to a peer (a call, a packet, a timer) only changes its state and marks it ready.
  * scheduler.c then sends what each ready peer has, and sets its next deadline. */
@@ -70,6 +70,21 @@ struct oob_endpoint {
 
     /* endpoint.c: all that oob_address() has given out, the latest first */
     struct address_text *address_texts;
+
+    /* idle.c */
+    struct {
+        uint64_t due_at;      /* of the next step, or 0 if no sweep is planned */
+        uint64_t last_serial; /* of the newest connection that has had sweeps planned */
+        uint32_t next_slot;
+        unsigned sweeps_left;
+    } idle;
+
+    /* job.c: all 0 unless oob_open_job() made the endpoint, and fixed from then on */
+    struct {
+        unsigned number; /* tells it from this process's other such endpoints */
+        int rank, size;
+        void (*leave)(void);
+    } job;
 
     /* shutdown.c and ending.c */
     struct {

@@ -15,7 +15,6 @@ libtools_la_SOURCES = \
 	oob/tools/ping/matrix.c oob/tools/ping/matrix.h \
 	oob/tools/ping/modes.h \
 	oob/tools/ping/options.c oob/tools/ping/options.h \
-	oob/tools/ping/pmi.c oob/tools/ping/pmi.h \
 	oob/tools/ping/probe.c oob/tools/ping/probe.h \
 	oob/tools/ping/protocol.h \
 	oob/tools/ping/responder.c oob/tools/ping/responder.h \
@@ -24,7 +23,7 @@ libtools_la_SOURCES = \
 	oob/tools/ping/summary.c oob/tools/ping/summary.h \
 	oob/tools/ping/survey.c oob/tools/ping/survey.h \
 	oob/tools/ping/sweep.c oob/tools/ping/sweep.h
-tools_libraries = libtools.la liboob.la libhelp.la $(JANSSON_LIBS)
+tools_libraries = libtools.la liboob.la libpmiclient.la libhelp.la $(JANSSON_LIBS)
 
 bin_PROGRAMS += oob-ping oob-info
 

@@ -3,6 +3,7 @@
  * The input is a run of steps: an action, a length, and that many bytes. The endpoint must not
  * crash, spin or leak, must keep within its budget, and must return each lent send once. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/fuzz/fuzz.h"
 #include "tests/sim/transport/heap.h"

@@ -30,7 +30,8 @@ test_sim_promises_SOURCES = \
 	tests/sim/transport/limits.c \
 	tests/sim/transport/liveness.c \
 	tests/sim/transport/openings.c \
-	tests/sim/transport/pair.h
+	tests/sim/transport/pair.h \
+	tests/sim/transport/service.c
 test_sim_promises_LDADD = libunit.la $(STORM_LIBS)
 test_sim_promises_LDFLAGS = $(STORM_FLAGS)
 

@@ -1,4 +1,4 @@
-# What embedders rely on, over UD: the library's thread, their own threads, and fork.
+# What embedders rely on, over UD: the library's thread, their own threads, fork and ranks.
 
 load ../support/guests
 
@@ -13,4 +13,9 @@ load ../support/guests
 @test "a hub takes a large message from each of 40 peers at once" {
     run -0 on node1 env OOB_LINK=ud incast 40 100000
     json_holds "$output" '.read_a_peer >= 100000 / 4096'
+}
+
+@test "the coordinator example keeps workers that compute past the time-out" {
+    run -0 on node1 oobrun --link ud -H node1:2,node2:1 -x OOB_LINK=ud coordinator 2 6000
+    equal "$output" "2 tasks done by 2 workers, total 2147450881"
 }

@@ -9,24 +9,26 @@
 #include <unistd.h>
 
 #include "help/help.h"
+#include "oob/pmi/client.h"
 #include "oob/tools/command.h"
 #include "oob/tools/document.h"
 #include "oob/tools/payload.h"
 #include "oob/tools/ping/key.h"
 #include "oob/tools/ping/matrix.h"
 #include "oob/tools/ping/modes.h"
-#include "oob/tools/ping/pmi.h"
 #include "oob/tools/ping/summary.h"
 
 #define STREAM_MESSAGE_BYTES ((size_t)64 << 10)
 #define STREAM_MESSAGES 32
+
+#define NAME_FORMAT "oob-ping-%s-%zu" /* what a rank publishes, and the rank */
 
 /* A pair as it is published: reached, over_ud, rtt_us, bytes_per_second, packets, retransmits. */
 #define PAIR_FORMAT "[b, b, f, f, I, I]"
 
 struct fabric {
     const struct ping_options *options;
-    struct pmi pmi;
+    struct pmi_client pmi;
     struct session session; /* without an endpoint if this host has no link to test */
     struct survey survey;   /* its members and pairs only on rank 0 */
 
@@ -37,18 +39,47 @@ struct fabric {
     bool has_failed; /* it has shown a report, so the job must end with COMMAND_FAILED */
 };
 
+static void check(const struct fabric *fabric, bool succeeded)
+{
+    if (!succeeded)
+        command_fail("ping-pmi-failed",
+                     HELP_ARGS("step", fabric->pmi.step, "cause", fabric->pmi.cause));
+}
+
+static void publish(struct fabric *fabric, const char *what, const char *word)
+{
+    char name[PMI_NAME_BYTES];
+
+    snprintf(name, sizeof name, NAME_FORMAT, what, fabric->pmi.rank);
+    check(fabric, pmi_client_publish(&fabric->pmi, name, word));
+}
+
+/* What a rank published, for free(). */
+static char *fetch(struct fabric *fabric, const char *what, size_t rank)
+{
+    char name[PMI_NAME_BYTES];
+
+    snprintf(name, sizeof name, NAME_FORMAT, what, rank);
+    char *word = pmi_client_fetch(&fabric->pmi, name);
+    if (!word)
+        command_fail("ping-pmi-failed",
+                     HELP_ARGS("step", name, "cause",
+                               "the launcher does not have it; every rank must run oob-ping"));
+    return word;
+}
+
 static void barrier(struct fabric *fabric)
 {
-    pmi_barrier_enter(&fabric->pmi);
+    check(fabric, pmi_client_enter_barrier(&fabric->pmi));
     if (fabric->session.endpoint && !session_await_input(&fabric->session, fabric->pmi.descriptor))
         exit(COMMAND_FAILED);
-    pmi_barrier_leave(&fabric->pmi);
+    check(fabric, pmi_client_leave_barrier(&fabric->pmi));
 }
 
 static void set_key(struct fabric *fabric)
 {
     const struct ping_options *options = fabric->options;
-    char *key = options->key_file ? NULL : pmi_get(&fabric->pmi, "oob-key");
+    char *key = options->key_file ? NULL : pmi_client_get(&fabric->pmi, "oob-key");
 
     if (key) {
         oob_error *error;
@@ -78,8 +109,8 @@ static void introduce(struct fabric *fabric)
         if (!isgraph((unsigned char)*letter))
             *letter = '?';
 
-    pmi_publish(&fabric->pmi, "host", host);
-    pmi_publish(&fabric->pmi, "address", endpoint ? oob_address(endpoint) : "");
+    publish(fabric, "host", host);
+    publish(fabric, "address", endpoint ? oob_address(endpoint) : "");
     barrier(fabric);
 }
 
@@ -89,7 +120,7 @@ static bool greet(struct fabric *fabric, size_t round)
     oob_endpoint *endpoint = fabric->session.endpoint;
     struct probe *probe = &fabric->probes[round];
     size_t partner = survey_partner(&fabric->survey, fabric->pmi.rank, round);
-    char *address = pmi_fetch(&fabric->pmi, "address", partner);
+    char *address = fetch(fabric, "address", partner);
     bool sent = oob_connect(endpoint, address, &probe->peer, NULL) == OOB_OK &&
                 oob_send(endpoint, probe->peer, TAG_TALLY, NULL, 0, 0) == OOB_OK;
 
@@ -133,8 +164,7 @@ static void note_damage(struct fabric *fabric, const struct probe *probe,
         return;
 
     size_t round = (size_t)(probe - fabric->probes);
-    char *partner =
-        pmi_fetch(&fabric->pmi, "host", survey_partner(&fabric->survey, fabric->pmi.rank, round));
+    char *partner = fetch(fabric, "host", survey_partner(&fabric->survey, fabric->pmi.rank, round));
 
     help_show("ping-damaged", HELP_ARGS("count", HELP_NUMBER(outcome->damaged), "target", partner));
     free(partner);
@@ -205,8 +235,8 @@ static void publish_pairs(struct fabric *fabric)
     }
 
     char *word = command_need(json_dumps(list, JSON_COMPACT | JSON_REAL_PRECISION(5)));
-    pmi_publish(&fabric->pmi, "pairs", word);
-    pmi_publish(&fabric->pmi, "failed", fabric->has_failed ? "yes" : "no");
+    publish(fabric, "pairs", word);
+    publish(fabric, "failed", fabric->has_failed ? "yes" : "no");
     free(word);
     json_decref(list);
     barrier(fabric);
@@ -214,7 +244,7 @@ static void publish_pairs(struct fabric *fabric)
 
 static void fetch_pairs(struct fabric *fabric, size_t rank)
 {
-    char *word = pmi_fetch(&fabric->pmi, "pairs", rank);
+    char *word = fetch(fabric, "pairs", rank);
     json_t *list = json_loads(word, 0, NULL);
 
     for (size_t round = 0; round < fabric->survey.rounds; round++) {
@@ -242,7 +272,7 @@ static bool has_any_failed(struct fabric *fabric)
     bool failed = false;
 
     for (size_t rank = 0; rank < fabric->survey.ranks && !failed; rank++) {
-        char *word = pmi_fetch(&fabric->pmi, "failed", rank);
+        char *word = fetch(fabric, "failed", rank);
 
         failed = strcmp(word, "yes") == 0;
         free(word);
@@ -259,7 +289,7 @@ static int show_survey(struct fabric *fabric)
     survey->members = command_need(calloc(survey->ranks, sizeof *survey->members));
     survey->pairs = command_need(calloc(survey->ranks * survey->rounds, sizeof *survey->pairs));
     for (size_t rank = 0; rank < survey->ranks; rank++) {
-        survey->members[rank].host = pmi_fetch(&fabric->pmi, "host", rank);
+        survey->members[rank].host = fetch(fabric, "host", rank);
         fetch_pairs(fabric, rank);
     }
     survey_judge(survey);
@@ -301,9 +331,9 @@ int fabric_main(const struct ping_options *options)
 {
     struct fabric fabric = {.options = options};
 
-    pmi_open(&fabric.pmi);
+    check(&fabric, pmi_client_open(&fabric.pmi));
     if (fabric.pmi.size < 2) {
-        pmi_close(&fabric.pmi);
+        check(&fabric, pmi_client_finish(&fabric.pmi));
         command_fail("ping-no-target", NULL);
     }
     set_key(&fabric);
@@ -328,7 +358,7 @@ int fabric_main(const struct ping_options *options)
         probe_clear(&fabric.probes[round]);
     if (fabric.session.endpoint)
         session_close(&fabric.session);
-    pmi_close(&fabric.pmi);
+    check(&fabric, pmi_client_finish(&fabric.pmi));
     free(fabric.pairs);
     free(fabric.probes);
     free(source);

@@ -142,7 +142,7 @@ TEST(an_idle_peer_costs_at_most_512_bytes)
     uint64_t peers = 0;
     oob_peer peer;
 
-    REQUIRE(world_open(server, NULL) == OOB_OK);
+    REQUIRE(world_open(server, OPTIONS("peer_timeout", "1h")) == OOB_OK);
     server->after_turn = drop_events;
     size_t before = heap.bytes;
 
@@ -155,8 +155,7 @@ TEST(an_idle_peer_costs_at_most_512_bytes)
         world_close(visitor);
         cut_off(visitor, false);
     }
-    while (world_step(NEVER))
-        continue;
+    world_run(2 * 3600 * SECOND);
 
     oob_counter(server->endpoint, "peers", &peers);
     CU_ASSERT_EQUAL(peers, IDLE_PEERS);

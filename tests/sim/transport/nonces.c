@@ -5,8 +5,8 @@
 #include "tests/sim/transport/heap.h"
 #include "tests/sim/transport/world.h"
 
-#undef uthash_malloc
 #define uthash_malloc(size) heap_own(size)
+#include <uthash.h>
 
 __typeof__(seal_packet) __real_seal_packet, __wrap_seal_packet;
 __typeof__(seal_gathered) __real_seal_gathered, __wrap_seal_gathered;

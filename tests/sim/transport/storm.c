@@ -1,6 +1,7 @@
 #include "tests/sim/transport/storm.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/sim/transport/fake_link.h"
 #include "tests/sim/transport/heap.h"
