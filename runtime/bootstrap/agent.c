@@ -8,11 +8,14 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "runtime/util/memory.h"
 
-#define DESCRIPTORS_PER_AGENT 2
+#define DESCRIPTORS_PER_AGENT 4 /* two of them for a tunnel */
+
+#define LINGER_S 0.2
 
 #define LINE_BYTES_MAX 2048
 #define KEPT_BYTES_MAX 2048
@@ -26,6 +29,10 @@ struct agent {
     void *context;
     pid_t process;
     int lifeline; /* or -1 */
+    int pipes[2]; /* for agent_take_pipes() */
+    enum agent_lingering lingering;
+    int daemon_status; /* from its last note */
+    ev_timer linger;
     ev_io errors;
     ev_child exit;
     ev_timer deadline;
@@ -52,16 +59,23 @@ static void keep_line(struct agent *agent, const char *line)
 static void end_line(struct agent *agent)
 {
     struct note note;
+    struct claim claim;
 
     if (agent->line_size == 0)
         return;
     agent->line[agent->line_size] = '\0';
     agent->line_size = 0;
 
-    if (note_parse(agent->line, &note))
+    if (note_parse_exit(agent->line, &agent->daemon_status)) {
+        if (agent->lingering != AGENT_AWAITED)
+            ev_timer_start(agent->loop, &agent->linger);
+    } else if (agent->events->claimed && note_parse_claim(agent->line, &claim)) {
+        agent->events->claimed(agent->context, &claim);
+    } else if (note_parse(agent->line, &note)) {
         agent->events->noted(agent->context, &note);
-    else
+    } else {
         keep_line(agent, agent->line);
+    }
 }
 
 static bool read_errors(struct agent *agent)
@@ -120,8 +134,20 @@ static void on_deadline(struct ev_loop *loop, ev_timer *watcher, int events)
     signal_group(watcher->data, SIGKILL);
 }
 
+static void on_lingering(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    struct agent *agent = watcher->data;
+
+    (void)loop;
+    (void)events;
+    if (agent->lingering == AGENT_ENDED)
+        signal_group(agent, SIGTERM);
+    agent->events->exited(agent->context, W_EXITCODE(agent->daemon_status, 0));
+}
+
 /* In a session of its own, it has no terminal on which to ask for a password unseen. */
-static int spawn(pid_t *process, char *const *command, int input, int errors)
+static int spawn(pid_t *process, const struct agent_request *request, int input, int output,
+                 int errors)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -133,7 +159,9 @@ static int spawn(pid_t *process, char *const *command, int input, int errors)
     if (posix_spawn_file_actions_init(&actions) || posix_spawnattr_init(&attributes) ||
         posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) ||
         posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO) ||
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) ||
+        (output >= 0 ? posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO)
+                     : posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null",
+                                                        O_WRONLY, 0)) ||
         posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1))
         memory_exhausted();
     posix_spawnattr_setsigmask(&attributes, &none);
@@ -141,7 +169,8 @@ static int spawn(pid_t *process, char *const *command, int input, int errors)
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    int error = posix_spawnp(process, command[0], &actions, &attributes, command, environ);
+    int error = posix_spawnp(process, request->command[0], &actions, &attributes, request->command,
+                             request->environment ? request->environment : environ);
 
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -154,23 +183,42 @@ static void close_if_open(int descriptor)
         close(descriptor);
 }
 
-/* Pipes, because bash takes a socket on its input for a sign that it should read ~/.bashrc. The
- * bootstrap info is far smaller than a pipe, so writing it cannot block. */
-struct agent *agent_start(struct ev_loop *loop, char *const *command, const char *info,
+/* The line is far smaller than a pipe, so writing it cannot block. */
+static bool write_info(int descriptor, const struct bootstrap_info *info)
+{
+    char *line = bootstrap_info_format(info);
+    bool written = write(descriptor, line, strlen(line)) >= 0;
+
+    bootstrap_line_free(line);
+    return written;
+}
+
+/* Pipes, because bash takes a socket on its input for a sign that it should read ~/.bashrc. */
+struct agent *agent_start(struct ev_loop *loop, const struct agent_request *request,
                           const struct agent_events *events, void *context)
 {
     int input[2] = {-1, -1};
+    int output[2] = {-1, -1};
     int errors[2] = {-1, -1};
+    int input_copy = -1;
     pid_t process = 0;
     bool prepared = pipe2(input, O_CLOEXEC) == 0 && pipe2(errors, O_CLOEXEC) == 0 &&
                     fcntl(errors[0], F_SETFL, O_NONBLOCK) == 0 &&
-                    write(input[1], info, strlen(info)) >= 0;
-    int error = prepared ? spawn(&process, command, input[0], errors[1]) : errno;
+                    write_info(input[1], request->info);
+
+    if (prepared && request->info->may_tunnel)
+        prepared = pipe2(output, O_CLOEXEC) == 0 &&
+                   (input_copy = fcntl(input[1], F_DUPFD_CLOEXEC, 0)) >= 0;
+
+    int error = prepared ? spawn(&process, request, input[0], output[1], errors[1]) : errno;
 
     close_if_open(input[0]);
+    close_if_open(output[1]);
     close_if_open(errors[1]);
     if (error) {
         close_if_open(input[1]);
+        close_if_open(input_copy);
+        close_if_open(output[0]);
         close_if_open(errors[0]);
         errno = error;
         return NULL;
@@ -184,11 +232,14 @@ struct agent *agent_start(struct ev_loop *loop, char *const *command, const char
         .context = context,
         .process = process,
         .lifeline = input[1],
+        .pipes = {output[0], input_copy},
+        .lingering = request->lingering,
     };
     ev_io_init(&agent->errors, on_errors, errors[0], EV_READ);
     ev_child_init(&agent->exit, on_child, process, 0);
     ev_init(&agent->deadline, on_deadline);
-    agent->errors.data = agent->exit.data = agent->deadline.data = agent;
+    ev_timer_init(&agent->linger, on_lingering, LINGER_S, 0);
+    agent->linger.data = agent->errors.data = agent->exit.data = agent->deadline.data = agent;
     ev_io_start(loop, &agent->errors);
     ev_child_start(loop, &agent->exit);
     return agent;
@@ -204,6 +255,12 @@ void agent_reserve(size_t agents)
         return;
     limit.rlim_cur = MIN(limit.rlim_cur + needed, limit.rlim_max);
     setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void agent_take_pipes(struct agent *agent, int *input, int *output)
+{
+    *input = agent->pipes[0];
+    *output = agent->pipes[1];
 }
 
 pid_t agent_process(const struct agent *agent)
@@ -242,6 +299,7 @@ void agent_free(struct agent *agent)
     ev_io_stop(agent->loop, &agent->errors);
     ev_child_stop(agent->loop, &agent->exit);
     ev_timer_stop(agent->loop, &agent->deadline);
+    ev_timer_stop(agent->loop, &agent->linger);
     agent_cut_lifeline(agent);
     close(agent->errors.fd);
     free(agent->line);

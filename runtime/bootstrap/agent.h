@@ -1,7 +1,8 @@
 /* One process that starts daemons and lives as long as they do: ssh, srun, or a local oobd.
  *
- * Its standard input carries the info and then stays open as the lifeline. Its standard output,
- * where login scripts chatter, is discarded. The end of its standard error is kept for reports. */
+ * Its standard input carries the bootstrap info and then stays open as the lifeline. Its standard
+ * output, where login scripts chatter, is discarded unless a tunnel may need it. Its standard error
+ * carries notes, and the end of the rest is kept for reports. */
 #ifndef RUNTIME_BOOTSTRAP_AGENT_H
 #define RUNTIME_BOOTSTRAP_AGENT_H
 
@@ -11,19 +12,42 @@
 
 #include "runtime/bootstrap/bootstrap_info.h"
 
+/* For a daemon that nobody needs any more to clean up, before its agent is killed. */
+#define AGENT_ABANDONED_S 2.0
+
 struct agent;
 
 struct agent_events {
     void (*noted)(void *context, const struct note *note);
+    void (*claimed)(void *context, const struct claim *claim); /* may be NULL */
     void (*exited)(void *context, int wait_status); /* the last call: it may free the agent */
+};
+
+/* What becomes of an agent that stays after its daemon has exited, as ssh does while a background
+ * process of the login holds its output. */
+enum agent_lingering {
+    AGENT_AWAITED,
+    AGENT_ENDED, /* after a moment it counts as exited, and is terminated */
+    AGENT_LEFT   /* likewise, but is left running: it may be the master of others' connections */
+};
+
+struct agent_request {
+    char *const *command;
+    char *const *environment; /* NULL for this process's */
+    const struct bootstrap_info *info;
+    enum agent_lingering lingering;
 };
 
 /* Raises the limit on descriptors, if so many agents need that. */
 void agent_reserve(size_t agents);
 
 /* NULL, with errno set, if the command cannot be run. */
-struct agent *agent_start(struct ev_loop *loop, char *const *command, const char *info,
+struct agent *agent_start(struct ev_loop *loop, const struct agent_request *request,
                           const struct agent_events *events, void *context);
+
+/* Once, if info->may_tunnel: the pipes from and to the daemon, which are the caller's to close. The
+ * lifeline holds until `*output` is closed too. */
+void agent_take_pipes(struct agent *agent, int *input, int *output);
 
 pid_t agent_process(const struct agent *agent);
 

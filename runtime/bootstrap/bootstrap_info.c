@@ -1,7 +1,6 @@
 #include "runtime/bootstrap/bootstrap_info.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,42 +10,46 @@
 #include "runtime/util/memory.h"
 
 #define LINE_BYTES_MAX 65536
-#define NOTE_MARK "oobd-failed "
 
-/* srun passes longer lines on in pieces, between which those of other hosts may come. */
-#define NOTE_BYTES_MAX 1000
-
-static const char *const note_words[LOSS_REASONS] = {
-    [LOSS_NO_PROGRAM] = "missing", [LOSS_OTHER_VERSION] = "version",
-    [LOSS_NO_LINK] = "link",       [LOSS_UNREACHABLE] = "unreachable",
-    [LOSS_DIED] = "died",
-};
-
-const char note_slurm_script[] =
-    "\"$0\" && exit; status=$?; "
-    "case $status in 126|127) word=missing;; *) word=died;; esac; "
-    "echo \"" NOTE_MARK "$word $SLURMD_NODENAME $0 ended with status $status\" >&2";
+/* Jansson would leave copies of a key in freed memory. So the key's digits stand at a fixed place,
+ * and jansson sees only zeros there. */
+#define LINE_START "{\"key\":\""
+#define KEY_OFFSET (sizeof LINE_START - 1)
+#define KEY_DIGITS ((size_t)2 * BOOTSTRAP_KEY_SIZE)
 
 char *bootstrap_info_format(const struct bootstrap_info *info)
 {
-    char key[2 * BOOTSTRAP_KEY_SIZE + 1];
+    json_t *object = memory_check(json_pack(
+        "{ss ss* ss ss* si si sb sO}", "version", PACKAGE_VERSION, "key_server", info->key_server,
+        "address", info->address, "host", info->host, "attempt", info->attempt, "timeout_ms",
+        info->timeout_ms, "may_tunnel", info->may_tunnel, "options", info->options));
+    char *members = memory_check(json_dumps(object, JSON_COMPACT | JSON_EMBED));
+    char *line = memory_format(LINE_START "%0*d\",%s}\n", (int)KEY_DIGITS, 0, members);
 
-    sodium_bin2hex(key, sizeof key, info->key, sizeof info->key);
-
-    json_t *object = memory_check(json_pack("{ss ss ss ss* si si sO}", "version", PACKAGE_VERSION,
-                                            "key", key, "address", info->address, "host",
-                                            info->host, "attempt", info->attempt, "timeout_ms",
-                                            info->timeout_ms, "options", info->options));
-    char *text = memory_check(json_dumps(object, JSON_COMPACT));
-    char *line = memory_format("%s\n", text);
-
-    free(text);
+    sodium_bin2hex(line + KEY_OFFSET, KEY_DIGITS + 1, info->key, sizeof info->key);
+    line[KEY_OFFSET + KEY_DIGITS] = '"';
+    free(members);
     json_decref(object);
     return line;
 }
 
-/* Nothing follows the line, so reading ahead takes nothing from anybody. */
-static json_t *read_line(int descriptor)
+void bootstrap_line_free(char *line)
+{
+    sodium_memzero(line + KEY_OFFSET, KEY_DIGITS);
+    free(line);
+}
+
+static bool take_key(char *line, size_t size, unsigned char key[BOOTSTRAP_KEY_SIZE])
+{
+    if (size < KEY_OFFSET + KEY_DIGITS || memcmp(line, LINE_START, KEY_OFFSET) != 0 ||
+        sodium_hex2bin(key, BOOTSTRAP_KEY_SIZE, line + KEY_OFFSET, KEY_DIGITS, NULL, NULL, NULL))
+        return false;
+    memset(line + KEY_OFFSET, '0', KEY_DIGITS);
+    return true;
+}
+
+/* Nothing follows the line until the daemon asks, so reading ahead takes nothing from anybody. */
+static bool read_line(int descriptor, struct bootstrap_info *info)
 {
     char line[LINE_BYTES_MAX];
     size_t size = 0;
@@ -59,35 +62,37 @@ static json_t *read_line(int descriptor)
         else if (got == 0 || errno != EINTR)
             break;
     }
-    return json_loadb(line, size, 0, NULL);
+
+    bool has_key = take_key(line, size, info->key);
+
+    info->source = json_loadb(line, size, 0, NULL);
+    return has_key;
 }
 
-static bool unpack(json_t *object, struct bootstrap_info *info)
+static bool unpack(struct bootstrap_info *info)
 {
-    const char *key;
-
-    return json_unpack(object, "{ss ss s?s si si so}", "key", &key, "address", &info->address,
-                       "host", &info->host, "attempt", &info->attempt, "timeout_ms",
-                       &info->timeout_ms, "options", &info->options) == 0 &&
-           info->host && strlen(key) == 2 * sizeof info->key &&
-           sodium_hex2bin(info->key, sizeof info->key, key, strlen(key), NULL, NULL, NULL) == 0;
+    info->may_tunnel = json_is_true(json_object_get(info->source, "may_tunnel"));
+    return json_unpack(info->source, "{s?s ss s?s si si so}", "key_server", &info->key_server,
+                       "address", &info->address, "host", &info->host, "attempt", &info->attempt,
+                       "timeout_ms", &info->timeout_ms, "options", &info->options) == 0 &&
+           info->host;
 }
 
 bool bootstrap_info_read(int descriptor, struct bootstrap_info *info)
 {
-    json_t *object = isatty(descriptor) ? NULL : read_line(descriptor);
-    const char *version = json_string_value(json_object_get(object, "version"));
+    *info = (struct bootstrap_info){.host = getenv("SLURMD_NODENAME")};
 
-    *info = (struct bootstrap_info){.host = getenv("SLURMD_NODENAME"), .source = object};
-    if (version && strcmp(version, PACKAGE_VERSION) != 0) {
+    bool has_key = !isatty(descriptor) && read_line(descriptor, info);
+    const char *version = json_string_value(json_object_get(info->source, "version"));
+
+    if (version && strcmp(version, PACKAGE_VERSION) != 0)
         note_write(&(struct note){info->host, PACKAGE_VERSION, LOSS_OTHER_VERSION});
-    } else if (version && unpack(object, info)) {
+    else if (version && has_key && unpack(info))
         return true;
-    } else {
+    else
         help_show("daemon-no-ticket", NULL);
-    }
-    json_decref(object);
-    info->source = NULL;
+
+    bootstrap_info_clear(info);
     return false;
 }
 
@@ -95,43 +100,4 @@ void bootstrap_info_clear(struct bootstrap_info *info)
 {
     json_decref(info->source);
     sodium_memzero(info, sizeof *info);
-}
-
-static void replace(char *text, char old, char new)
-{
-    for (char *found = strchr(text, old); found; found = strchr(found + 1, old))
-        *found = new;
-}
-
-void note_write(const struct note *note)
-{
-    char line[NOTE_BYTES_MAX];
-
-    (void)snprintf(line, sizeof line, NOTE_MARK "%s %s %s", note_words[note->reason],
-                   note->host ? note->host : "-", note->cause);
-    replace(line, '\n', '\t');
-    (void)dprintf(STDERR_FILENO, "%s\n", line);
-}
-
-/* A login script may have left the line unfinished, so the mark need not be at its start. */
-bool note_parse(char *line, struct note *note)
-{
-    char *rest = strstr(line, NOTE_MARK);
-
-    if (!rest)
-        return false;
-    rest += strlen(NOTE_MARK);
-
-    const char *word = strsep(&rest, " ");
-
-    note->host = strsep(&rest, " ");
-    if (!rest)
-        return false;
-    replace(rest, '\t', '\n');
-    note->cause = rest;
-
-    for (note->reason = 0; note->reason < LOSS_REASONS; note->reason++)
-        if (note_words[note->reason] && strcmp(word, note_words[note->reason]) == 0)
-            return true;
-    return false;
 }

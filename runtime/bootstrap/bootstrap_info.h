@@ -1,8 +1,6 @@
-/* All that passes between a launcher's two ends, rather than over liboob: bootstrap info on the
- * daemon's standard input, and on its standard error a note if it cannot join.
+/* What a daemon needs in order to join, which it reads as one line on its standard input.
  *
- * Every version must keep two things, so that a mismatch can be told: the info is a line of JSON
- * with a "version", and a note is a line `oobd-failed WORD HOST CAUSE`. */
+ * Every version must keep that line JSON with a "version", so that a mismatch can be told. */
 #ifndef RUNTIME_BOOTSTRAP_BOOTSTRAP_INFO_H
 #define RUNTIME_BOOTSTRAP_BOOTSTRAP_INFO_H
 
@@ -10,41 +8,30 @@
 
 #include <jansson.h>
 
-#include "runtime/overlay/loss.h"
+#include "runtime/bootstrap/note.h"
 
 #define BOOTSTRAP_KEY_SIZE 32
 
 struct bootstrap_info {
-    unsigned char key[BOOTSTRAP_KEY_SIZE];
-    const char *address; /* of the node that launched the daemon */
-    const char *host;    /* NULL under Slurm, where all share one line */
+    unsigned char key[BOOTSTRAP_KEY_SIZE]; /* with a `key_server`, only the server's public key */
+    const char *key_server;                /* NULL, or where to ask for the job's key */
+    const char *address;                   /* of the node that launched the daemon */
+    const char *host;                      /* NULL under Slurm, where all share one line */
     int attempt;
-    int timeout_ms;  /* for an answer from `address` */
+    int timeout_ms;  /* for an answer from either address */
+    bool may_tunnel; /* if none comes, the daemon's standard input and output can carry frames */
     json_t *options; /* liboob's, by name */
-    json_t *source;  /* of info that was read: holds all the above, and is the caller's */
+    json_t *source;  /* of a line that was read: holds all the above */
 };
 
-/* One line, for free(). */
+/* The line, for bootstrap_line_free(), which wipes it. */
 char *bootstrap_info_format(const struct bootstrap_info *info);
+void bootstrap_line_free(char *line);
 
 /* Waits for the line. On failure it has printed a report, or a note for the launching node. */
 bool bootstrap_info_read(int descriptor, struct bootstrap_info *info);
 
 /* Wipes the key, and frees `source`. */
 void bootstrap_info_clear(struct bootstrap_info *info);
-
-struct note {
-    const char *host;
-    const char *cause;
-    enum loss_reason reason;
-};
-
-void note_write(const struct note *note);
-
-/* Finds a note in a line without its newline, which it cuts up for the note to point into. */
-bool note_parse(char *line, struct note *note);
-
-/* A shell script that runs "$0" under Slurm, and writes a note if that fails. */
-extern const char note_slurm_script[];
 
 #endif

@@ -53,11 +53,24 @@ struct diagnosis diagnosis_of_spawn(const char *program, int error, bool remote)
     return (struct diagnosis){remote ? LOSS_START_FAILED : LOSS_NO_PROGRAM, cause};
 }
 
+/* A bare "Connection closed" is how sshd turns an account away. A busy one closes the connection
+ * before any login, and ssh then says that the exchange of identification failed. */
+static bool tells_of_refusal(const char *words)
+{
+    static const char *const refusals[] = {"denied", "authentication fail", "Received disconnect",
+                                           "Host key verification failed", "Unable to negotiate"};
+
+    for (size_t index = 0; index < sizeof refusals / sizeof *refusals; index++)
+        if (strcasestr(words, refusals[index]))
+            return true;
+    return strstr(words, "Connection closed by") && !strstr(words, "exchange_identification");
+}
+
 /* A refused login would be refused again, and might count towards locking the account. */
 bool diagnosis_is_transient(int wait_status, const char *words)
 {
     return WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == SSH_FAILED &&
-           !strstr(words, "Permission denied") && !strstr(words, "Host key verification failed");
+           !tells_of_refusal(words);
 }
 
 /* Any other status is the daemon's own, which the remote shell has passed on. */

@@ -11,8 +11,6 @@
 #include <unistd.h>
 #include <wordexp.h>
 
-#include "runtime/bootstrap/bootstrap_info.h"
-#include "runtime/hosts/fold.h"
 #include "runtime/util/memory.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -99,6 +97,24 @@ static bool use_command(struct launch_config *config, const char *command)
     return config->shell.count > 0;
 }
 
+/* A master connection would carry other jobs' logins, and take them along when this job ends. One
+ * that the user has opened is still used. An option in --rsh comes first, and so wins. */
+static void forbid_master(struct launch_config *config)
+{
+    const char *slash = strrchr(config->shell.items[0], '/');
+
+    config->never_master = strcmp(slash ? slash + 1 : config->shell.items[0], "ssh") == 0;
+    for (size_t index = 1; index < config->shell.count; index++)
+        if (strcasestr(config->shell.items[index], "ControlMaster") ||
+            strcmp(config->shell.items[index], "-M") == 0)
+            config->never_master = false;
+
+    if (config->never_master) {
+        strv_add(&config->shell, "-o");
+        strv_add(&config->shell, "ControlMaster=no");
+    }
+}
+
 bool launch_config_make(struct launch_config *config, const struct node_settings *settings)
 {
     *config = (struct launch_config){
@@ -111,9 +127,11 @@ bool launch_config_make(struct launch_config *config, const struct node_settings
 
     if (settings->launcher != NODE_SSH)
         return true;
-    if (settings->rsh)
-        return use_command(config, settings->rsh);
-    use_ssh(config);
+    if (!settings->rsh)
+        use_ssh(config);
+    else if (!use_command(config, settings->rsh))
+        return false;
+    forbid_master(config);
     return true;
 }
 
@@ -134,9 +152,10 @@ struct tree_settings launch_config_encode(const struct launch_config *config)
         if (argz_add(&data, &size, index == 0 ? config->daemon : config->shell.items[index - 1]))
             memory_exhausted();
 
-    json_t *head = json_pack("{si si sf sf}", "launcher", config->launcher, "window",
-                             config->window, "start_timeout_s", config->start_timeout_s,
-                             "peer_timeout_s", config->peer_timeout_s);
+    json_t *head =
+        json_pack("{si si sf sf sb}", "launcher", config->launcher, "window", config->window,
+                  "start_timeout_s", config->start_timeout_s, "peer_timeout_s",
+                  config->peer_timeout_s, "never_master", config->never_master);
 
     return (struct tree_settings){memory_check(head), data, size};
 }
@@ -153,6 +172,7 @@ bool launch_config_decode(struct launch_config *config, const struct tree_settin
         return false;
 
     config->launcher = launcher;
+    config->never_master = json_is_true(json_object_get(settings->head, "never_master"));
     config->daemon = memory_copy(data);
     for (const char *word = data; (word = argz_next(data, settings->size, word));)
         strv_add(&config->shell, word);
@@ -204,30 +224,5 @@ struct strv launch_config_command(const struct launch_config *config, const stru
     }
     strv_add(&command, host->name);
     strv_take(&command, shell_command(config->daemon));
-    return command;
-}
-
-/* The daemon needs all that the allocation holds on its host, for its ranks, and must not wait for
- * other steps. Nor may the user's defaults for srun reshape its input and output. */
-struct strv launch_config_slurm_command(const struct launch_config *config,
-                                        const struct strv *hosts)
-{
-    static const char *const fixed[] = {"srun",           "--job-name=oobd", "--ntasks-per-node=1",
-                                        "--input=all",    "--output=all",    "--error=all",
-                                        "--wait=0",       "--export=ALL",    "--kill-on-bad-exit=0",
-                                        "--overlap",      "--whole",         "--mpi=none",
-                                        "--cpu-bind=none"};
-    struct strv command = {0};
-    char *list = fold_names((const char *const *)hosts->items, hosts->count);
-
-    add_all(&command, fixed, COUNT(fixed));
-    strv_take(&command, memory_format("--nodes=%zu", hosts->count));
-    strv_take(&command, memory_format("--ntasks=%zu", hosts->count));
-    strv_take(&command, memory_format("--nodelist=%s", list));
-    strv_add(&command, "/bin/sh");
-    strv_add(&command, "-c");
-    strv_add(&command, note_slurm_script);
-    strv_add(&command, config->daemon);
-    free(list);
     return command;
 }

@@ -15,6 +15,7 @@ struct launch_config {
     double peer_timeout_s;
     char *daemon;      /* the path of oobd */
     struct strv shell; /* the remote shell, with its options */
+    bool never_master; /* it is ssh, and no other connection can come to depend on one of ours */
 };
 
 /* Prints a report on failure. Either way, launch_config_clear() frees it. */
@@ -28,9 +29,5 @@ bool launch_config_decode(struct launch_config *config, const struct tree_settin
 /* The command that starts one daemon, by remote shell or else on this machine. */
 struct strv launch_config_command(const struct launch_config *config, const struct tree_host *host,
                                   bool remote);
-
-/* The srun that starts a daemon on each of the hosts. */
-struct strv launch_config_slurm_command(const struct launch_config *config,
-                                        const struct strv *hosts);
 
 #endif

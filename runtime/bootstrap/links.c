@@ -69,6 +69,13 @@ static bool is_text(json_t *options)
     return true;
 }
 
+bool links_are_automatic(json_t *options)
+{
+    const char *link = json_string_value(json_object_get(options, "link"));
+
+    return !link || strcasecmp(link, "auto") == 0;
+}
+
 json_t *links_choose(const struct node_settings *settings)
 {
     json_t *options = memory_check(json_object());
@@ -90,9 +97,8 @@ json_t *links_choose(const struct node_settings *settings)
     }
 
     const char *link = json_string_value(json_object_get(options, "link"));
-    bool automatic = !link || strcasecmp(link, "auto") == 0;
-    bool wants_rdma =
-        automatic ? json_object_get(options, "device") != NULL : strcasecmp(link, "udp") != 0;
+    bool wants_rdma = links_are_automatic(options) ? json_object_get(options, "device") != NULL
+                                                   : strcasecmp(link, "udp") != 0;
 
     if (stays_here(settings) && !wants_rdma) {
         set(options, "link", "udp");

@@ -11,4 +11,7 @@
  * otherwise. Prints a report and returns NULL if a value is not text. */
 json_t *links_choose(const struct node_settings *settings);
 
+/* Whether the options leave the kind of link open. */
+bool links_are_automatic(json_t *options);
+
 #endif

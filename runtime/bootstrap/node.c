@@ -8,6 +8,7 @@
 
 #include <sodium.h>
 
+#include "runtime/bootstrap/key_exchange.h"
 #include "runtime/bootstrap/launch_config.h"
 #include "runtime/bootstrap/links.h"
 #include "runtime/bootstrap/progress.h"
@@ -409,25 +410,12 @@ struct node *node_start_root(struct ev_loop *loop, const struct node_settings *s
     return node;
 }
 
-static bool check_in(struct node *node)
-{
-    oob_error *error = NULL;
-    bool open = transport_open(&node->transport, node->loop, &node->info, &error);
-
-    if (open && transport_reach(&node->transport, &node->info, &error))
-        return true;
-
-    note_write(&(struct note){node->info.host, oob_error_text(error),
-                              open ? LOSS_UNREACHABLE : LOSS_NO_LINK});
-    oob_error_free(error);
-    return false;
-}
-
 struct node *node_start_daemon(struct ev_loop *loop, const struct node_events *events)
 {
     struct node *node = node_new(loop, events);
 
-    if (!bootstrap_info_read(STDIN_FILENO, &node->info) || !check_in(node)) {
+    if (!bootstrap_info_read(STDIN_FILENO, &node->info) || !key_exchange_fetch(&node->info) ||
+        !transport_join(&node->transport, loop, &node->info)) {
         node_free(node);
         return NULL;
     }

@@ -3,21 +3,22 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <sodium.h>
 #include <uthash.h>
 
 #include "runtime/bootstrap/agent.h"
 #include "runtime/bootstrap/diagnosis.h"
+#include "runtime/bootstrap/links.h"
+#include "runtime/bootstrap/srun.h"
 #include "runtime/hosts/local.h"
+#include "runtime/hosts/slurm.h"
 #include "runtime/util/memory.h"
 
 /* A busy sshd drops connections at random, so those that were dropped come back spread out. */
 #define RETRY_PAUSE_MIN_MS 100
 #define RETRY_PAUSE_SPREAD_MS 400
-
-/* For a lost daemon to clean up before its agent is killed. */
-#define ABANDONED_TIMEOUT_S 2.0
 
 enum stage {
     QUEUED,
@@ -27,7 +28,7 @@ enum stage {
     OVER
 };
 
-/* A host to start. Under Slurm one more stands for srun, and the hosts' have no agent. */
+/* A host to start. */
 struct start {
     struct spawner *spawner;
     int number;
@@ -40,6 +41,7 @@ struct start {
     int attempt;
     int spawn_error; /* why there is no agent */
     struct agent *agent;
+    tree_peer tunnel;
     ev_timer timer;
     UT_hash_handle hh; /* by name, in the order of adding */
 };
@@ -52,7 +54,7 @@ struct spawner {
     struct transport *transport;
     struct start *starts;
     struct start *next; /* the first that may still be queued */
-    struct start srun;
+    struct srun *srun;
     int under_way;
     int agents;
     int reserved; /* agents that there are descriptors for */
@@ -68,11 +70,6 @@ struct spawner {
 static void review_soon(struct spawner *spawner)
 {
     ev_timer_start(spawner->loop, &spawner->review);
-}
-
-static bool uses_slurm(const struct spawner *spawner)
-{
-    return spawner->config->launcher == NODE_SLURM;
 }
 
 static void set_timer(struct start *start, double seconds)
@@ -92,6 +89,8 @@ static void move_on(struct start *start, enum stage stage)
     start->spawner->under_way -= is_pending(start);
     start->stage = stage;
     start->spawner->under_way += is_pending(start);
+    if (stage != UNDER_WAY)
+        transport_withdraw_tunnel(start->spawner->transport, start->tunnel);
     if (!is_pending(start)) {
         ev_timer_stop(start->spawner->loop, &start->timer);
         review_soon(start->spawner);
@@ -100,6 +99,8 @@ static void move_on(struct start *start, enum stage stage)
 
 static void let_go(struct start *start)
 {
+    if (start->tunnel != TREE_PEER_NONE)
+        transport_disconnect(start->spawner->transport, start->tunnel);
     if (start->agent) {
         agent_cut_lifeline(start->agent);
         if (is_pending(start))
@@ -111,7 +112,7 @@ static void let_go(struct start *start)
 static void abandon(struct start *start)
 {
     if (start->agent && !start->abandoned)
-        agent_kill_after(start->agent, ABANDONED_TIMEOUT_S);
+        agent_kill_after(start->agent, AGENT_ABANDONED_S);
     start->abandoned = true;
     let_go(start);
 }
@@ -129,14 +130,29 @@ static void fail(struct start *start, enum loss_reason reason, const char *cause
     tree_give_up(spawner->tree, start->number, reason, cause);
 }
 
-/* What befalls srun befalls all its hosts; its deadline, only those that have not joined. */
-static void fail_slurm(struct spawner *spawner, bool joined_too, const char *cause)
+static void on_slurm_failure(void *context, const char *node, enum loss_reason reason,
+                             const char *cause)
 {
+    struct spawner *spawner = context;
+    struct start *start;
+
+    HASH_FIND_STR(spawner->starts, node, start);
+    if (start)
+        fail(start, reason, cause);
+}
+
+/* There is no telling which of the two has the job's key, so no host can be trusted with more. */
+static void on_claimed_twice(void *context, const char *node)
+{
+    struct spawner *spawner = context;
+
     for (struct start *start = spawner->starts; start; start = start->hh.next)
-        if (start->stage != JOINED)
-            fail(start, LOSS_SLURM_FAILED, cause);
-        else if (joined_too)
-            fail(start, LOSS_DIED, cause);
+        fail(start, LOSS_CLAIMED_TWICE, node);
+}
+
+static void on_srun_exit(void *context)
+{
+    review_soon(context);
 }
 
 static bool deserves_retry(const struct start *start, int status)
@@ -148,11 +164,8 @@ static bool deserves_retry(const struct start *start, int status)
 static void on_note(void *context, const struct note *note)
 {
     struct start *start = context;
-    struct spawner *spawner = start->spawner;
 
-    if (start == &spawner->srun)
-        HASH_FIND_STR(spawner->starts, note->host, start);
-    if (start && start->stage != PAUSED)
+    if (start->stage != PAUSED)
         fail(start, note->reason, note->cause);
 }
 
@@ -174,9 +187,6 @@ static void on_agent_exit(void *context, int status)
         start->retried = true;
         move_on(start, PAUSED);
         set_timer(start, (RETRY_PAUSE_MIN_MS + randombytes_uniform(RETRY_PAUSE_SPREAD_MS)) / 1e3);
-    } else if (start == &spawner->srun) {
-        move_on(start, OVER);
-        fail_slurm(spawner, true, failure.cause);
     } else if (start->stage == JOINED && start->remote && diagnosis_may_be_dropped(status)) {
         tree_doubt(spawner->tree, start->number, failure.cause);
     } else {
@@ -190,26 +200,34 @@ static void on_agent_exit(void *context, int status)
 
 static void launch(struct start *start)
 {
-    static const struct agent_events events = {on_note, on_agent_exit};
+    static const struct agent_events events = {.noted = on_note, .exited = on_agent_exit};
     struct spawner *spawner = start->spawner;
     struct bootstrap_info info = *spawner->info;
+    struct agent_request request = {.command = start->command.items, .info = &info};
 
     info.address = transport_address(spawner->transport);
     info.host = start->name;
     info.attempt = ++start->attempt;
-
-    char *line = bootstrap_info_format(&info);
+    info.may_tunnel = start->remote && links_are_automatic(info.options);
+    if (start->remote)
+        request.lingering = spawner->config->never_master ? AGENT_ENDED : AGENT_LEFT;
 
     if (spawner->agents >= spawner->reserved) {
         spawner->reserved = (int)HASH_COUNT(spawner->starts);
-        agent_reserve(uses_slurm(spawner) ? (size_t)spawner->agents + 1
-                                          : (size_t)spawner->reserved);
+        agent_reserve((size_t)spawner->reserved);
     }
-    start->agent = agent_start(spawner->loop, start->command.items, line, &events, start);
+    start->agent = agent_start(spawner->loop, &request, &events, start);
     start->spawn_error = errno;
     spawner->agents += start->agent != NULL;
-    free(line);
+    sodium_memzero(info.key, sizeof info.key);
 
+    if (start->agent && info.may_tunnel) {
+        int input;
+        int output;
+
+        agent_take_pipes(start->agent, &input, &output);
+        start->tunnel = transport_offer_tunnel(spawner->transport, input, output);
+    }
     move_on(start, UNDER_WAY);
     set_timer(start, start->agent ? spawner->config->start_timeout_s : 0);
 }
@@ -232,15 +250,47 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
                                                         agent_last_lines(start->agent))
                                    : diagnosis_of_spawn(program, start->spawn_error, start->remote);
 
-    if (start == &spawner->srun)
-        fail_slurm(spawner, false, failure.cause);
-    else
-        fail(start, failure.reason, failure.cause);
+    fail(start, failure.reason, failure.cause);
     free(failure.cause);
+}
+
+/* In a batch script on one of the job's nodes, this process already has all that the job holds
+ * there, and its daemon belongs in the same container. A step may have only a share, which will do
+ * for a job that stays on the node. Under salloc, only srun can give a node's resources. */
+static bool needs_srun(const struct spawner *spawner, const char *name)
+{
+    const char *own_node = getenv("SLURMD_NODENAME");
+
+    if (own_node && strcmp(name, own_node) == 0)
+        return slurm_in_step(environ) && HASH_COUNT(spawner->starts) > 1;
+    return !host_is_local(name) || slurm_holds(environ, name);
+}
+
+/* Slurm does its own pacing, so all go at once. */
+static void launch_with_slurm(struct spawner *spawner)
+{
+    struct strv nodes = {0};
+
+    for (struct start *start = spawner->next; start; start = start->hh.next) {
+        if (start->stage == QUEUED && needs_srun(spawner, start->name)) {
+            strv_add(&nodes, start->name);
+            start->attempt = 1;
+            move_on(start, UNDER_WAY);
+        } else if (start->stage == QUEUED) {
+            launch(start);
+        }
+    }
+    spawner->next = NULL;
+    if (nodes.count > 0)
+        srun_launch(spawner->srun, &nodes);
+    strv_clear(&nodes);
 }
 
 static void fill_window(struct spawner *spawner)
 {
+    if (spawner->next && spawner->config->launcher == NODE_SLURM)
+        launch_with_slurm(spawner);
+
     while (spawner->next && spawner->under_way < spawner->config->window) {
         struct start *start = spawner->next;
 
@@ -258,61 +308,34 @@ static void on_review(struct ev_loop *loop, ev_timer *timer, int events)
     (void)loop;
     (void)events;
     fill_window(spawner);
-    if (ended && spawner->agents == 0) {
+    if (ended && spawner->agents == 0 && !srun_is_running(spawner->srun)) {
         spawner->ended = NULL;
         ended(spawner->ended_context);
     }
 }
 
-static void launch_slurm(struct spawner *spawner)
-{
-    struct strv names = {0};
-
-    for (struct start *start = spawner->starts; start; start = start->hh.next) {
-        strv_add(&names, start->name);
-        start->attempt = 1;
-        move_on(start, UNDER_WAY);
-    }
-    spawner->srun.command = launch_config_slurm_command(spawner->config, &names);
-    strv_clear(&names);
-    launch(&spawner->srun);
-}
-
 void spawner_go(struct spawner *spawner)
 {
     spawner->going = true;
-    if (!spawner->starts || spawner->released)
+    if (spawner->released)
         return;
 
-    if (uses_slurm(spawner)) {
-        launch_slurm(spawner);
-        return;
-    }
     spawner->next = spawner->starts;
     fill_window(spawner);
-}
-
-static void begin(struct spawner *spawner, struct start *start)
-{
-    start->spawner = spawner;
-    ev_init(&start->timer, on_timer);
-    start->timer.data = start;
 }
 
 void spawner_add(struct spawner *spawner, int number, const struct tree_host *host)
 {
     struct start *start = memory_new(1, sizeof *start);
 
-    begin(spawner, start);
+    start->spawner = spawner;
+    ev_init(&start->timer, on_timer);
+    start->timer.data = start;
     start->number = number;
     start->name = memory_copy(host->name);
     start->remote = spawner->config->launcher == NODE_SSH &&
                     host_needs_login(host->name, host->user, host->port);
-    if (!uses_slurm(spawner))
-        start->command = launch_config_command(spawner->config, host, start->remote);
-    else if (spawner->going)
-        start->command = launch_config_slurm_command(
-            spawner->config, &(struct strv){.items = &start->name, .count = 1});
+    start->command = launch_config_command(spawner->config, host, start->remote);
     HASH_ADD_KEYPTR(hh, spawner->starts, start->name, strlen(start->name), start);
     memory_check(start->hh.tbl);
 
@@ -333,20 +356,11 @@ int spawner_admit(struct spawner *spawner, const char *name, int attempt)
         return -1;
 
     move_on(start, JOINED);
-
-    /* srun must now be spared signals, which would kill this daemon; its deadline runs on. */
-    if (spawner->srun.stage == UNDER_WAY)
-        spawner->srun.stage = JOINED;
+    srun_note_joined(spawner->srun, name);
     return start->number;
 }
 
 /* ---- The whole ---- */
-
-/* The starts in turn, beginning with srun's. */
-static struct start *after(const struct start *start)
-{
-    return start == &start->spawner->srun ? start->spawner->starts : start->hh.next;
-}
 
 void spawner_abandon(struct spawner *spawner, struct span hosts)
 {
@@ -365,23 +379,24 @@ void spawner_restart(struct spawner *spawner)
         ev_timer_stop(spawner->loop, &start->timer);
         agent_cut_lifeline(start->agent);
         agent_terminate(start->agent);
-        agent_kill_after(start->agent, ABANDONED_TIMEOUT_S);
+        agent_kill_after(start->agent, AGENT_ABANDONED_S);
     }
 }
 
 bool spawner_owns(struct spawner *spawner, pid_t process)
 {
-    for (struct start *start = &spawner->srun; start; start = after(start))
+    for (struct start *start = spawner->starts; start; start = start->hh.next)
         if (start->agent && agent_process(start->agent) == process)
             return true;
-    return false;
+    return srun_owns(spawner->srun, process);
 }
 
 void spawner_release(struct spawner *spawner)
 {
     spawner->released = true;
+    srun_release(spawner->srun);
     spawner->next = NULL;
-    for (struct start *start = &spawner->srun; start; start = after(start))
+    for (struct start *start = spawner->starts; start; start = start->hh.next)
         if (is_pending(start))
             abandon(start);
         else
@@ -393,8 +408,9 @@ void spawner_await(struct spawner *spawner, double timeout_s, void (*ended)(void
 {
     spawner->ended = ended;
     spawner->ended_context = context;
-    for (struct start *start = &spawner->srun; start; start = after(start))
-        if (start->agent && (!start->abandoned || timeout_s < ABANDONED_TIMEOUT_S))
+    srun_kill_after(spawner->srun, timeout_s);
+    for (struct start *start = spawner->starts; start; start = start->hh.next)
+        if (start->agent && (!start->abandoned || timeout_s < AGENT_ABANDONED_S))
             agent_kill_after(start->agent, timeout_s);
     review_soon(spawner);
 }
@@ -403,11 +419,13 @@ struct spawner *spawner_new(struct ev_loop *loop, struct tree *tree,
                             const struct launch_config *config, const struct bootstrap_info *info,
                             struct transport *transport)
 {
+    static const struct srun_events events = {on_slurm_failure, on_claimed_twice, on_srun_exit};
     struct spawner *spawner = memory_new(1, sizeof *spawner);
 
     *spawner = (struct spawner){
         .loop = loop, .tree = tree, .config = config, .info = info, .transport = transport};
-    begin(spawner, &spawner->srun);
+    spawner->srun =
+        srun_new(&(struct srun_settings){loop, config, info, transport, &events, spawner});
     ev_timer_init(&spawner->review, on_review, 0, 0);
     spawner->review.data = spawner;
     return spawner;
@@ -433,7 +451,7 @@ void spawner_free(struct spawner *spawner)
         free(start);
         start = next;
     }
-    clear(&spawner->srun);
+    srun_free(spawner->srun);
     ev_timer_stop(spawner->loop, &spawner->review);
     free(spawner);
 }

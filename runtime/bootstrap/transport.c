@@ -1,15 +1,16 @@
 #include "runtime/bootstrap/transport.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <utlist.h>
 
+#include "help/help.h"
+#include "runtime/bootstrap/tunnel.h"
 #include "runtime/hosts/devices.h"
 #include "runtime/util/memory.h"
+#include "runtime/util/table.h"
 
 /* Up to here, liboob's copy is cheaper than a loan and its event. */
 #define COPY_BYTES_MAX 4096
@@ -19,6 +20,20 @@
 
 /* No handle of liboob's has this bit. */
 #define TUNNEL_BIT ((tree_peer)1 << 63)
+
+/* How long liboob has to itself, and then once the other node is known to be awake. */
+#define DIRECT_S 2.0
+#define LAST_CHANCE_S 0.5
+
+struct tunnel_peer {
+    tree_peer handle;
+    struct transport *transport;
+    struct tunnel *tunnel;
+    int input;
+    int output;
+    bool used;
+    UT_hash_handle hh;
+};
 
 /* Listed, because oob_close() gives loans back without a word. */
 struct loan {
@@ -33,17 +48,183 @@ static void end_loan(struct transport *transport, struct loan *loan)
     free(loan);
 }
 
+/* ---- A daemon's search for the node that launched it ---- */
+
+static void enter_stage(struct transport *transport, int stage, double seconds)
+{
+    transport->search.stage = stage;
+    transport->search.timer.repeat = seconds;
+    ev_timer_again(transport->loop, &transport->search.timer);
+}
+
+/* The peer is not watched: the welcome takes as long as the parent's own start does. */
+static void end_search(struct transport *transport, tree_peer peer)
+{
+    enter_stage(transport, SEARCH_OVER, 0);
+    transport->lifeline->used = transport_is_tunnel(peer);
+    transport_watch(transport, peer, OOB_WATCH_SUSPENDED);
+    transport->events->reached(transport->context, peer);
+}
+
+static void fail_search(struct transport *transport, const char *cause)
+{
+    enter_stage(transport, SEARCH_OVER, 0);
+    transport->events->unreachable(transport->context, cause);
+}
+
+static void choose_tunnel(struct transport *transport)
+{
+    struct help_report *notice =
+        help_report("ssh-tunnel", HELP_ARGS("host", transport->search.info->host));
+
+    if (!transport->search.failure)
+        oob_disconnect(transport->endpoint, transport->search.peer);
+    transport->events->notice(transport->context, notice->topic, notice->text);
+    help_report_free(notice);
+    end_search(transport, transport->lifeline->handle);
+}
+
+static void on_search_timer(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    struct transport *transport = timer->data;
+
+    (void)loop;
+    (void)events;
+    if (transport->search.stage == SEARCH_DIRECT) {
+        tunnel_ping(transport->lifeline->tunnel);
+        enter_stage(transport, SEARCH_TUNNEL, transport->search.info->timeout_ms / 1e3);
+    } else if (transport->search.stage == SEARCH_LAST_CHANCE) {
+        choose_tunnel(transport);
+    } else if (transport->search.failure) {
+        fail_search(transport, transport->search.failure);
+    }
+}
+
+static void lose_direct_route(struct transport *transport, const char *cause)
+{
+    transport->search.failure = memory_copy(cause);
+    if (transport->search.stage == SEARCH_DIRECT)
+        ev_feed_event(transport->loop, &transport->search.timer, EV_TIMER);
+}
+
+static bool is_sought(const struct transport *transport, oob_peer peer)
+{
+    return transport->search.stage != SEARCH_OVER && peer == transport->search.peer;
+}
+
+/* ---- Tunnels ---- */
+
+static void on_tunnel_frame(void *context, uint32_t tag, const void *data, size_t size)
+{
+    struct tunnel_peer *peer = context;
+
+    peer->used = true;
+    peer->transport->events->message(peer->transport->context, peer->handle, tag, data, size);
+}
+
+static void on_tunnel_writable(void *context)
+{
+    const struct transport *transport = ((struct tunnel_peer *)context)->transport;
+
+    transport->events->writable(transport->context);
+}
+
+static void on_tunnel_answer(void *context)
+{
+    struct transport *transport = ((struct tunnel_peer *)context)->transport;
+
+    if (transport->search.stage == SEARCH_TUNNEL)
+        enter_stage(transport, SEARCH_LAST_CHANCE, LAST_CHANCE_S);
+}
+
+static void on_tunnel_end(void *context, enum loss_reason reason, const char *cause)
+{
+    const struct tunnel_peer *peer = context;
+
+    if (peer->used)
+        peer->transport->events->ended(peer->transport->context, peer->handle, reason, cause);
+}
+
+static void on_input_end(void *context)
+{
+    const struct tunnel_peer *peer = context;
+
+    if (peer == peer->transport->lifeline)
+        peer->transport->events->lifeline_ended(peer->transport->context);
+}
+
+static struct tunnel_peer *add_tunnel(struct transport *transport, int input, int output)
+{
+    static const struct tunnel_events events = {on_tunnel_frame, on_tunnel_writable,
+                                                on_tunnel_answer, on_tunnel_end, on_input_end};
+    struct tunnel_peer *peer = memory_new(1, sizeof *peer);
+
+    *peer =
+        (struct tunnel_peer){.handle = TUNNEL_BIT | ++transport->last_tunnel,
+                             .transport = transport,
+                             .tunnel = tunnel_new(transport->loop, input, output, &events, peer),
+                             .input = input,
+                             .output = output};
+    HASH_ADD(hh, transport->tunnels, handle, sizeof peer->handle, peer);
+    return peer;
+}
+
+static struct tunnel_peer *find_tunnel(const struct transport *transport, tree_peer handle)
+{
+    struct tunnel_peer *peer;
+
+    HASH_FIND(hh, transport->tunnels, &handle, sizeof handle, peer);
+    return peer;
+}
+
+static void free_tunnel(struct tunnel_peer *peer)
+{
+    tunnel_free(peer->tunnel);
+    if (peer != peer->transport->lifeline) {
+        close(peer->input);
+        close(peer->output);
+    }
+    free(peer);
+}
+
+static void disconnect_tunnel(struct transport *transport, struct tunnel_peer *peer)
+{
+    if (peer == transport->lifeline) {
+        tunnel_hang_up(peer->tunnel);
+    } else {
+        HASH_DEL(transport->tunnels, peer);
+        free_tunnel(peer);
+    }
+}
+
+tree_peer transport_offer_tunnel(struct transport *transport, int input, int output)
+{
+    return add_tunnel(transport, input, output)->handle;
+}
+
+void transport_withdraw_tunnel(struct transport *transport, tree_peer peer)
+{
+    struct tunnel_peer *tunnel = find_tunnel(transport, peer);
+
+    if (tunnel && !tunnel->used)
+        disconnect_tunnel(transport, tunnel);
+}
+
+/* ---- The endpoint ---- */
+
 static void hear_end(struct transport *transport, const oob_event *event)
 {
     bool closed = oob_event_status(event) == OOB_CLOSED;
     const char *cause =
         closed ? "it closed the connection" : oob_error_text(oob_event_error(event));
 
-    if (oob_event_peer(event) == transport->sought)
-        transport->events->unreachable(transport->context, cause);
-    else
+    if (!is_sought(transport, oob_event_peer(event)))
         transport->events->ended(transport->context, oob_event_peer(event),
                                  closed ? LOSS_DIED : LOSS_CUT_OFF, cause);
+    else if (transport->search.info->may_tunnel && !closed)
+        lose_direct_route(transport, cause);
+    else
+        fail_search(transport, cause);
 }
 
 static void hear(struct transport *transport, const oob_event *event)
@@ -64,24 +245,8 @@ static void hear(struct transport *transport, const oob_event *event)
     } else if (type == OOB_EVENT_NOTICE) {
         events->notice(transport->context, oob_error_topic(oob_event_error(event)),
                        oob_error_text(oob_event_error(event)));
-    } else if (type == OOB_EVENT_CONNECTED && peer == transport->sought) {
-        /* From here on, the welcome takes as long as the parent's own start does. */
-        transport->sought = OOB_PEER_NONE;
-        oob_watch(transport->endpoint, peer, OOB_WATCH_SUSPENDED);
-        events->reached(transport->context, peer);
-    }
-}
-
-static void on_lifeline(struct ev_loop *loop, ev_io *watcher, int events)
-{
-    struct transport *transport = watcher->data;
-    char ignored[PIPE_BUF];
-    ssize_t size = read(watcher->fd, ignored, sizeof ignored);
-
-    (void)events;
-    if (size == 0 || (size < 0 && errno != EINTR && errno != EAGAIN)) {
-        ev_io_stop(loop, watcher);
-        transport->events->lifeline_ended(transport->context);
+    } else if (type == OOB_EVENT_CONNECTED && is_sought(transport, peer)) {
+        end_search(transport, peer);
     }
 }
 
@@ -143,19 +308,39 @@ bool transport_open(struct transport *transport, struct ev_loop *loop,
     return true;
 }
 
-bool transport_reach(struct transport *transport, const struct bootstrap_info *info,
-                     oob_error **error)
+bool transport_join(struct transport *transport, struct ev_loop *loop,
+                    const struct bootstrap_info *info)
 {
-    if (oob_connect(transport->endpoint, info->address, &transport->sought, error) != OOB_OK)
-        return false;
+    oob_error *error = NULL;
+    bool open = transport_open(transport, loop, info, &error);
 
-    oob_watch(transport->endpoint, transport->sought, info->timeout_ms);
-    oob_send(transport->endpoint, transport->sought, PROBE_TAG, NULL, 0, 0);
-    ev_io_init(&transport->lifeline, on_lifeline, STDIN_FILENO, EV_READ);
-    transport->lifeline.data = transport;
-    ev_io_start(transport->loop, &transport->lifeline);
+    if (open)
+        oob_connect(transport->endpoint, info->address, &transport->search.peer, &error);
+    if (!open || (error && !info->may_tunnel)) {
+        note_write(&(struct note){info->host, oob_error_text(error),
+                                  open ? LOSS_UNREACHABLE : LOSS_NO_LINK});
+        oob_error_free(error);
+        return false;
+    }
+
+    transport->lifeline = add_tunnel(transport, STDIN_FILENO, STDOUT_FILENO);
+    transport->search.info = info;
+    ev_init(&transport->search.timer, on_search_timer);
+    transport->search.timer.data = transport;
+    ev_now_update(loop);
+    enter_stage(transport, SEARCH_DIRECT, info->may_tunnel ? DIRECT_S : 0);
+
+    if (error) {
+        lose_direct_route(transport, oob_error_text(error));
+        oob_error_free(error);
+    } else {
+        oob_watch(transport->endpoint, transport->search.peer, info->timeout_ms);
+        oob_send(transport->endpoint, transport->search.peer, PROBE_TAG, NULL, 0, 0);
+    }
     return true;
 }
+
+/* ---- Either kind of peer ---- */
 
 const char *transport_address(const struct transport *transport)
 {
@@ -172,12 +357,22 @@ tree_peer transport_connect(struct transport *transport, const char *address)
 
 void transport_disconnect(struct transport *transport, tree_peer peer)
 {
-    oob_disconnect(transport->endpoint, peer);
+    struct tunnel_peer *tunnel = find_tunnel(transport, peer);
+
+    if (tunnel)
+        disconnect_tunnel(transport, tunnel);
+    else
+        oob_disconnect(transport->endpoint, peer);
 }
 
 void transport_watch(struct transport *transport, tree_peer peer, int timeout_ms)
 {
-    oob_watch(transport->endpoint, peer, timeout_ms);
+    const struct tunnel_peer *tunnel = find_tunnel(transport, peer);
+
+    if (tunnel)
+        tunnel_watch(tunnel->tunnel, timeout_ms);
+    else
+        oob_watch(transport->endpoint, peer, timeout_ms);
 }
 
 bool transport_is_tunnel(tree_peer peer)
@@ -204,6 +399,12 @@ static int lend(struct transport *transport, tree_peer peer, const struct tree_f
 /* A frame for a connection that has ended counts as sent: the event that says so is on its way. */
 bool transport_send(struct transport *transport, tree_peer peer, const struct tree_frame *frame)
 {
+    if (transport_is_tunnel(peer)) {
+        const struct tunnel_peer *tunnel = find_tunnel(transport, peer);
+
+        return !tunnel || tunnel_send(tunnel->tunnel, frame->tag, frame->parts, frame->part_count);
+    }
+
     unsigned flags = frame->secret ? OOB_ENCRYPT : 0;
     const struct iovec *first = &frame->parts[0];
     int status = frame->part_count == 1 && first->iov_len <= COPY_BYTES_MAX
@@ -240,6 +441,8 @@ json_t *transport_counters(const struct transport *transport)
 
 void transport_flush(struct transport *transport, int timeout_ms)
 {
+    if (transport->lifeline)
+        tunnel_flush(transport->lifeline->tunnel, timeout_ms);
     oob_shutdown(transport->endpoint, timeout_ms, NULL);
 }
 
@@ -249,7 +452,9 @@ void transport_close(struct transport *transport)
         return;
 
     ev_io_stop(transport->loop, &transport->work);
-    ev_io_stop(transport->loop, &transport->lifeline);
+    ev_timer_stop(transport->loop, &transport->search.timer);
+    TABLE_CLEAR(transport->tunnels, free_tunnel);
+    free(transport->search.failure);
     oob_close(transport->endpoint);
     transport->endpoint = NULL;
     while (transport->loans)

@@ -1,5 +1,6 @@
-/* Carries the overlay's frames between this process and its neighbours, driven by libev. It is the
- * runtime's one liboob endpoint and, in a daemon, the reader of the lifeline. */
+/* Carries the overlay's frames between this process and its neighbours, driven by libev. Each
+ * neighbour is reached through a liboob endpoint or, where no route answers, through a tunnel
+ * (tunnel.h). In a daemon this also reads the lifeline. */
 #ifndef RUNTIME_BOOTSTRAP_TRANSPORT_H
 #define RUNTIME_BOOTSTRAP_TRANSPORT_H
 
@@ -18,7 +19,7 @@ struct transport_events {
     void (*ended)(void *context, tree_peer peer, enum loss_reason reason, const char *cause);
     void (*notice)(void *context, const char *topic, const char *text);
 
-    /* After transport_reach(), one of these two comes. The peer is not watched. */
+    /* After transport_join(), one of these two comes. The peer is not watched. */
     void (*reached)(void *context, tree_peer peer);
     void (*unreachable)(void *context, const char *cause);
 
@@ -34,17 +35,39 @@ struct transport {
     oob_endpoint *endpoint;
     ev_io work;
     struct loan *loans;
-    ev_io lifeline;
-    oob_peer sought; /* until it answers */
+    struct tunnel_peer *tunnels; /* by handle */
+    tree_peer last_tunnel;
+
+    /* A daemon's. */
+    struct tunnel_peer *lifeline;
+    struct {
+        enum {
+            SEARCH_OVER,
+            SEARCH_DIRECT,     /* liboob alone is trying */
+            SEARCH_TUNNEL,     /* and so is a ping through the tunnel */
+            SEARCH_LAST_CHANCE /* that was answered, so the other node is awake */
+        } stage;
+        const struct bootstrap_info *info;
+        oob_peer peer;
+        char *failure; /* why `peer` is no more */
+        ev_timer timer;
+    } search;
 };
 
 /* Opens the endpoint with the key and the options of `info`. Set `events` and `context` first. */
 bool transport_open(struct transport *transport, struct ev_loop *loop,
                     const struct bootstrap_info *info, oob_error **error);
 
-/* For a daemon: finds a way to the node that launched it, and starts to read the lifeline. */
-bool transport_reach(struct transport *transport, const struct bootstrap_info *info,
-                     oob_error **error);
+/* For a daemon: opens the endpoint, looks for a way to the node at info->address, and starts to
+ * read the lifeline. `info` is borrowed. On failure it has written a note. */
+bool transport_join(struct transport *transport, struct ev_loop *loop,
+                    const struct bootstrap_info *info);
+
+/* Lets a new daemon reach this node through its agent's pipes, which the transport takes over. */
+tree_peer transport_offer_tunnel(struct transport *transport, int input, int output);
+
+/* Closes such a tunnel, unless a frame has come through it. */
+void transport_withdraw_tunnel(struct transport *transport, tree_peer peer);
 
 const char *transport_address(const struct transport *transport);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "help/help.h"
+#include "runtime/bootstrap/note.h"
 #include "runtime/daemon/daemon.h"
 #include "runtime/daemon/keeper.h"
 #include "runtime/util/status.h"
@@ -55,5 +56,7 @@ int main(int count, char **arguments)
 
     int status = daemon_run();
     keeper_clean_up();
+    if (status != STATUS_LAUNCHER)
+        note_write_exit(status);
     leave(status);
 }

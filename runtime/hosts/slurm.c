@@ -245,3 +245,15 @@ bool slurm_read(struct host_reader *reader, char *const *environment)
     }
     return valid;
 }
+
+bool slurm_holds(char *const *environment, const char *node)
+{
+    struct hostlist nodes = {0};
+    struct help_report *error = NULL;
+    bool holds = slurm_read(&(struct host_reader){.list = &nodes, .error = &error}, environment) &&
+                 hostlist_find(&nodes, node) != HOST_NONE;
+
+    help_report_free(error);
+    hostlist_clear(&nodes);
+    return holds;
+}

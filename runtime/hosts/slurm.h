@@ -21,6 +21,8 @@ uint32_t slurm_het_size(char *const *environment);
 /* A component's value of a variable such as SLURM_JOB_NODELIST; NULL if it is unset or empty. */
 const char *slurm_get(char *const *environment, uint32_t component, const char *name);
 
+bool slurm_holds(char *const *environment, const char *node);
+
 /* Reads the nodes of all components into an empty list, and sets reader->source. */
 bool slurm_read(struct host_reader *reader, char *const *environment);
 

@@ -49,6 +49,8 @@ static struct help_report *report(const struct loss *loss, const char *cause, co
     case LOSS_SLURM_FAILED:
         return help_report("slurm-start-failed",
                            HELP_ARGS("host", host, "first", first, "cause", cause, "also", also));
+    case LOSS_CLAIMED_TWICE:
+        return help_report("slurm-claimed-twice", HELP_ARGS("node", cause));
     case LOSS_CUT_OFF:
         return help_report("host-cut-off",
                            HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));

@@ -14,9 +14,10 @@ enum loss_reason {
     LOSS_NO_LINK,     /* the daemon ran but could not open its endpoint */
     LOSS_UNREACHABLE, /* the daemon ran but could not reach its parent */
     LOSS_SLURM_FAILED,
-    LOSS_DIED,    /* from here on, the daemon had joined */
-    LOSS_CUT_OFF, /* silent for the peer timeout */
-    LOSS_GARBLED, /* it sent a malformed message */
+    LOSS_CLAIMED_TWICE, /* the cause is the node whose place two daemons claimed */
+    LOSS_DIED,          /* from here on, the daemon had joined */
+    LOSS_CUT_OFF,       /* silent for the peer timeout */
+    LOSS_GARBLED,       /* it sent a malformed message */
     LOSS_REASONS
 };
 

@@ -1,50 +1,11 @@
-# Starting daemons through real Slurm: slurmctld on node1, and a slurmd on each of the other hosts.
+# Starting daemons through real Slurm.
 # shellcheck disable=SC2016 # the quoted scripts are for other shells
 
-load ../support/hosts
-
-configure_slurm() {
-    cat >"$SLURM_CONF" <<EOF
-ClusterName=test
-SlurmctldHost=node1
-SlurmUser=root
-StateSaveLocation=/run/slurm-state
-SlurmdSpoolDir=/run/slurmd
-SlurmctldLogFile=$HOSTS_FOLDER/slurmctld.log
-SlurmdLogFile=$HOSTS_FOLDER/%n.slurmd.log
-MailProg=/bin/true
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
-SelectType=select/cons_tres
-SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0
-ReturnToService=2
-NodeName=node[2-4] CPUs=2
-PartitionName=all Nodes=ALL Default=YES
-EOF
-}
-
-all_idle() {
-    [[ $(on node1 sinfo --noheader --format '%t %D') == "idle 3" ]]
-}
+load ../support/slurm
+load ../support/capture
 
 setup_file() {
-    local host
-
-    hosts_up 4
-    export SLURM_CONF=$HOSTS_FOLDER/slurm.conf
-    configure_slurm
-    (umask 077 && head -c 128 /dev/urandom >"$HOSTS_FOLDER/munge.key")
-
-    on_all mkdir /run/munge /run/slurm-state /run/slurmd
-    on_all munged --force --key-file "$HOSTS_FOLDER/munge.key" --log-file /run/munge/log \
-        --seed-file /run/munge/seed 3>&-
-    on node1 slurmctld 3>&-
-    wait_until on node1 scontrol ping
-    for host in node2 node3 node4; do
-        on $host slurmd 3>&-
-    done
-    wait_until all_idle
+    slurm_up
 }
 
 teardown_file() {
@@ -161,4 +122,45 @@ start_waiting_job() {
         wait_until nothing_runs_on $host
     done
     signal job HUP
+}
+
+# Runs oobd, and keeps what it read in a file named after the node.
+recording_daemon() {
+    printf '#!/bin/bash\nexec < <(tee "$PWD/$(hostname).input")\nexec %s/oobd\n' "$OOB_BUILD" >oobd
+    chmod +x oobd
+}
+
+@test "whoever listens to srun's input sees no key that opens the job" {
+    local line
+
+    recording_daemon
+    capture_start packets
+    start job node1 "${ALLOCATE[@]}" oobrun --daemon ./oobd -N 1 \
+        sh -c 'touch "$(hostname)"; until [ -e go ]; do sleep 0.1; done'
+    wait_until test -e node2 -a -e node3 -a -e node4
+    capture_end packets
+    line=$(grep -ao -m 1 '{"key":.*}}' packets)
+    equal "$line" "$(<node2.input)"
+
+    # With the key that the line shows, the job's endpoint does not even answer.
+    jq -c 'del(.key_server) | .host = "node2" | .timeout_ms = 500' <<<"$line" >heard
+    run on node2 sh -c '{ cat heard; sleep 2; } | oobd'
+    contains "$output" "oobd-failed unreachable node2 no answer"
+
+    touch go
+    finish job
+}
+
+@test "a second claim to one node's place fails the job, even with --keep-going" {
+    cat >oobd <<END
+#!/bin/bash
+read -r line
+[[ \$(hostname) != node3 ]] || { echo "\$line" | $OOB_BUILD/oobd & }
+exec $OOB_BUILD/oobd < <(echo "\$line"; exec cat)
+END
+    chmod +x oobd
+
+    run -125 on node1 "${ALLOCATE[@]}" oobrun --keep-going --daemon ./oobd tail -f /dev/null
+    contains "$output" "two daemons claimed the place of node3"
+    has_reports "$output" slurm-claimed-twice
 }

@@ -88,11 +88,81 @@ EOF
     equal "$(grep -c 'Connection closed' sshd.log)" 1
 }
 
-@test "a daemon that starts behind a firewall says that no address answered, and --ports gets through" {
+@test "too many keys make a refused login, which is not repeated either" {
+    local key
+
+    for key in 1 2 3; do
+        ssh-keygen -q -t ed25519 -N '' -f key$key
+    done
+    on node2 /usr/sbin/sshd -p 2222 -o PidFile=none -o MaxAuthTries=1 -o AuthorizedKeysFile=none \
+        -E "$PWD/sshd.log" 3>&-
+    wait_until grep -q listening sshd.log
+    echo 'node2 port=2222' >hosts
+
+    run -125 on node1 oobrun --rsh "ssh -i key1 -i key2 -i key3" -f hosts true
+    contains "$output" "Too many authentication failures"
+    wait_until grep -q Disconnecting sshd.log
+    equal "$(grep -c Disconnecting sshd.log)" 1
+}
+
+logins_at() {
+    grep -c Accepted "$HOSTS_FOLDER/$1.sshd.log" || true
+}
+
+@test "this host needs no login under its address or full name, but does with a port" {
+    on node1 sh -c 'printf "10.77.1.1 node1.cluster.example\n10.77.1.3 node1.other.example\n" >>/run/hosts'
+
+    run -0 on node1 oobrun -H 10.77.1.1,node2,node1.cluster.example,localhost,node1.other.example \
+        sh -c 'echo "$(hostname):$OOB_LOCAL_RANK/$OOB_LOCAL_SIZE"'
+    equal "$(sort <<<"$output" | xargs)" "node1:0/3 node1:1/3 node1:2/3 node2:0/1 node3:0/1"
+    equal "$(logins_at node1)" 0
+
+    echo 'node1 port=22' >hosts
+    on node1 oobrun -f hosts true
+    equal "$(logins_at node1)" 1
+}
+
+# Ends one job while another, begun later on the same host, runs on.
+outlive_another_job() {
+    rm -f first second go
+    start first node1 oobrun "$@" -H node2 sh -c 'touch first; until [ -e second ]; do sleep 0.1; done'
+    wait_until test -e first
+    start second node1 oobrun "$@" -H node2 sh -c 'touch second; until [ -e go ]; do sleep 0.1; done; echo alive'
+    run -0 finish first
+    touch go
+    run -0 finish second
+    equal "$output" alive
+}
+
+@test "with ssh's ControlMaster, jobs neither kill nor wait for each other" {
+    printf 'ControlMaster auto\nControlPath /run/master-%%h\n' >>"$HOSTS_FOLDER/ssh/ssh_config"
+    printf '#!/bin/sh\nexec ssh "$@"\n' >wrapper
+    chmod +x wrapper
+
+    outlive_another_job
+    outlive_another_job --rsh ./wrapper
+    all_is_clean
+
+    echo 'ControlPersist 1000' >>"$HOSTS_FOLDER/ssh/ssh_config"
+    outlive_another_job
+    all_is_clean
+}
+
+@test "a login script's background process is neither waited for nor ended" {
+    echo 'sleep 1000 &' >"$HOSTS_FOLDER/home/.bashrc"
+
+    run -0 --separate-stderr on node1 oobrun --timing --json --fanout 1 -H node2,node3 true
+    # shellcheck disable=SC2154 # set by run
+    json_holds "$stderr" '.phases_s.shutdown < 7' # ssh would be killed after 8 s
+    all_is_clean
+    on node3 pgrep -fx 'sleep 1000'
+}
+
+@test "a daemon behind a firewall that may not tunnel says so, and --ports gets through" {
     drop node1 'ip saddr 10.77.1.2 udp dport != 7000-7009'
     drop node2 'meta nfproto ipv6'
 
-    run -125 on node1 oobrun --peer-timeout 1 -H node2 true
+    run -125 on node1 oobrun --link udp --peer-timeout 1 -H node2 true
     contains "$output" "the daemon on node2 started, but none of the addresses of node1 answered"
     contains "$output" 10.77.1.1
     all_is_clean

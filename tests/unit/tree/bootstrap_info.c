@@ -26,9 +26,9 @@ TEST(bootstrap_info_arrives_as_it_was_written)
 
     close(ends[0]);
     close(ends[1]);
-    json_decref(got.source);
+    bootstrap_info_clear(&got);
     json_decref(sent.options);
-    free(line);
+    bootstrap_line_free(line);
 }
 
 TEST(a_note_is_found_behind_a_login_scripts_unfinished_line)
