@@ -11,6 +11,7 @@
  * QUEUE_RTT, the delay is more likely the two hosts' own work. */
 #define QUEUE_DELAY (200 * MICROSECOND)
 #define QUEUE_RTT MILLISECOND
+#define LONG_QUEUE_RTT (3 * MILLISECOND)
 #define CALM_SAMPLES 16
 
 /* Without a queue, at a loss rate p, the window settles at GAIN_A_ROUND / (COST_A_LOSS * p). */
@@ -129,15 +130,16 @@ void congestion_acknowledged(struct congestion *congestion, uint32_t packets, ui
     congestion->window = MIN(grown, WINDOW_MAX);
 }
 
-/* After a loss in a queue. If the latest drain failed, others fill it, and would take what we left.
- */
+/* After a loss in a queue. If it is long though the latest drain failed, others fill it, and would
+ * only take what we left. */
 static void plan_drain(struct congestion *congestion)
 {
-    if (congestion->drain_at == NEVER)
+    if (congestion->drain_at == NEVER) {
         congestion->drain_at = 0;
-    else if (congestion->drain_window < WINDOW_MAX)
+    } else if (congestion->drain_window < WINDOW_MAX && congestion->standing_ns > LONG_QUEUE_RTT) {
         congestion->drain_at += DRAIN_PAUSE;
-    congestion->drain_window = WINDOW_MAX;
+        congestion->drain_window = WINDOW_MAX;
+    }
 }
 
 void congestion_lost(struct congestion *congestion, uint64_t number, uint64_t next_number)
