@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/util/memory.h"
+#include "runtime/util/status.h"
 #include "runtime/wireup/pmi1/socket.h"
 #include "runtime/wireup/pmi_job.h"
 #include "runtime/wireup/pmix/host.h"
@@ -73,6 +74,9 @@ static void on_announce(struct ev_loop *loop, ev_timer *timer, int events)
 static void on_dead(void *context, const json_t *jobs, const char *job, const struct rankset *ranks)
 {
     const struct wireup *wireup = context;
+    if (wireup->pmi1 && pmi1_server_has_mpich(wireup->pmi1))
+        pmi_job_fail(wireup->job, STATUS_FAILED,
+                     help_report("ulfm-unsupported", HELP_ARGS("host", pmi_job_host(wireup->job))));
     if (wireup->pmix)
         pmix_service_report_dead(pmix_host_service(wireup->pmix), wireup->job, jobs, job, ranks);
 }

@@ -6,6 +6,12 @@ check_PROGRAMS += incast
 incast_SOURCES = tests/bench/incast.c
 incast_LDADD = libcore.la
 
+if HAVE_PMIX
+check_PROGRAMS += pmix-cost
+pmix_cost_SOURCES = tests/bench/pmix-cost.c
+pmix_cost_LDADD = $(oobd_LDADD)
+endif
+
 # tests/bench/run builds these itself, so that the project's build needs none of the peers.
 EXTRA_DIST += \
 	tests/bench/cost.c \

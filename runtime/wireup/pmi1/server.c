@@ -25,12 +25,18 @@
 #define MAPPING_KEY "PMI_process_mapping"
 #define RANK_KEY "oob-key"
 
+/* Flux's client insists on subversion 1, MPICH 5 needs 2 for its sessions, and both ask for 1. Flux
+ * reads the first field of that name after any blank. MPICH parts fields at spaces only, so it
+ * takes the tab and what follows for the value of "also". */
+#define SUBVERSIONS "also=\tpmi_subversion=1 pmi_subversion=2"
+
 struct pmi1_client {
     struct pmi1_server *server;
     uint32_t rank;
     pmi1_reply *reply;
     void *context;
     bool busy;
+    bool knows_appnum;
     const char *names_reply; /* the command that answers a pending call to the name service */
 
     struct spawn_reader spawn;
@@ -80,7 +86,7 @@ static bool serve_init(struct pmi1_client *client, const struct pmi1_request *re
 
     if (version == 1)
         pmi_job_rank_reached(client->server->job, client->rank, RANK_INITIALIZED);
-    return reply(client, "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=%d",
+    return reply(client, "cmd=response_to_init pmi_version=1 " SUBVERSIONS " rc=%d",
                  version == 1 ? 0 : -1);
 }
 
@@ -94,6 +100,7 @@ static bool serve_maxes(struct pmi1_client *client, const struct pmi1_request *r
 static bool serve_appnum(struct pmi1_client *client, const struct pmi1_request *request)
 {
     (void)request;
+    client->knows_appnum = true;
     return reply(client, "cmd=appnum appnum=%u rc=0",
                  rankmap_app(client->server->map, client->rank));
 }
@@ -158,18 +165,22 @@ static bool serve_put(struct pmi1_client *client, const struct pmi1_request *req
                  : reply(client, "cmd=put_result rc=0");
 }
 
-static const char *look_up(struct pmi1_server *server, const char *key)
+static const char *look_up(const struct pmi1_client *client, const char *key)
 {
+    struct pmi1_server *server = client->server;
     if (strcmp(key, RANK_KEY) == 0)
         return server->rank_key;
     if (strcmp(key, MAPPING_KEY) != 0)
         return store_get(server->store, key);
 
-    /* Without a mapping, MPICH has the ranks compare host names. */
     if (!server->mapping_made && !mapping_describe(server->map, server->mapping))
         server->mapping[0] = '\0';
     server->mapping_made = true;
-    return server->mapping[0] ? server->mapping : NULL;
+
+    /* By RFC 13, a mapping that does not fit is an empty value. MPICH aborts on that, and compares
+     * host names if there is no such key. It can be told by asking for its program's number first.
+     */
+    return server->mapping[0] || !client->knows_appnum ? server->mapping : NULL;
 }
 
 static bool serve_get(struct pmi1_client *client, const struct pmi1_request *request)
@@ -184,7 +195,7 @@ static bool serve_get(struct pmi1_client *client, const struct pmi1_request *req
     if (strcmp(key, MAPPING_KEY) == 0)
         pmi_job_rank_needs_all(client->server->job, client->rank);
 
-    const char *value = look_up(client->server, key);
+    const char *value = look_up(client, key);
     return value ? reply(client, "cmd=get_result rc=0 value=%s", value)
                  : reply(client, "cmd=get_result rc=-1 msg=not_found");
 }
@@ -421,6 +432,15 @@ struct pmi1_server *pmi1_server_new(struct pmi_job *job)
     sodium_bin2hex(server->rank_key, sizeof server->rank_key, job->settings.rank_key,
                    WIREUP_KEY_SIZE);
     return server;
+}
+
+bool pmi1_server_has_mpich(const struct pmi1_server *server)
+{
+    for (uint32_t local = 0; local < server->client_count; local++)
+        if (server->clients[local].knows_appnum &&
+            server->job->states[local].progress == RANK_CONNECTED)
+            return true;
+    return false;
 }
 
 void pmi1_server_review(struct pmi1_server *server)

@@ -17,6 +17,9 @@ struct pmi1_client;
 struct pmi1_server *pmi1_server_new(struct pmi_job *job);
 void pmi1_server_free(struct pmi1_server *server);
 
+/* Whether a rank that behaves like MPICH is between MPI_Init and MPI_Finalize. */
+bool pmi1_server_has_mpich(const struct pmi1_server *server);
+
 /* Call when a rank has left: if it was excused, barriers may now be complete. */
 void pmi1_server_review(struct pmi1_server *server);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/util/memory.h"
+#include "runtime/wireup/pmix/upcall.h"
 
 void info_add(struct info_list *list, const char *key, pmix_value_t value)
 {
@@ -62,7 +63,10 @@ void info_take_array(struct info_list *list, const char *key, pmix_data_array_t 
 
 void info_take_list(struct info_list *list, const char *key, struct info_list inner)
 {
-    info_take_array(list, key, (pmix_data_array_t){PMIX_INFO, inner.count, inner.items});
+    /* An item is over 500 bytes, and a large job has a list for each of its ranks. */
+    pmix_info_t *items = upcall_copy(inner.items, inner.count * sizeof *items);
+    free(inner.items);
+    info_take_array(list, key, (pmix_data_array_t){PMIX_INFO, inner.count, items});
 }
 
 void info_clear(struct info_list *list)

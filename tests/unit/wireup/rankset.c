@@ -51,6 +51,38 @@ TEST(a_set_holds_what_was_added_and_survives_json)
     rankmap_clear(&map);
 }
 
+static struct rankset set_of(uint64_t bits)
+{
+    struct rankset set = {0};
+    for (uint32_t rank = 0; rank < RANKS; rank++)
+        if (bits >> rank & 1)
+            rankset_add(&set, rank, 1);
+    return set;
+}
+
+TEST(sets_are_joined_and_taken_from_each_other)
+{
+    uint64_t random = unit_seed();
+    for (int round = 0; round < 2000; round++) {
+        uint64_t bits[2];
+        for (int i = 0; i < 2; i++) {
+            uint64_t some = random_next(&random);
+            uint64_t more = random_next(&random);
+            bits[i] = (round >> i & 1 ? some | more : some & more) >> (64 - RANKS);
+        }
+
+        struct rankset one = set_of(bits[0]);
+        struct rankset other = set_of(bits[1]);
+        struct rankset rest = rankset_without(&one, &other);
+        expect_same(&rest, bits[0] & ~bits[1]);
+        rankset_join(&one, &other);
+        expect_same(&one, bits[0] | bits[1]);
+        rankset_clear(&one);
+        rankset_clear(&other);
+        rankset_clear(&rest);
+    }
+}
+
 TEST(json_that_is_not_a_sorted_set_of_the_job_is_refused)
 {
     static const char *const texts[] = {

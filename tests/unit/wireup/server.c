@@ -42,10 +42,10 @@ TEST(a_rank_learns_about_its_job_and_can_start_again)
 {
     begin("aab");
     asks(2, "cmd=init pmi_version=2 pmi_subversion=0\n",
-         "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=-1\n");
+         "cmd=response_to_init pmi_version=1 also=\tpmi_subversion=1 pmi_subversion=2 rc=-1\n");
     for (int life = 0; life < 2; life++) {
         asks(2, "cmd=init pmi_version=1 pmi_subversion=1\n",
-             "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=0\n");
+             "cmd=response_to_init pmi_version=1 also=\tpmi_subversion=1 pmi_subversion=2 rc=0\n");
         asks(2, "cmd=get_maxes\n",
              "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=16384 rc=0\n");
         asks(2, "cmd=get_appnum\n", "cmd=appnum appnum=0 rc=0\n");
@@ -54,6 +54,20 @@ TEST(a_rank_learns_about_its_job_and_can_start_again)
              "cmd=get_result rc=0 value=(vector,(0,1,2),(1,1,1))\n");
         asks(2, "cmd=finalize\n", "cmd=finalize_ack rc=0\n");
     }
+    end(0, NULL);
+}
+
+TEST(a_mapping_that_does_not_fit_is_empty_but_for_mpich_which_would_abort)
+{
+    char layout[WORLD_RANKS_MAX + 1] = "ab";
+    for (int rank = 2; rank < WORLD_RANKS_MAX; rank++)
+        layout[rank] =
+            (char)('a' + (rank < WORLD_HOSTS_MAX ? rank : rank * rank / 3 % WORLD_HOSTS_MAX));
+
+    begin(layout);
+    asks(0, "cmd=get key=PMI_process_mapping\n", "cmd=get_result rc=0 value=\n");
+    asks(1, "cmd=get_appnum\ncmd=get key=PMI_process_mapping\n",
+         "cmd=appnum appnum=0 rc=0\ncmd=get_result rc=-1 msg=not_found\n");
     end(0, NULL);
 }
 
@@ -230,7 +244,7 @@ TEST(a_spawn_of_no_processes_or_too_many_is_refused_with_a_notice)
 static void inits(uint32_t rank)
 {
     asks(rank, "cmd=init pmi_version=1 pmi_subversion=1\n",
-         "cmd=response_to_init pmi_version=1 pmi_subversion=2 rc=0\n");
+         "cmd=response_to_init pmi_version=1 also=\tpmi_subversion=1 pmi_subversion=2 rc=0\n");
 }
 
 static void gets_mapping(uint32_t rank)
@@ -323,4 +337,62 @@ TEST(a_rank_whose_socket_cannot_be_made_is_reported)
     wireup_free(wireup);
     wireup_host_free(settings.host);
     end(0, NULL);
+}
+
+static void passes(uint32_t rank)
+{
+    asks(rank, "", "cmd=barrier_out rc=0\n");
+}
+
+static void begin_tolerant(const char *layout)
+{
+    world = world_new_tolerant(layout, 4, unit_seed());
+    uint32_t size = world->plan.map.size;
+    for (uint32_t rank = 0; rank < size; rank++)
+        world_write(world, rank, "cmd=barrier_in\n", strlen("cmd=barrier_in\n"));
+    for (uint32_t rank = 0; rank < size; rank++)
+        passes(rank);
+}
+
+TEST(a_tolerant_job_passes_barriers_without_its_dead_ranks)
+{
+    begin_tolerant("aabc");
+    asks(0, "cmd=barrier_in\n", "");
+    asks(2, "cmd=barrier_in\n", "");
+    world_exit(world, 3);
+    asks(0, "", "");
+    world_exit(world, 1);
+    passes(0);
+    passes(2);
+
+    asks(0, "cmd=barrier_in\n", "");
+    asks(2, "cmd=barrier_in\n", "cmd=barrier_out rc=0\n");
+    CU_ASSERT_EQUAL(rankset_size(&world_job(world, 2)->dead), 2);
+    end(0, NULL);
+}
+
+TEST(a_tolerant_job_passes_a_barrier_without_a_host_whose_daemon_lives)
+{
+    begin_tolerant("abc");
+    asks(0, "cmd=put key=k value=v\ncmd=barrier_in\n", "cmd=put_result rc=0\n");
+    asks(2, "cmd=barrier_in\n", "");
+    wireup_root_host_lost(world->root, 1);
+    passes(2);
+    asks(2, "cmd=get key=k\n", "cmd=get_result rc=0 value=v\n");
+    CU_ASSERT(rankset_holds(&world_job(world, 2)->dead, 1));
+    end(0, NULL);
+}
+
+TEST(any_other_job_fails_when_a_barrier_needs_such_a_host_whichever_comes_first)
+{
+    for (int loss_first = 0; loss_first < 2; loss_first++) {
+        begin("abc");
+        if (loss_first)
+            wireup_root_host_lost(world->root, 1);
+        CU_ASSERT_EQUAL(world->status, 0);
+        asks(0, "cmd=barrier_in\n", "");
+        if (!loss_first)
+            wireup_root_host_lost(world->root, 1);
+        end(125, "lost 1 of its hosts");
+    }
 }

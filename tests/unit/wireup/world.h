@@ -11,7 +11,7 @@
 #include "tests/sim/tree/cluster.h"
 
 #define WORLD_HOSTS_MAX 26
-#define WORLD_RANKS_MAX 64
+#define WORLD_RANKS_MAX 128
 #define WORLD_SPARE_SLOTS 5
 
 struct world {
