@@ -14,20 +14,33 @@ static void take_turn(oob_endpoint *endpoint, uint64_t until)
     endpoint->now = poller_now();
 }
 
+/* A peer that is shutting down too would lose its last messages if we left first. */
+static bool awaits_final_messages(const oob_endpoint *endpoint)
+{
+    for (uint32_t slot = 0; slot < endpoint->peers.slot_count; slot++) {
+        const struct peer *peer = peers_in_slot(&endpoint->peers, slot);
+
+        if (peer && connection_awaits_final(&peer->connection))
+            return true;
+    }
+    return false;
+}
+
 static void await_acknowledgements(oob_endpoint *endpoint, uint64_t until)
 {
-    /* A ping is answered at once, where data alone would wait for a reply to ride on. */
+    endpoint->protocol.is_finishing = true;
     for (uint32_t slot = 0; slot < endpoint->peers.slot_count; slot++) {
         struct peer *peer = peers_in_slot(&endpoint->peers, slot);
 
-        if (peer && connection_has_unacknowledged(&peer->connection)) {
-            connection_make_due(&peer->connection, DUE_PING);
+        if (peer && connection_has_unacknowledged(&peer->connection))
             peer_touch(peer);
-        }
+        if (peer)
+            connection_finish(&peer->connection);
     }
 
     take_turn(endpoint, 0);
-    while (endpoint->protocol.queued > 0 && endpoint->now < until)
+    while ((endpoint->protocol.queued > 0 || awaits_final_messages(endpoint)) &&
+           endpoint->now < until)
         take_turn(endpoint, until);
 }
 

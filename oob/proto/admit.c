@@ -7,18 +7,58 @@ static void announce_credit(struct traffic *traffic)
     traffic->connection->protocol->hooks->woken(traffic->connection);
 }
 
+static void note_grant(struct traffic *traffic)
+{
+    traffic->granted = MIN(traffic->request.credit->limit, traffic->request.wish);
+    traffic->awaited_from = 0;
+    announce_credit(traffic);
+}
+
 void connection_admit(struct protocol *protocol)
 {
     struct credit_request *request;
 
-    while ((request = budget_admit(&protocol->budget))) {
-        struct traffic *traffic =
-            (struct traffic *)((char *)request - offsetof(struct traffic, request));
+    while ((request = budget_admit(&protocol->budget)))
+        note_grant((struct traffic *)((char *)request - offsetof(struct traffic, request)));
+}
 
-        traffic->granted = MIN(request->credit->limit, request->wish);
-        traffic->awaited_from = 0;
-        announce_credit(traffic);
+/* Two programs that are shutting down free no messages, so each would wait for the other's budget
+ * for ever. What such a sender has left is bounded by its own budget. */
+static void ask(struct connection *connection)
+{
+    struct protocol *protocol = connection->protocol;
+    struct traffic *traffic = connection->traffic;
+
+    if (protocol->is_finishing && traffic->request.is_final) {
+        budget_grant(&protocol->budget, &traffic->request);
+        note_grant(traffic);
+    } else {
+        budget_request(&protocol->budget, &traffic->request);
+        connection_admit(protocol);
     }
+}
+
+void connection_finish(struct connection *connection)
+{
+    struct traffic *traffic = connection->traffic;
+
+    if (!traffic)
+        return;
+    if (traffic->request.prev)
+        ask(connection);
+    if (traffic->asked > connection->send_limit)
+        traffic->due |= DUE_WANT;
+
+    /* A ping is answered at once, where data alone would wait for a reply to ride on. */
+    if (connection_has_unacknowledged(connection))
+        traffic->due |= DUE_PING;
+}
+
+bool connection_awaits_final(const struct connection *connection)
+{
+    const struct traffic *traffic = connection->traffic;
+
+    return traffic && traffic->request.is_final && traffic->inbox.received < traffic->request.wish;
 }
 
 void connection_release(struct protocol *protocol, struct connection *connection, size_t size)
@@ -49,7 +89,7 @@ static uint64_t largest_need(const struct protocol *protocol)
 }
 
 enum connection_end connection_take_want(struct connection *connection, uint64_t need,
-                                         uint64_t wish)
+                                         uint64_t wish, bool is_final)
 {
     struct protocol *protocol = connection->protocol;
     struct credit_request *request = &connection->traffic->request;
@@ -63,12 +103,11 @@ enum connection_end connection_take_want(struct connection *connection, uint64_t
     /* Even a need that is met is noted: a stall may undo that, and the peer asks only once. */
     request->need = MAX(request->need, need);
     request->wish = MAX(request->wish, wish);
-    if (need <= limit) {
+    request->is_final |= is_final;
+    if (need <= limit)
         connection->traffic->due |= DUE_CREDIT;
-    } else {
-        budget_request(&protocol->budget, request);
-        connection_admit(protocol);
-    }
+    else
+        ask(connection);
     return CONNECTION_GOES_ON;
 }
 
@@ -94,8 +133,7 @@ void connection_resume(struct connection *connection)
 
     traffic->is_stalled = false;
     if (traffic->request.need > connection->credit.limit) {
-        budget_request(&connection->protocol->budget, &traffic->request);
-        connection_admit(connection->protocol);
+        ask(connection);
     } else {
         traffic->granted = MAX(traffic->granted, traffic->request.need);
         traffic->due |= DUE_CREDIT;

@@ -160,7 +160,13 @@ static inline uint64_t connection_offer(const struct connection *connection)
 
 /* Takes the peer's request for credit. */
 enum connection_end connection_take_want(struct connection *connection, uint64_t need,
-                                         uint64_t wish);
+                                         uint64_t wish, bool is_final);
+
+/* For each connection, once the protocol `is_finishing`. */
+void connection_finish(struct connection *connection);
+
+/* Whether the peer is shutting down, and has more for us. */
+bool connection_awaits_final(const struct connection *connection);
 
 /* Returns the credit of a freed message. `connection` is NULL if it has ended. */
 void connection_release(struct protocol *protocol, struct connection *connection, size_t size);

@@ -63,6 +63,13 @@ static struct credit_request *next_in_turn(struct budget *budget)
     return request && counted(budget) + cost(request) <= budget->size ? request : NULL;
 }
 
+void budget_grant(struct budget *budget, struct credit_request *request)
+{
+    budget_cancel(budget, request);
+    set_aside(budget, request, 0);
+    raise_limit(budget, request->credit, request->need);
+}
+
 struct credit_request *budget_admit(struct budget *budget)
 {
     struct credit_request *request = next_in_turn(budget);
@@ -76,9 +83,7 @@ struct credit_request *budget_admit(struct budget *budget)
         budget->excess_size = cost(request);
         budget->excess_end = request->need;
     }
-    budget_cancel(budget, request);
-    set_aside(budget, request, 0);
-    raise_limit(budget, credit, request->need);
+    budget_grant(budget, request);
 
     /* Credit ahead of need keeps a stream moving, but may end inside a message. It stays within
      * half the budget, so that unfinished messages never block the queue. */

@@ -42,6 +42,7 @@ struct credit_request {
     uint64_t need;  /* the end of the first message that the limit cuts short */
     uint64_t wish;  /* the end of all that the sender has */
     uint64_t aside; /* bytes of its charge */
+    bool is_final;  /* `wish` will not grow */
 };
 
 struct budget {
@@ -62,6 +63,9 @@ void budget_cancel(struct budget *budget, struct credit_request *request);
 
 /* Grants the oldest request and returns it, or returns NULL if none can be granted now. */
 struct credit_request *budget_admit(struct budget *budget);
+
+/* Grants a request its need, whatever the budget. */
+void budget_grant(struct budget *budget, struct credit_request *request);
 
 /* Takes back a stalled sender's credit above `heard`, and sets aside what it holds above
  * `delivered`. False, with nothing changed, if more than `aside_max` bytes would then be aside in

@@ -50,6 +50,7 @@ struct protocol {
     uint64_t incarnation; /* random and never 0: this endpoint's name */
     uint64_t last_serial;
     uint32_t peer_timeout_ms;
+    bool is_finishing; /* no more messages will be queued */
 
     const struct protocol_hooks *hooks;
     struct inbox_reader reader; /* its context is the connection */

@@ -100,7 +100,8 @@ static enum connection_end take_frame(struct connection *connection, const struc
         break;
     case WIRE_WANT:
         arrival->elicits = true;
-        return connection_take_want(connection, frame->want.need, frame->want.wish);
+        return connection_take_want(connection, frame->want.need, frame->want.wish,
+                                    frame->want.is_final);
     case WIRE_CREDIT:
         arrival->elicits = true;
         connection->send_limit = MAX(connection->send_limit, frame->limit);

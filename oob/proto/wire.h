@@ -84,6 +84,7 @@ struct wire_frame {
         struct wire_ack ack;
         struct {
             uint64_t need, wish;
+            bool is_final; /* the sender is shutting down, so `wish` will not grow */
         } want;
         struct {
             uint32_t token, size; /* size: in an answer only */

@@ -11,6 +11,7 @@
 
 #define SENDERS 3
 #define TAKERS 3
+#define RING_MAX 3
 #define MESSAGES_A_SENDER 1000
 #define QUIET_US 600000 /* longer than a connection takes to come to rest */
 
@@ -224,6 +225,48 @@ TEST(a_thread_that_waits_sends_what_another_queues)
     CU_ASSERT_PTR_NOT_NULL(answer);
     oob_event_free(answer);
     sides_close(&sides);
+}
+
+static void *shut_down(void *endpoint)
+{
+    return oob_shutdown(endpoint, -1, NULL) == OOB_OK ? endpoint : NULL;
+}
+
+/* Each fills the budget of the next. Two of them are both sides of one connection. */
+static void shut_down_a_ring(size_t count)
+{
+    static const char bytes[100000];
+    oob_endpoint *ring[RING_MAX];
+    pthread_t threads[RING_MAX];
+
+    for (size_t i = 0; i < count; i++)
+        ring[i] = side_open(OPTIONS("receive_budget", "64K"));
+    for (size_t i = 0; i < count; i++) {
+        oob_peer next = side_connect(ring[i], ring[(i + 1) % count]);
+
+        deliver(ring[i], next, NULL, 0);
+        for (size_t message = 1; message < 4 * (i + 1); message++)
+            REQUIRE(oob_send(ring[i], next, 0, bytes, sizeof bytes, 0) == OOB_OK);
+    }
+
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, shut_down, ring[i]) == 0);
+    for (size_t i = 0; i < count; i++) {
+        void *succeeded;
+
+        pthread_join(threads[i], &succeeded);
+        CU_ASSERT_PTR_NOT_NULL(succeeded);
+    }
+    for (size_t i = 0; i < count; i++)
+        CU_ASSERT_EQUAL(counter(ring[(i + 1) % count], "messages_received"), 4 * (i + 1));
+    for (size_t i = 0; i < count; i++)
+        oob_close(ring[i]);
+}
+
+TEST(endpoints_with_full_budgets_all_shut_down_at_once)
+{
+    shut_down_a_ring(2);
+    shut_down_a_ring(RING_MAX);
 }
 
 static void *free_event(void *event)
