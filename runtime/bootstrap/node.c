@@ -107,13 +107,12 @@ static tree_peer connect_to(void *context, const char *address)
     return transport_connect(&node->transport, address);
 }
 
-static void watch(void *context, tree_peer peer, bool brief)
+static void watch(void *context, tree_peer peer, enum tree_watch how)
 {
     struct node *node = context;
-    double usual_s = node->config.peer_timeout_s;
 
     transport_watch(&node->transport, peer,
-                    milliseconds(brief ? MIN(usual_s, TREE_BRIEF_TIMEOUT_S) : usual_s));
+                    milliseconds(tree_watch_timeout_s(how, node->config.peer_timeout_s)));
 }
 
 static void disconnect(void *context, tree_peer peer)

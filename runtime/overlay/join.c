@@ -2,7 +2,8 @@
  *
  * A new daemon says hello to the node that launched it. If that is its parent, the answer is a
  * welcome, with the daemon's place and the names of the hosts below it. Otherwise the root launched
- * it, and tells the parent to admit it: the parent then connects and sends the same welcome.
+ * it, and tells the parent to admit it: the parent then connects and sends the same welcome. If
+ * it gets no answer, the root keeps the daemon for itself.
  *
  * The root welcomes the daemons that it adopts too, since it cannot know which of them had been. */
 #include <stdlib.h>
@@ -99,7 +100,7 @@ bool join_attach(struct tree *tree, struct child *child, tree_peer peer, const c
     child->edge.peer = peer;
     HASH_ADD(hh, tree->children_by_peer, edge.peer, sizeof peer, child);
     memory_check(child->hh.tbl);
-    tree->transport->watch(tree->context, peer, false);
+    tree->transport->watch(tree->context, peer, WATCH_USUAL);
 
     if (child->adopted) {
         child->edge.closed = false;
@@ -155,8 +156,11 @@ bool join_hear_admit(struct tree_channel *channel, const struct message *message
 
     struct child *child = tree_own_child(channel->tree, host);
 
-    if (child && !child->joined)
+    if (child && !child->joined) {
+        child->unproven = true;
         join_call(channel->tree, child, address);
+        members_probe(channel->tree, child, WATCH_BRIEF);
+    }
     return true;
 }
 

@@ -154,6 +154,8 @@ void members_lose(struct tree *tree, struct child *child, enum loss_reason reaso
     if (child->lost || tree->stopped)
         return;
 
+    if (child->unproven && reason == LOSS_CUT_OFF)
+        loss.reason = LOSS_UNREACHABLE;
     if (child->doubt && reason != LOSS_GARBLED) {
         loss.reason = LOSS_DIED;
         loss.cause = child->doubt;
@@ -178,7 +180,6 @@ void tree_give_up(struct tree *tree, int host, enum loss_reason reason, const ch
         members_lose(tree, tree_own_child(tree, host), reason, cause);
 }
 
-/* A host that the root has adopted meanwhile is lost only to its former parent. */
 static bool hear_lost(struct tree *tree, struct child *child, const struct message *message)
 {
     struct departure departure = {.loss = {.hosts.count = 1, .cause = cause_of(message)}};
@@ -196,8 +197,8 @@ static bool hear_lost(struct tree *tree, struct child *child, const struct messa
     loss->reason = reason;
     if (!tree_is_root(tree))
         pass_on(tree, &departure);
-    else if (!tree_own_child(tree, loss->hosts.first))
-        repair_lose(tree, loss, !departure.joined);
+    else
+        repair_judge(tree, loss, !departure.joined);
     return true;
 }
 
@@ -214,6 +215,15 @@ bool members_hear_drop(struct tree_channel *channel, const struct message *messa
 
 /* ---- Doubt ---- */
 
+void members_probe(struct tree *tree, struct child *child, enum tree_watch watch)
+{
+    if (child->edge.peer == TREE_PEER_NONE || tree->stopped)
+        return;
+
+    tree->transport->watch(tree->context, child->edge.peer, watch);
+    tree_tell_neighbour(tree, &child->edge, &(struct message){.kind = "tree.ping"});
+}
+
 void tree_doubt(struct tree *tree, int host, const char *cause)
 {
     struct child *child = tree_own_child(tree, host);
@@ -225,8 +235,7 @@ void tree_doubt(struct tree *tree, int host, const char *cause)
         free(child->doubt);
         child->doubt = memory_copy(cause);
         child->has_launcher = false;
-        tree->transport->watch(tree->context, child->edge.peer, true);
-        tree_tell_neighbour(tree, &child->edge, &(struct message){.kind = "tree.ping"});
+        members_probe(tree, child, WATCH_BRIEF);
     } else if (!child && tree_is_root(tree)) {
         channel_send(&tree->own->base, tree_first_parent(tree, host),
                      &(struct message){.kind = "tree.doubt",
@@ -251,7 +260,14 @@ static bool hear_pong(struct tree *tree, struct child *child)
 {
     free(child->doubt);
     child->doubt = NULL;
-    tree->transport->watch(tree->context, child->edge.peer, false);
+    child->unproven = false;
+    tree->transport->watch(tree->context, child->edge.peer, WATCH_USUAL);
+    return true;
+}
+
+static bool hear_ping(struct tree *tree, struct child *child)
+{
+    tree_tell_neighbour(tree, &child->edge, &(struct message){.kind = "tree.pong"});
     return true;
 }
 
@@ -262,6 +278,8 @@ bool members_hear(struct tree *tree, struct child *from, const struct message *m
         return hear_joined(tree, from, message->head);
     if (strcmp(message->kind, "tree.lost") == 0)
         return hear_lost(tree, from, message);
+    if (strcmp(message->kind, "tree.ping") == 0)
+        return hear_ping(tree, from);
     if (strcmp(message->kind, "tree.pong") == 0)
         return hear_pong(tree, from);
     return strcmp(message->kind, "tree.seek") == 0 && from->adopted;

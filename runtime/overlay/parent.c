@@ -9,15 +9,16 @@
 #include "runtime/overlay/state.h"
 #include "runtime/util/memory.h"
 
-/* Without a lifeline from the root, only its silence can tell that it was killed. */
-static bool is_wary(const struct tree *tree)
+static enum tree_watch watch_of(const struct tree *tree)
 {
-    return tree->parent_is_root && !(tree->confirmed && tree->lifeline_to_root);
+    if (!tree->confirmed)
+        return WATCH_BRIEF;
+    return tree->parent_is_root && !tree->lifeline_to_root ? WATCH_WARY : WATCH_USUAL;
 }
 
 void parent_watch(struct tree *tree)
 {
-    tree->transport->watch(tree->context, tree->parent.peer, is_wary(tree));
+    tree->transport->watch(tree->context, tree->parent.peer, watch_of(tree));
 }
 
 /* What was queued for the old parent is dropped: the root will ask for it again. That parent stays
@@ -73,9 +74,17 @@ void parent_hang_up(struct tree *tree, enum loss_reason reason, const char *caus
 {
     tree->parent.peer = TREE_PEER_NONE;
     if (!tree->placed || tree->parent_is_root || reason == LOSS_GARBLED)
-        tree_release(tree, is_wary(tree) && reason == LOSS_CUT_OFF, cause);
+        tree_release(tree, tree->placed && watch_of(tree) != WATCH_USUAL && reason == LOSS_CUT_OFF,
+                     cause);
     else
         seek_root(tree, cause);
+}
+
+static void probe_root(struct tree *tree)
+{
+    tree->confirmed = false;
+    parent_watch(tree);
+    tree_tell_neighbour(tree, &tree->parent, &(struct message){.kind = "tree.ping"});
 }
 
 void tree_lose_lifeline(struct tree *tree)
@@ -88,10 +97,10 @@ void tree_lose_lifeline(struct tree *tree)
 
     if (!tree->placed)
         tree_release(tree, false, cause);
-    else if (tree->parent_is_root)
-        parent_watch(tree);
-    else
+    else if (!tree->parent_is_root)
         seek_root(tree, cause);
+    else if (tree->confirmed)
+        probe_root(tree);
 }
 
 bool parent_hear(struct tree *tree, const struct message *message)
@@ -100,7 +109,7 @@ bool parent_hear(struct tree *tree, const struct message *message)
         tree_release(tree, true, "the job is over");
     else if (strcmp(message->kind, "tree.ping") == 0)
         tree_tell_neighbour(tree, &tree->parent, &(struct message){.kind = "tree.pong"});
-    else if (strcmp(message->kind, "tree.welcome") == 0 && !tree->confirmed)
+    else if (strcmp(message->kind, "tree.welcome") == 0 || strcmp(message->kind, "tree.pong") == 0)
         confirm(tree);
     else
         return false;

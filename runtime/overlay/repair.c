@@ -63,7 +63,8 @@ static struct span adopt_children_of(struct tree *tree, int host)
     return added;
 }
 
-/* A host is launched anew only if it surely never was, since its ranks must not run twice. */
+/* Neighbours often die together, so an orphan has little time to answer. It is launched anew only
+ * if it surely never was, since its ranks must not run twice. */
 static void fetch(struct tree *tree, struct child *child, bool parent_never_joined)
 {
     int host = child->hosts.first;
@@ -74,6 +75,7 @@ static void fetch(struct tree *tree, struct child *child, bool parent_never_join
 
     if (record->address) {
         join_call(tree, child, record->address);
+        members_probe(tree, child, WATCH_WARY);
     } else if (record->launched) {
         return;
     } else if (parent_never_joined) {
@@ -102,11 +104,29 @@ void repair_lose(struct tree *tree, const struct loss *loss, bool never_joined)
     tree->transport->abandon(tree->context, host);
     tree->transport->lost(tree->context, loss);
 
-    for (int index = orphans.first; span_holds(orphans, index); index++)
+    /* After a false claim every host is about to be given up, and none may be sent more. */
+    for (int index = orphans.first;
+         span_holds(orphans, index) && loss->reason != LOSS_CLAIMED_TWICE; index++)
         fetch(tree, tree->children[index], never_joined);
     members_settle(tree, host);
     channels_visit(tree, gather_review);
     tree_writable(tree);
+}
+
+/* A host that the root has adopted meanwhile is lost only to its former parent. So is one that
+ * reached the root, and that its parent could not reach. */
+void repair_judge(struct tree *tree, const struct loss *loss, bool never_joined)
+{
+    int host = loss->hosts.first;
+    const struct host_record *record = &tree->records[host];
+
+    if (!tree_child_toward(tree, host) || tree_own_child(tree, host))
+        return;
+
+    if (loss->reason == LOSS_UNREACHABLE && record->launched && record->address)
+        join_call(tree, repair_take_over(tree, host), record->address);
+    else
+        repair_lose(tree, loss, never_joined);
 }
 
 void tree_stop_waiting(struct tree *tree)
@@ -143,7 +163,14 @@ bool repair_hear_seek(struct tree *tree, tree_peer peer, const struct message *m
         return true;
     }
 
-    return json_unpack(message->head, "{ss}", "address", &address) == 0 &&
-           tree_child_toward(tree, host) &&
-           join_attach(tree, repair_take_over(tree, host), peer, address);
+    if (json_unpack(message->head, "{ss}", "address", &address) != 0 ||
+        !tree_child_toward(tree, host))
+        return false;
+
+    /* This may be the only sign that its parent has died. */
+    struct child *parent = tree_own_child(tree, tree_first_parent(tree, host));
+
+    if (parent && !parent->has_launcher && !parent->doubt)
+        members_probe(tree, parent, WATCH_WARY);
+    return join_attach(tree, repair_take_over(tree, host), peer, address);
 }

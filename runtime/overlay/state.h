@@ -33,6 +33,7 @@ struct child {
     bool has_launcher; /* on this node */
     bool adopted;      /* its edge stays closed until it is attached */
     bool awaited;      /* it is adopted, and must call the root itself */
+    bool unproven;     /* it was called, and has not answered yet */
     char *doubt;       /* why it may be dead, until it answers */
     UT_hash_handle hh; /* by edge.peer */
 };
@@ -121,7 +122,7 @@ struct tree {
     struct edge parent;
     tree_peer former_parent; /* until the root confirms the adoption */
     bool parent_is_root;
-    bool confirmed;        /* the parent has taken this daemon as its child */
+    bool confirmed;        /* the parent has answered since there was doubt of it */
     bool lifeline_to_root; /* the root's death would end the lifeline */
     bool relayed;          /* it started below another daemon */
     int incomplete_children;
@@ -283,6 +284,9 @@ void members_join(struct tree *tree, struct child *child, const char *address);
 void members_lose(struct tree *tree, struct child *child, enum loss_reason reason,
                   const char *cause);
 
+/* Watches a child more closely until it answers. */
+void members_probe(struct tree *tree, struct child *child, enum tree_watch watch);
+
 /* On the root: a host has joined or is lost. */
 void members_settle(struct tree *tree, int host);
 
@@ -299,6 +303,9 @@ void repair_lose(struct tree *tree, const struct loss *loss, bool never_joined);
 
 /* Makes a living host the root's own child, still to be attached, unless it is one. */
 struct child *repair_take_over(struct tree *tree, int host);
+
+/* A daemon has lost a child. */
+void repair_judge(struct tree *tree, const struct loss *loss, bool never_joined);
 
 bool repair_hear_seek(struct tree *tree, tree_peer peer, const struct message *message);
 bool repair_hear_blame(struct tree_channel *channel, const struct message *message);

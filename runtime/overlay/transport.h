@@ -15,8 +15,16 @@
 typedef uint64_t tree_peer;
 #define TREE_PEER_NONE ((tree_peer)0)
 
-/* How long a neighbour may be silent when there is other reason to think it dead. */
+/* How long a neighbour may be silent. */
+enum tree_watch {
+    WATCH_USUAL, /* the peer timeout */
+    WATCH_BRIEF, /* there is other reason to think it dead, until it answers */
+    WATCH_WARY   /* nothing but silence would tell of its death, which may have come */
+};
+
 #define TREE_BRIEF_TIMEOUT_S 4.0
+
+double tree_watch_timeout_s(enum tree_watch watch, double peer_timeout_s);
 
 struct tree_frame {
     uint32_t tag;
@@ -48,8 +56,8 @@ struct tree_transport {
     /* TREE_PEER_NONE on failure. Two nodes have one connection, whichever of them asks for it. */
     tree_peer (*connect)(void *context, const char *address);
 
-    /* From now on, silence for the peer timeout, or the brief one, calls for tree_hang_up(). */
-    void (*watch)(void *context, tree_peer peer, bool brief);
+    /* From now on, too long a silence calls for tree_hang_up(). */
+    void (*watch)(void *context, tree_peer peer, enum tree_watch watch);
     void (*disconnect)(void *context, tree_peer peer);
 
     /* Start a daemon that will call tree_announce(), or else call tree_give_up() later. */

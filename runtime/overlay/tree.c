@@ -2,11 +2,15 @@
 #include "runtime/overlay/tree.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include <utlist.h>
 
 #include "runtime/overlay/state.h"
 #include "runtime/util/memory.h"
+
+/* Of the peer timeout: at its default, as long as the brief one. */
+#define WARY_SHARE (2.0 / 15)
 
 struct tree *tree_new(const struct tree_transport *transport, void *context)
 {
@@ -152,6 +156,15 @@ void tree_cut_child(struct tree *tree, struct child *child)
 
 /* ---- Neighbours ---- */
 
+double tree_watch_timeout_s(enum tree_watch watch, double peer_timeout_s)
+{
+    double brief_s = MIN(peer_timeout_s, TREE_BRIEF_TIMEOUT_S);
+
+    if (watch == WATCH_WARY)
+        return MAX(brief_s, WARY_SHARE * peer_timeout_s);
+    return watch == WATCH_BRIEF ? brief_s : peer_timeout_s;
+}
+
 struct msgbuf *tree_pack_for_neighbour(const struct tree *tree, const struct message *message)
 {
     struct envelope envelope = {.source = tree->self, .target = TARGET_NEIGHBOUR};
@@ -208,7 +221,7 @@ void tree_stop(struct tree *tree)
         edge_reset(&child->edge);
         tree_tell_neighbour(tree, &child->edge, &(struct message){.kind = "tree.end"});
         if (!child->has_launcher)
-            tree->transport->watch(tree->context, child->edge.peer, true);
+            tree->transport->watch(tree->context, child->edge.peer, WATCH_BRIEF);
     }
 }
 

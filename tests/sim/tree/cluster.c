@@ -260,7 +260,7 @@ static void boot(struct sim_host *host)
     tree_peer spawner = network_connect(host, HELP_NUMBER(host->spawner));
 
     host->tree = tree_new(&transport, host);
-    network_watch(host, spawner, false);
+    network_watch(host, spawner, WATCH_USUAL);
     tree_announce(host->tree, spawner, HELP_NUMBER(host->number), json_integer(host->number));
 }
 

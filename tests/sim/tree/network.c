@@ -139,7 +139,7 @@ void cluster_cut(struct cluster *cluster, int one, int other, double seconds)
         schedule(cluster, EVENT_RECOVERY, end, end->cut_until_s, (struct tree_frame){0});
 }
 
-void network_watch(void *context, tree_peer peer, bool brief)
+void network_watch(void *context, tree_peer peer, enum tree_watch watch)
 {
     struct sim_host *host = context;
     struct sim_end *end = open_end(host, peer);
@@ -147,7 +147,7 @@ void network_watch(void *context, tree_peer peer, bool brief)
     if (!end)
         return;
 
-    end->timeout_s = brief ? TREE_BRIEF_TIMEOUT_S : CLUSTER_PEER_TIMEOUT_S;
+    end->timeout_s = tree_watch_timeout_s(watch, CLUSTER_PEER_TIMEOUT_S);
     end->counting = false;
     end->timer++;
     review(host->cluster, end);

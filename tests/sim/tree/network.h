@@ -12,7 +12,7 @@
 /* As tree_transport has them, for a struct sim_host. */
 bool network_send(void *context, tree_peer peer, const struct tree_frame *frame);
 tree_peer network_connect(void *context, const char *address);
-void network_watch(void *context, tree_peer peer, bool brief);
+void network_watch(void *context, tree_peer peer, enum tree_watch watch);
 void network_disconnect(void *context, tree_peer peer);
 
 void network_disconnect_all(struct sim_host *host);

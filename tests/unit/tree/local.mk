@@ -3,6 +3,7 @@ TESTS += test-tree
 test_tree_SOURCES = \
 	tests/unit/tree/channels.c \
 	tests/unit/tree/credit.c \
+	tests/unit/tree/healing.c \
 	tests/unit/tree/messages.c \
 	tests/unit/tree/shape.c \
 	tests/unit/tree/bootstrap_info.c
