@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +18,7 @@ from rows import Goal, Row, Trial, TrialFailed, point
 HOSTS = [100, 300, 1000]
 FLAT = 1.25
 IDLE_SECONDS = 30
+REPAIR_HOSTS = 64
 
 FENCE = """
 ask() { echo "cmd=$1" >&"$PMI_FD"; read -r reply <&"$PMI_FD"; }
@@ -26,6 +29,13 @@ ask barrier_in
 
 # After the fence, rank 0 says so, and all wait for the end of their input.
 WAIT = '[ "$PMI_RANK" != 0 ] || echo fenced; read -r _ || true'
+
+# Each rank says which process its daemon is, and then answers one line.
+ECHO = """
+daemon=$$
+until [ "$(cat /proc/$daemon/comm)" = oobd ]; do read -r _ _ _ daemon _ </proc/$daemon/stat; done
+echo "$OOB_RANK $daemon"; read -r line; echo "$line"
+"""
 
 
 def prepare() -> None:
@@ -87,6 +97,25 @@ def idle_percent(seconds: float) -> float:
     return 100 * max(used) / seconds
 
 
+def repair_milliseconds(fanout: int) -> float:
+    """From the kill of the first daemon until a line has been to every other host and back."""
+    options = ["--fanout", str(fanout), "--keep-going", "--stdin", "all"]
+    command = job(REPAIR_HOSTS, ECHO, *options, "--timeout", str(TRIAL_SECONDS_MAX))
+    pipe = subprocess.PIPE
+
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as oobrun:
+        assert oobrun.stdin and oobrun.stdout
+        daemons = dict(oobrun.stdout.readline().split() for _ in range(REPAIR_HOSTS))
+
+        start = time.perf_counter()
+        os.kill(int(daemons[b"0"]), signal.SIGKILL)
+        oobrun.stdin.write(b"back\n")
+        oobrun.stdin.flush()
+        if any(oobrun.stdout.readline() != b"back\n" for _ in range(REPAIR_HOSTS - 1)):
+            raise TrialFailed("a host that was not killed did not answer")
+        return 1000 * (time.perf_counter() - start)
+
+
 def incast(peers: int, size: int, figure: str) -> float:
     """As an ordinary user, whose hub has a short queue."""
     command = ["env", f"OOB_BUILD={BUILD}", str(SUPPORT / "as-user"), str(BUILD / "incast")]
@@ -107,6 +136,9 @@ def rows(scale: float) -> list[Row]:
             by_hosts(kibibytes_a_host), flat, runs=3),
         Row("scale-idle", f"busiest process of {HOSTS[0]} idle hosts", "% of a core (goal: 0.1)",
             {"oob": partial(idle_percent, IDLE_SECONDS * scale)}, runs=1),
+        Row("scale-repair", f"repair after a daemon of {REPAIR_HOSTS} is killed, by fan-out", "ms",
+            {point("oob", fanout): partial(repair_milliseconds, fanout) for fanout in (2, 16)},
+            [Goal(point("oob", fanout), None, at_most=1000) for fanout in (2, 16)]),
         Row("scale-incast", "100 B from many peers at once, by peers",
             "packets that the hub sends a peer (goal: 10)",
             {point("oob", peers): partial(incast, peers, 100, "sent_a_peer")
