@@ -130,6 +130,8 @@ static int obey(struct options *options, struct timing *timing)
     int status;
     struct help_report *error = NULL;
     struct plan *plan = plan_make(&options->request, environ, &error);
+    if (plan)
+        options_show_plan(options, plan);
     if (!plan || !options_check(options, plan->map.size, &error)) {
         status = refuse(error, STATUS_USAGE);
     } else if (options->dry_run) {

@@ -10,7 +10,7 @@
 #include "help/help.h"
 #include "runtime/bootstrap/node.h"
 #include "runtime/messages/job.h"
-#include "runtime/plan/request.h"
+#include "runtime/plan/plan.h"
 #include "runtime/util/strv.h"
 #include "runtime/wireup/wireup.h"
 
@@ -21,11 +21,23 @@ struct options {
     bool help;    /* --help: nothing else need be valid */
     bool version; /* --version: likewise */
     bool dry_run;
+    bool show_map;
+    bool show_hosts;
+    bool verbose;
     bool timing;
     bool json;
 
     /* options/hosts.c, placement.c and environment.c */
     struct plan_request request;
+    struct {
+        bool map_by;
+        bool rank_by;
+        bool rank_file;
+        bool ordered;
+        const char *bind_to;
+        const char *prefix;
+        const char *rsh_arguments;
+    } said; /* what is only needed until all options are read */
 
     /* options/starting.c */
     enum node_launcher launcher; /* by default Slurm in an allocation, unless --rsh is given */
@@ -88,6 +100,9 @@ bool options_parse(const struct command_syntax *syntax, struct options *options,
 
 /* Checks what depends on the number of ranks, once that is known. */
 bool options_check(const struct options *options, uint32_t size, struct help_report **error);
+
+/* Shows what --display and -v ask for, and says if the plan rests on a guess. */
+void options_show_plan(const struct options *options, const struct plan *plan);
 
 void options_print_help(const struct command_syntax *syntax, FILE *stream);
 void options_clear(struct options *options);

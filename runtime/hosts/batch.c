@@ -43,16 +43,23 @@ static bool read_lsf(struct host_reader *reader, const char *value)
 
 bool batch_read(struct host_reader *reader, char *const *environment)
 {
+    /* PBS and Torque, Grid Engine, LoadLeveler, Cobalt and OAR each name a file. */
+    static const char *const files[] = {"PBS_NODEFILE", "PE_HOSTFILE", "LOADL_HOSTFILE",
+                                        "COBALT_NODEFILE", "OAR_NODEFILE"};
+
     if (slurm_in_allocation(environment))
         return slurm_read(reader, environment);
 
-    const char *value = take_source(reader, environment, "PBS_NODEFILE");
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+        const char *path = take_source(reader, environment, files[i]);
 
-    if (value) {
-        reader->source = value;
-        return hostfile_read(reader);
+        if (path) {
+            reader->source = path;
+            return hostfile_read(reader);
+        }
     }
 
-    value = take_source(reader, environment, "LSB_MCPU_HOSTS");
+    const char *value = take_source(reader, environment, "LSB_MCPU_HOSTS");
+
     return !value || read_lsf(reader, value);
 }

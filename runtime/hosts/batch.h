@@ -1,4 +1,5 @@
-/* The hosts that a batch system has allocated: Slurm's, PBS's or LSF's, from their variables. */
+/* The hosts that a batch system has allocated: Slurm's, PBS's, LSF's, Grid Engine's and
+ * others', from their variables. */
 #ifndef RUNTIME_HOSTS_BATCH_H
 #define RUNTIME_HOSTS_BATCH_H
 

@@ -1,99 +1,93 @@
 #include "runtime/hosts/hostfile.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/util/memory.h"
+#include "runtime/util/number.h"
+#include "runtime/util/textfile.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\f\v"
 
-/* Room for the most hosts with the longest names, and an end to a stream that has no lines. */
-#define LINE_BYTES_MAX ((size_t)HOSTS_MAX * (HOST_NAME_LENGTH_MAX + 1))
+struct line {
+    char *text;
+    uint64_t number;
+};
 
-static bool refuse_file(struct host_reader *reader, const char *cause)
+/* The whole file is checked before any range is expanded, so that one past the limits costs
+ * nothing. */
+struct checker {
+    struct host_reader reader;
+    struct line *lines;
+    size_t count;
+};
+
+static char *next_word(char *text)
 {
-    *reader->error =
-        help_report("host-file-unreadable", HELP_ARGS("file", reader->source, "cause", cause));
-    return false;
+    text += strcspn(text, BLANKS);
+    return text + strspn(text, BLANKS);
 }
 
-/* The next byte, with CR and CR LF both as LF. */
-static int next_byte(FILE *stream)
+/* Grid Engine writes "HOST SLOTS QUEUE@HOST PROCESSORS". */
+static void cut_grid_engine_queue(char *line)
 {
-    int byte = getc_unlocked(stream);
+    char *slots = next_word(line);
+    char *queue = next_word(slots);
+    size_t digits = strspn(slots, DIGITS);
 
-    if (byte != '\r')
-        return byte;
-
-    byte = getc_unlocked(stream);
-    if (byte != '\n')
-        (void)ungetc(byte, stream);
-    return '\n';
+    if (digits > 0 && digits == strcspn(slots, BLANKS) &&
+        !memchr(line, ',', (size_t)(queue - line)) && queue[strcspn(queue, BLANKS ",=@")] == '@' &&
+        !*next_word(next_word(queue)))
+        *queue = '\0';
 }
 
-/* The next line, for free(), or NULL with a report. */
-static char *next_line(struct host_reader *reader, FILE *stream)
+static bool check_line(void *context, char *line, uint64_t number)
 {
-    char *line = NULL;
+    struct checker *checker = context;
 
-    for (size_t length = 0;; length++) {
-        int byte = next_byte(stream);
-        const char *cause = NULL;
+    line[strcspn(line, "#")] = '\0';
+    line += strspn(line, BLANKS);
+    if (!*line)
+        return true;
 
-        if (byte == EOF && ferror(stream))
-            cause = strerror(errno);
-        else if (byte == '\0')
-            cause = "It holds NUL bytes, as UTF-16 does. Save it as UTF-8 or ASCII.";
-        else if (length > LINE_BYTES_MAX)
-            cause = "It has a line of more than 64 MiB.";
+    cut_grid_engine_queue(line);
+    checker->lines = memory_grow(checker->lines, checker->count, sizeof *checker->lines);
+    checker->lines[checker->count++] = (struct line){memory_copy(line), number};
+    checker->reader.line = number;
+    return hostline_check(&checker->reader, line);
+}
 
-        if (cause) {
-            refuse_file(reader, cause);
-            free(line);
-            return NULL;
-        }
+static bool read_checked(struct host_reader *reader, struct checker *checker, bool valid,
+                         const char *cause)
+{
+    if (cause)
+        *reader->error =
+            help_report("host-file-unreadable", HELP_ARGS("file", reader->source, "cause", cause));
 
-        line = memory_grow(line, length, 1);
-        if (byte == EOF || byte == '\n') {
-            line[length] = '\0';
-            return line;
-        }
-        line[length] = (char)byte;
+    for (size_t i = 0; i < checker->count; i++) {
+        reader->line = checker->lines[i].number;
+        valid = valid && hostline_read(reader, checker->lines[i].text);
+        free(checker->lines[i].text);
     }
+    free(checker->lines);
+    reader->line = 0;
+    return valid;
 }
 
 bool hostfile_read_stream(struct host_reader *reader, FILE *stream)
 {
-    bool sound = true;
+    struct checker checker = {.reader = *reader};
+    const char *cause;
+    bool valid = textfile_read_stream(stream, check_line, &checker, &cause);
 
-    for (reader->line = 1; sound && !feof(stream); reader->line++) {
-        char *line = next_line(reader, stream);
-
-        if (!line)
-            return false;
-
-        /* Files that were joined with cat have a mark at the start of each part. */
-        size_t mark = strlen(BYTE_ORDER_MARK);
-
-        line[strcspn(line, "#")] = '\0';
-        sound = hostline_read(reader, line + (strncmp(line, BYTE_ORDER_MARK, mark) ? 0 : mark));
-        free(line);
-    }
-
-    reader->line = 0;
-    return sound;
+    return read_checked(reader, &checker, valid, cause);
 }
 
 bool hostfile_read(struct host_reader *reader)
 {
-    FILE *stream = fopen(reader->source, "re");
+    struct checker checker = {.reader = *reader};
+    const char *cause;
+    bool valid = textfile_read(reader->source, check_line, &checker, &cause);
 
-    if (!stream)
-        return refuse_file(reader, strerror(errno));
-
-    bool sound = hostfile_read_stream(reader, stream);
-
-    (void)fclose(stream);
-    return sound;
+    return read_checked(reader, &checker, valid, cause);
 }

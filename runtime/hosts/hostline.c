@@ -11,6 +11,8 @@
 #include "runtime/util/memory.h"
 #include "runtime/util/number.h"
 
+#define BINDING_KEY "binding="
+#define BINDING_LENGTH_MAX 8192
 #define WORD_SHOWN_MAX 80 /* bytes of a faulty word that a report repeats */
 
 struct entry {
@@ -18,6 +20,7 @@ struct entry {
     const char *word; /* the first, as written */
     struct host host; /* its name is the pattern */
     bool is_address;  /* IPv6 */
+    bool expanded;    /* false while the line is only checked */
 };
 
 static char *position(const struct host_reader *reader)
@@ -102,8 +105,18 @@ static const char *set_user(struct host *host, const char *value)
     return NULL;
 }
 
-static const char *set_detail(struct host *host, const char *word)
+static const char *set_binding(struct entry *entry, const char *value)
 {
+    if (entry->host.binding)
+        return "This host's binding was given twice.";
+
+    entry->host.binding = memory_copy(value);
+    return entry->reader->check_binding ? entry->reader->check_binding(value) : NULL;
+}
+
+static const char *set_detail(struct entry *entry, const char *word)
+{
+    struct host *host = &entry->host;
     static const struct {
         const char *key;
         const char *(*set)(struct host *host, const char *value);
@@ -115,6 +128,9 @@ static const char *set_detail(struct host *host, const char *word)
 
     if (!word[strspn(word, DIGITS)])
         return set_slots(host, word);
+    if (strncasecmp(word, BINDING_KEY, strlen(BINDING_KEY)) == 0)
+        return set_binding(entry, word + strlen(BINDING_KEY));
+    entry->reader->saw_open_mpi |= strcasestr(word, "slots=") != NULL;
 
     for (size_t i = 0; i < sizeof details / sizeof *details; i++) {
         size_t length = strlen(details[i].key);
@@ -124,7 +140,7 @@ static const char *set_detail(struct host *host, const char *word)
     }
 
     if (strchr(word, '='))
-        return "A host can have slots=, max_slots=, user= and port=.";
+        return "A host can have slots=, max_slots=, user=, port= and binding=.";
     return "Only slots or KEY=VALUE can follow a name. Put a comma or a new line between hosts.";
 }
 
@@ -181,12 +197,15 @@ static bool merge_host(struct entry *entry, struct host *known)
     const struct host *host = &entry->host;
 
     if ((known->user && host->user && strcmp(known->user, host->user) != 0) ||
-        (known->port && host->port && known->port != host->port))
+        (known->port && host->port && known->port != host->port) ||
+        (known->binding && host->binding && strcmp(known->binding, host->binding) != 0))
         return hostline_refuse(entry->reader, entry->word,
-                               "This host was named before with another user or port.");
+                               "This host was named before with another user, port or binding.");
 
     if (!known->user)
         known->user = memory_copy(host->user);
+    if (!known->binding)
+        known->binding = memory_copy(host->binding);
     if (!known->port)
         known->port = host->port;
 
@@ -199,6 +218,7 @@ static bool merge_host(struct entry *entry, struct host *known)
     }
     known->slots += host->slots;
     known->slots_given = true;
+    known->slots_open = false;
     return true;
 }
 
@@ -221,6 +241,8 @@ static bool add_host(void *context, const char *name)
 
     uint32_t number = hostlist_find(list, name);
 
+    if (entry->reader->keeps_turns)
+        hostlist_add_turn(list, number == HOST_NONE ? list->count : number, entry->host.slots);
     if (number != HOST_NONE)
         return merge_host(entry, &list->hosts[number]);
     if (list->count == HOSTS_MAX)
@@ -255,10 +277,10 @@ static bool add_entry(struct entry *entry)
     if (entry->reader->slots > RANKS_MAX)
         return refuse_size(entry, RANKS_MAX, "slots");
 
-    return ranges_expand(host->name, add_host, entry);
+    return !entry->expanded || ranges_expand(host->name, add_host, entry);
 }
 
-static bool read_entry(struct host_reader *reader, char *text)
+static bool read_entry(struct host_reader *reader, char *text, bool expanded)
 {
     char *rest;
     const char *word = strtok_r(text, " ", &rest);
@@ -266,16 +288,17 @@ static bool read_entry(struct host_reader *reader, char *text)
     if (!word)
         return true;
 
-    struct entry entry = {.reader = reader, .word = word};
+    struct entry entry = {.reader = reader, .word = word, .expanded = expanded};
     char *name = memory_copy(word);
     const char *problem = set_name(&entry, name);
 
     while (!problem && (word = strtok_r(NULL, " ", &rest)))
-        problem = set_detail(&entry.host, word);
+        problem = set_detail(&entry, word);
 
     bool added = problem ? hostline_refuse(reader, word, problem) : add_entry(&entry);
 
     free(entry.host.user);
+    free(entry.host.binding);
     free(name);
     return added;
 }
@@ -297,6 +320,18 @@ static bool is_padding(const char *kept, size_t length, const char *next, bool i
     return last == '=' || *next == '=' || (next[0] == ':' && next[1] != ':');
 }
 
+/* Whether the comma at `next` is one of those in "binding=user:0,1". */
+static bool continues_binding(const char *kept, size_t length, const char *next)
+{
+    static const char start[] = BINDING_KEY "user:";
+    size_t word = length;
+
+    while (word > 0 && length - word < BINDING_LENGTH_MAX && kept[word - 1] != ' ')
+        word--;
+    return isdigit((unsigned char)next[1]) && length - word >= strlen(start) &&
+           strncasecmp(kept + word, start, strlen(start)) == 0;
+}
+
 /* Copies the entry at *line with single spaces between its words, and moves past its comma. */
 static void cut_entry(const char **line, char *entry)
 {
@@ -304,7 +339,7 @@ static void cut_entry(const char **line, char *entry)
     size_t length = 0;
     bool in_brackets = false;
 
-    while (*next && (*next != ',' || in_brackets)) {
+    while (*next && (*next != ',' || in_brackets || continues_binding(entry, length, next))) {
         size_t blanks = strspn(next, " \t\r\n\f\v");
 
         if (blanks == 0) {
@@ -321,16 +356,28 @@ static void cut_entry(const char **line, char *entry)
     *line = *next ? next + 1 : next;
 }
 
-bool hostline_read(struct host_reader *reader, const char *line)
+static bool read_entries(struct host_reader *reader, const char *line, bool expanded)
 {
     char *entry = memory_new(strlen(line) + 1, 1);
-    bool sound = true;
+    bool valid = true;
 
-    while (sound && *line) {
+    while (valid && *line) {
         cut_entry(&line, entry);
-        sound = read_entry(reader, entry);
+        valid = read_entry(reader, entry, expanded);
     }
 
     free(entry);
-    return sound;
+    return valid;
+}
+
+bool hostline_check(struct host_reader *reader, const char *line)
+{
+    return read_entries(reader, line, false);
+}
+
+bool hostline_read(struct host_reader *reader, const char *line)
+{
+    struct host_reader checker = *reader;
+
+    return hostline_check(&checker, line) && read_entries(reader, line, true);
 }

@@ -20,6 +20,7 @@ uint32_t hostlist_append(struct hostlist *list, const struct host *host)
     *copy = *host;
     copy->name = memory_copy(host->name);
     copy->user = memory_copy(host->user);
+    copy->binding = memory_copy(host->binding);
     return list->count++;
 }
 
@@ -39,14 +40,26 @@ uint32_t hostlist_find(struct hostlist *list, const char *name)
     return entry ? entry->number : HOST_NONE;
 }
 
+void hostlist_add_turn(struct hostlist *list, uint32_t host, uint32_t slots)
+{
+    if (list->turn_count == 0 || list->turns[list->turn_count - 1].host != host) {
+        list->turns = memory_grow(list->turns, list->turn_count, sizeof *list->turns);
+        list->turns[list->turn_count++] = (struct host_turn){.host = host};
+    }
+    list->turns[list->turn_count - 1].slots += slots;
+    list->turns[list->turn_count - 1].mentions++;
+}
+
 void hostlist_clear(struct hostlist *list)
 {
     TABLE_CLEAR(list->index, free);
     for (uint32_t i = 0; i < list->count; i++) {
         free(list->hosts[i].name);
         free(list->hosts[i].user);
+        free(list->hosts[i].binding);
     }
     free(list->hosts);
+    free(list->turns);
     *list = (struct hostlist){0};
 }
 

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "runtime/hosts/shape.h"
 #include "runtime/util/span.h"
 
 #define RANKS_MAX 16777216U
@@ -21,13 +22,26 @@ struct host {
     uint32_t slots;     /* ranks that it takes before the next host has its turn */
     uint32_t max_slots; /* ranks that it takes at most, or 0 for no limit */
     bool slots_given;   /* a number was written, as opposed to the bare name */
-    uint32_t placed;    /* ranks so far; kept only in a plan's hosts, while it is made */
+    bool slots_open;    /* neither the user nor a scheduler has said how many it has */
+    bool stands_in;     /* it is this host, in place of a list that nobody gave */
+    char *binding;      /* what its line says in place of --bind-to, or NULL */
+    struct host_shape shape;
+    uint32_t placed; /* ranks so far; kept only in a plan's hosts, while it is made */
+};
+
+/* Mentions of one host in a row. */
+struct host_turn {
+    uint32_t host;
+    uint32_t slots;
+    uint32_t mentions;
 };
 
 /* All zeros is the empty list. */
 struct hostlist {
     struct host *hosts;
     uint32_t count;
+    struct host_turn *turns; /* the order of the mentions, where it is kept */
+    uint32_t turn_count;
     struct host_entry *index; /* private */
 };
 
@@ -36,6 +50,8 @@ uint32_t hostlist_append(struct hostlist *list, const struct host *host);
 
 /* The number of the host with that name, or HOST_NONE. The first call builds an index. */
 uint32_t hostlist_find(struct hostlist *list, const char *name);
+
+void hostlist_add_turn(struct hostlist *list, uint32_t host, uint32_t slots);
 
 void hostlist_clear(struct hostlist *list);
 

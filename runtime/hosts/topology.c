@@ -8,6 +8,10 @@
 #include <hwloc.h>
 
 #include "runtime/util/memory.h"
+#include "runtime/util/number.h"
+
+#define PCI_CLASS_DISPLAY 0x03
+#define PCI_CLASS_ACCELERATOR 0x12
 
 #define HWLOC_LIBRARY "libhwloc.so.15"
 _Static_assert(HWLOC_API_VERSION >> 16 == 2, HWLOC_LIBRARY " is the library of hwloc 2");
@@ -63,20 +67,109 @@ static uint32_t numa_number(hwloc_obj_t object)
 static void list_processors(struct topology *topology, hwloc_topology_t machine,
                             const struct cpus *allowed)
 {
-    for (hwloc_obj_t unit = first_of_type(machine, HWLOC_OBJ_PU); unit; unit = unit->next_cousin) {
-        if (allowed && !CPU_ISSET_S(unit->os_index, sizeof *allowed, allowed->sets))
-            continue;
+    struct processor first_of_package = {0};
 
-        topology->processors = memory_grow(topology->processors, topology->processor_count,
-                                           sizeof *topology->processors);
-        topology->processors[topology->processor_count++] = (struct processor){
+    for (hwloc_obj_t unit = first_of_type(machine, HWLOC_OBJ_PU); unit; unit = unit->next_cousin) {
+        struct processor processor = {
             .cpu = unit->os_index,
             .within[LEVEL_HWTHREAD] = unit->logical_index,
             .within[LEVEL_CORE] = ancestor_number(unit, HWLOC_OBJ_CORE, unit->logical_index),
+            .within[LEVEL_L1] = ancestor_number(unit, HWLOC_OBJ_L1CACHE, OBJECT_NONE),
+            .within[LEVEL_L2] = ancestor_number(unit, HWLOC_OBJ_L2CACHE, OBJECT_NONE),
+            .within[LEVEL_L3] = ancestor_number(unit, HWLOC_OBJ_L3CACHE, OBJECT_NONE),
             .within[LEVEL_NUMA] = numa_number(unit),
             .within[LEVEL_PACKAGE] = ancestor_number(unit, HWLOC_OBJ_PACKAGE, 0),
         };
+
+        if (processor.within[LEVEL_PACKAGE] != first_of_package.within[LEVEL_PACKAGE])
+            first_of_package = processor;
+        processor.core_in_package =
+            processor.within[LEVEL_CORE] - first_of_package.within[LEVEL_CORE];
+        processor.thread_in_package = unit->logical_index - first_of_package.within[LEVEL_HWTHREAD];
+
+        if (allowed && !CPU_ISSET_S(unit->os_index, sizeof *allowed, allowed->sets))
+            continue;
+        topology->processors =
+            memory_grow(topology->processors, topology->processor_count, sizeof processor);
+        topology->processors[topology->processor_count++] = processor;
     }
+}
+
+static struct cpus processors_near(const struct topology *topology, hwloc_obj_t device)
+{
+    struct cpus cpus = {0};
+
+    while (!device->cpuset)
+        device = device->parent;
+    for (uint32_t i = 0; i < topology->processor_count; i++) {
+        if (hwloc.bitmap_isset(device->cpuset, topology->processors[i].cpu))
+            CPU_SET_S(topology->processors[i].cpu, sizeof cpus, cpus.sets);
+    }
+    return cpus;
+}
+
+static bool is_gpu_of(hwloc_obj_t device, enum gpu_vendor vendor)
+{
+    static const struct {
+        unsigned short pci_vendor;
+        const char *name; /* of hwloc's own objects, as in cuda0 */
+    } vendors[] = {[GPU_NVIDIA] = {0x10de, "cuda"},
+                   [GPU_AMD] = {0x1002, "rsmi"},
+                   [GPU_INTEL] = {0x8086, "ze"}};
+
+    if (device->type == HWLOC_OBJ_OS_DEVICE)
+        return device->name && !strchr(device->name, '.') &&
+               strncmp(device->name, vendors[vendor].name, strlen(vendors[vendor].name)) == 0;
+
+    unsigned kind = device->attr->pcidev.class_id >> 8;
+
+    return device->attr->pcidev.vendor_id == vendors[vendor].pci_vendor &&
+           (kind == PCI_CLASS_DISPLAY || (kind == PCI_CLASS_ACCELERATOR && vendor == GPU_AMD));
+}
+
+static uint64_t bus_order(hwloc_obj_t device)
+{
+    if (device->type == HWLOC_OBJ_OS_DEVICE)
+        return strtoul(device->name + strcspn(device->name, DIGITS), NULL, 10);
+
+    const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
+
+    return (uint64_t)pci->domain << 24 | (uint64_t)pci->bus << 16 | (uint64_t)pci->dev << 8 |
+           pci->func;
+}
+
+static int compare_gpus(const void *left, const void *right)
+{
+    uint64_t a = bus_order(*(const hwloc_obj_t *)left);
+    uint64_t b = bus_order(*(const hwloc_obj_t *)right);
+
+    return (a > b) - (a < b);
+}
+
+/* Lists the GPUs of the first vendor that has any among the objects of that type. */
+static void list_gpus(struct topology *topology, hwloc_topology_t machine, hwloc_obj_type_t type)
+{
+    hwloc_obj_t *found = NULL;
+    uint32_t count = 0;
+
+    for (enum gpu_vendor vendor = GPU_NVIDIA; count == 0 && vendor <= GPU_INTEL; vendor++) {
+        for (hwloc_obj_t device = first_of_type(machine, type); device;
+             device = device->next_cousin) {
+            if (is_gpu_of(device, vendor)) {
+                found = memory_grow(found, count, sizeof(hwloc_obj_t));
+                found[count++] = device;
+                topology->gpu_vendor = vendor;
+            }
+        }
+    }
+    if (count == 0)
+        return;
+
+    qsort(found, count, sizeof(hwloc_obj_t), compare_gpus);
+    topology->gpus = memory_new(count, sizeof *topology->gpus);
+    for (; topology->gpu_count < count; topology->gpu_count++)
+        topology->gpus[topology->gpu_count] = processors_near(topology, found[topology->gpu_count]);
+    free(found);
 }
 
 static void list_devices(struct topology *topology, hwloc_topology_t machine)
@@ -87,13 +180,9 @@ static void list_devices(struct topology *topology, hwloc_topology_t machine)
         if (object->attr->osdev.type != HWLOC_OBJ_OSDEV_OPENFABRICS || !object->name)
             continue;
 
-        struct topology_device device = {.name = memory_copy(object->name)};
-        hwloc_obj_t place = object;
-
-        while (!place->cpuset)
-            place = place->parent;
-        for (uint32_t i = 0; i < topology->processor_count; i++)
-            device.near += hwloc.bitmap_isset(place->cpuset, topology->processors[i].cpu) != 0;
+        struct cpus near = processors_near(topology, object);
+        struct topology_device device = {memory_copy(object->name),
+                                         (uint32_t)CPU_COUNT_S(sizeof near, near.sets)};
 
         topology->devices = memory_grow(topology->devices, topology->device_count, sizeof device);
         topology->devices[topology->device_count++] = device;
@@ -123,6 +212,9 @@ static const char *read_machine(struct topology *topology, hwloc_topology_t mach
         return "it shows none of the processors that this process may use";
 
     list_devices(topology, machine);
+    list_gpus(topology, machine, HWLOC_OBJ_PCI_DEVICE);
+    if (topology->gpu_count == 0)
+        list_gpus(topology, machine, HWLOC_OBJ_OS_DEVICE);
     return NULL;
 }
 
@@ -142,11 +234,29 @@ const char *topology_load(struct topology *topology, const struct cpus *allowed,
     return problem;
 }
 
+bool topology_starts(const struct topology *topology, uint32_t position, enum level level)
+{
+    const struct processor *processor = &topology->processors[position];
+
+    return position == 0 || processor->within[level] != processor[-1].within[level];
+}
+
+uint32_t topology_count(const struct topology *topology, enum level level)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < topology->processor_count; i++)
+        count += topology->processors[i].within[level] != OBJECT_NONE &&
+                 topology_starts(topology, i, level);
+    return count;
+}
+
 void topology_clear(struct topology *topology)
 {
     for (uint32_t i = 0; i < topology->device_count; i++)
         free(topology->devices[i].name);
     free(topology->devices);
+    free(topology->gpus);
     free(topology->processors);
     *topology = (struct topology){0};
 }

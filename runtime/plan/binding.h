@@ -1,4 +1,5 @@
-/* Which processors each of a host's ranks may use, inside the set that this process was given. */
+/* Which processors and GPUs each of a host's ranks may use, of those that this process was given.
+ */
 #ifndef RUNTIME_PLAN_BINDING_H
 #define RUNTIME_PLAN_BINDING_H
 
@@ -7,14 +8,7 @@
 
 #include "help/help.h"
 #include "runtime/hosts/topology.h"
-
-struct binding_request {
-    enum level map_by; /* what a host's ranks are dealt to in turn; LEVEL_NONE: as bind_to */
-    enum level bind_to;
-    uint32_t cpus_per_rank; /* cores, or threads with LEVEL_HWTHREAD; 0 if not asked for */
-    bool given;             /* by --bind-to, even as none */
-    bool report;
-};
+#include "runtime/util/strv.h"
 
 /* A job's part of a host that it shares with other jobs. The host's cores are spread evenly over
  * its slots, and the job's ranks are bound to the cores of its own. */
@@ -29,9 +23,9 @@ struct host_share {
 struct binding;
 struct plan;
 
-/* Works out the processors of the ranks on the plan's host number `host`. `share` is NULL if the
- * job has the host to itself. Without a request to bind or to report, it loads nothing and gives a
- * NULL binding, which the calls below accept. */
+/* Works out the processors and GPUs of the ranks on the plan's host number `host`. `share` is NULL
+ * if the job has the host to itself. Without a request for either, or for a report, it loads
+ * nothing and gives a NULL binding, which the calls below accept. */
 bool binding_make(const struct plan *plan, uint32_t host, const struct host_share *share,
                   struct binding **binding, struct help_report **error);
 
@@ -41,6 +35,10 @@ const struct cpus *binding_cpus(const struct binding *binding, uint32_t local_ra
 /* Binds the calling process; 0 or an errno. It makes one system call and nothing else, so it suits
  * the time between fork or vfork and exec. */
 int binding_apply(const struct binding *binding, uint32_t local_rank);
+
+/* Appends the NAME=VALUE that give the rank its GPUs. */
+void binding_add_variables(const struct binding *binding, uint32_t local_rank,
+                           struct strv *variables);
 
 /* The line of --report-bindings with its newline, for free(); NULL if none was asked for. */
 char *binding_report(const struct binding *binding, uint32_t local_rank, uint32_t rank);

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "runtime/plan/plan.h"
 #include "runtime/util/memory.h"
@@ -10,7 +11,7 @@
 struct decoder {
     const char *next;
     size_t left;
-    bool sound;
+    bool valid;
 };
 
 /* ---- Encoding ---- */
@@ -29,7 +30,7 @@ static void put_text(FILE *stream, const char *text)
         fwrite(text, strlen(text) + 1, 1, stream);
 }
 
-static void put_words(FILE *stream, const struct strv *words)
+static void put_strv(FILE *stream, const struct strv *words)
 {
     put_number(stream, words->count);
     for (size_t i = 0; i < words->count; i++)
@@ -56,6 +57,27 @@ static void put_stage(FILE *stream, const struct rank_stage *stage)
     }
 }
 
+static void put_binding(FILE *stream, const struct plan *plan)
+{
+    put_number(stream, plan->binding.map_by);
+    put_number(stream, plan->binding.bind_to);
+    put_number(stream, plan->binding.rank_by);
+    put_number(stream, plan->binding.rank_fill);
+    put_number(stream, plan->binding.ranks_per_object);
+    put_number(stream, plan->binding.cpus_per_rank);
+    put_number(stream, plan->binding.threads);
+    put_number(stream, plan->binding.map_count);
+    put_number(stream, plan->binding.bind_count);
+    put_number(stream, plan->binding.listing);
+    put_number(stream, plan->binding.implied);
+    put_number(stream, plan->binding.report);
+    put_number(stream, plan->binding.gpus_per_rank);
+    put_text(stream, plan->user_list);
+    put_text(stream, plan->cpu_set);
+    put_strv(stream, &plan->host_bindings);
+    put_strv(stream, &plan->rank_cpus);
+}
+
 void *plan_encode(const struct plan *plan, size_t *size)
 {
     char *bytes;
@@ -67,25 +89,22 @@ void *plan_encode(const struct plan *plan, size_t *size)
     for (uint32_t i = 0; i < plan->app_count; i++) {
         const struct app *app = &plan->apps[i];
 
-        put_words(stream, &app->arguments);
+        put_strv(stream, &app->arguments);
         put_text(stream, app->folder);
         put_number(stream, app->folder_given);
         put_text(stream, app->path);
-        put_words(stream, &app->environment);
+        put_strv(stream, &app->environment);
         put_number(stream, app->forward_environment);
         put_number(stream, app->ranks);
         for (; stage < plan->map.stage_count && plan->map.stages[stage].app == i; stage++)
             put_stage(stream, &plan->map.stages[stage]);
     }
 
-    put_words(stream, &plan->forwarded);
-    put_words(stream, &plan->environment);
+    put_strv(stream, &plan->forwarded);
+    put_strv(stream, &plan->environment);
     put_number(stream, plan->universe_size);
     put_number(stream, plan->rank_variables);
-    put_number(stream, plan->binding.map_by);
-    put_number(stream, plan->binding.bind_to);
-    put_number(stream, plan->binding.cpus_per_rank);
-    put_number(stream, plan->binding.report);
+    put_binding(stream, plan);
 
     memory_close(stream);
     return bytes;
@@ -95,8 +114,8 @@ void *plan_encode(const struct plan *plan, size_t *size)
 
 static bool expect(struct decoder *decoder, bool condition)
 {
-    decoder->sound = decoder->sound && condition;
-    return decoder->sound;
+    decoder->valid = decoder->valid && condition;
+    return decoder->valid;
 }
 
 static uint32_t get_number(struct decoder *decoder, uint32_t low, uint32_t high)
@@ -126,7 +145,7 @@ static const char *get_text(struct decoder *decoder, bool required)
     return text;
 }
 
-static void get_words(struct decoder *decoder, struct strv *words, uint32_t fewest)
+static void get_strv(struct decoder *decoder, struct strv *words, uint32_t fewest)
 {
     for (uint32_t count = get_number(decoder, fewest, UINT32_MAX); count > 0; count--) {
         const char *word = get_text(decoder, true);
@@ -141,7 +160,7 @@ static void get_names(struct decoder *decoder, struct hostnames *names)
 {
     uint32_t total = get_number(decoder, 1, HOSTS_MAX);
 
-    while (decoder->sound && names->count < total) {
+    while (decoder->valid && names->count < total) {
         uint32_t hosts = get_number(decoder, 1, total - names->count);
         const char *first = get_text(decoder, true);
 
@@ -153,8 +172,10 @@ static bool runs_overlap(const struct rank_stage *stage)
 {
     for (uint32_t i = 1; i < stage->run_count; i++) {
         const struct rank_run *before = &stage->runs[stage->by_host[i - 1]];
+        const struct rank_run *run = &stage->runs[stage->by_host[i]];
 
-        if (before->first_host + before->hosts > stage->runs[stage->by_host[i]].first_host)
+        if (before->first_host + before->hosts > run->first_host &&
+            (before->hosts > 1 || run->hosts > 1))
             return true;
     }
     return false;
@@ -164,11 +185,11 @@ static void get_stage(struct decoder *decoder, struct plan *plan, uint32_t app, 
 {
     uint32_t hosts = plan->names.count;
     uint32_t ranks = get_number(decoder, 1, ranks_left);
-    uint32_t run_count = get_number(decoder, 1, hosts);
+    uint32_t run_count = get_number(decoder, 1, (uint32_t)MIN(ranks, decoder->left));
     struct rank_run *runs = memory_new(run_count, sizeof *runs);
     uint64_t round = 0;
 
-    for (uint32_t i = 0; decoder->sound && i < run_count; i++) {
+    for (uint32_t i = 0; decoder->valid && i < run_count; i++) {
         runs[i].first_host = get_number(decoder, 0, hosts - 1);
         runs[i].hosts = get_number(decoder, 1, hosts - runs[i].first_host);
         runs[i].each = get_number(decoder, 1, RANKS_MAX);
@@ -176,7 +197,7 @@ static void get_stage(struct decoder *decoder, struct plan *plan, uint32_t app, 
         expect(decoder, round <= ranks);
     }
 
-    if (decoder->sound) {
+    if (decoder->valid) {
         rankmap_add(&plan->map, app, ranks, runs, run_count);
         expect(decoder, !runs_overlap(&plan->map.stages[plan->map.stage_count - 1]));
     }
@@ -191,16 +212,37 @@ static void get_app(struct decoder *decoder, struct plan *plan)
     struct app *app = &plan->apps[number];
 
     *app = (struct app){.first_rank = plan->map.size};
-    get_words(decoder, &app->arguments, 1);
+    get_strv(decoder, &app->arguments, 1);
     app->folder = memory_copy(get_text(decoder, true));
     app->folder_given = get_number(decoder, 0, 1);
     app->path = memory_copy(get_text(decoder, false));
-    get_words(decoder, &app->environment, 0);
+    get_strv(decoder, &app->environment, 0);
     app->forward_environment = get_number(decoder, 0, 1);
     app->ranks = get_number(decoder, 1, RANKS_MAX - plan->map.size);
 
-    while (decoder->sound && plan->map.size < app->first_rank + app->ranks)
+    while (decoder->valid && plan->map.size < app->first_rank + app->ranks)
         get_stage(decoder, plan, number, app->first_rank + app->ranks - plan->map.size);
+}
+
+static void get_binding(struct decoder *decoder, struct plan *plan)
+{
+    plan->binding.map_by = get_number(decoder, 0, LEVEL_PACKAGE);
+    plan->binding.bind_to = get_number(decoder, 0, LEVEL_PACKAGE);
+    plan->binding.rank_by = get_number(decoder, 0, LEVEL_PACKAGE);
+    plan->binding.rank_fill = get_number(decoder, 0, 1);
+    plan->binding.ranks_per_object = get_number(decoder, 0, RANKS_MAX);
+    plan->binding.cpus_per_rank = get_number(decoder, 0, RANKS_MAX);
+    plan->binding.threads = get_number(decoder, 0, 1);
+    plan->binding.map_count = get_number(decoder, 0, CPUS_MAX);
+    plan->binding.bind_count = get_number(decoder, 0, CPUS_MAX);
+    plan->binding.listing = get_number(decoder, 0, LISTING_ORDERED);
+    plan->binding.implied = get_number(decoder, 0, 1);
+    plan->binding.report = get_number(decoder, 0, 1);
+    plan->binding.gpus_per_rank = get_number(decoder, 0, RANKS_MAX);
+    plan->user_list = memory_copy(get_text(decoder, false));
+    plan->cpu_set = memory_copy(get_text(decoder, false));
+    get_strv(decoder, &plan->host_bindings, 0);
+    get_strv(decoder, &plan->rank_cpus, 0);
 }
 
 struct plan *plan_decode(const void *bytes, size_t size)
@@ -209,17 +251,14 @@ struct plan *plan_decode(const void *bytes, size_t size)
     struct plan *plan = memory_new(1, sizeof *plan);
 
     get_names(&decoder, &plan->names);
-    for (uint32_t apps = get_number(&decoder, 1, RANKS_MAX); decoder.sound && apps > 0; apps--)
+    for (uint32_t apps = get_number(&decoder, 1, RANKS_MAX); decoder.valid && apps > 0; apps--)
         get_app(&decoder, plan);
 
-    get_words(&decoder, &plan->forwarded, 0);
-    get_words(&decoder, &plan->environment, 0);
+    get_strv(&decoder, &plan->forwarded, 0);
+    get_strv(&decoder, &plan->environment, 0);
     plan->universe_size = get_number(&decoder, 0, RANKS_MAX);
     plan->rank_variables = get_number(&decoder, 0, 1);
-    plan->binding.map_by = get_number(&decoder, LEVEL_NONE, LEVEL_PACKAGE);
-    plan->binding.bind_to = get_number(&decoder, LEVEL_NONE, LEVEL_PACKAGE);
-    plan->binding.cpus_per_rank = get_number(&decoder, 0, UINT32_MAX);
-    plan->binding.report = get_number(&decoder, 0, 1);
+    get_binding(&decoder, plan);
 
     if (expect(&decoder, decoder.left == 0))
         return plan;

@@ -32,17 +32,34 @@ static void write_app_line(FILE *stream, const struct app *app, uint32_t number)
     fputc('\n', stream);
 }
 
-static void write_table(FILE *stream, const struct plan *plan)
+static size_t name_width(const struct hostlist *hosts)
 {
     size_t width = strlen("HOST");
 
+    for (uint32_t i = 0; i < hosts->count; i++) {
+        if (strlen(hosts->hosts[i].name) > width)
+            width = strlen(hosts->hosts[i].name);
+    }
+    return width;
+}
+
+bool describe_hosts(FILE *stream, const struct hostlist *hosts)
+{
+    int width = (int)name_width(hosts);
+
+    fprintf(stream, "%-*s  SLOTS  MAX_SLOTS\n", width, "HOST");
+    for (const struct host *host = hosts->hosts; host < hosts->hosts + hosts->count; host++)
+        fprintf(stream, "%-*s  %5" PRIu32 "  %9s\n", width, host->name, host->slots,
+                host->max_slots ? HELP_NUMBER(host->max_slots) : "-");
+    return fflush(stream) == 0 && !ferror(stream);
+}
+
+static void write_table(FILE *stream, const struct plan *plan)
+{
+    size_t width = name_width(&plan->hosts);
+
     for (uint32_t i = 0; i < plan->app_count; i++)
         write_app_line(stream, &plan->apps[i], i);
-
-    for (uint32_t i = 0; i < plan->hosts.count; i++) {
-        if (strlen(plan->hosts.hosts[i].name) > width)
-            width = strlen(plan->hosts.hosts[i].name);
-    }
 
     fprintf(stream, "%-*s  COUNT  RANKS\n", (int)width, "HOST");
     for (uint32_t i = 0; i < plan->hosts.count && !ferror(stream); i++) {

@@ -117,13 +117,15 @@ static bool has_slurm_gpus(char *const *environment)
            environment_get(environment, "SLURM_STEP_GPUS");
 }
 
-void environment_forward(struct strv *forwarded, char *const *environment)
+void environment_forward(struct strv *forwarded, char *const *environment,
+                         const struct strv *withheld)
 {
     bool own_gpus = has_slurm_gpus(environment);
 
     for (; environment && *environment; environment++) {
         if (!is_of_enclosing_job(*environment) && !matches_any(*environment, of_host) &&
-            !(own_gpus && matches_any(*environment, of_gpus)))
+            !(own_gpus && matches_any(*environment, of_gpus)) &&
+            !(withheld->items && matches_any(*environment, (const char *const *)withheld->items)))
             strv_add(forwarded, *environment);
     }
 }
@@ -185,6 +187,8 @@ static void set_rank_variables(struct builder *builder, const struct plan *plan,
         {"OOB_SIZE", plan->map.size, true},
         {"OOB_LOCAL_RANK", local_rank, true},
         {"OOB_LOCAL_SIZE", local_size, true},
+        {"OOB_HOST_INDEX", host, true},
+        {"OOB_HOST_COUNT", plan->names.count, true},
         {"OOB_APPNUM", rankmap_app(&plan->map, rank), true},
         {"MPI_LOCALRANKID", local_rank, true},
         {"MPI_LOCALNRANKS", local_size, true},

@@ -7,8 +7,10 @@
 #include "runtime/plan/plan.h"
 #include "runtime/util/strv.h"
 
-/* Appends the variables that do not belong to this host or to an enclosing job. */
-void environment_forward(struct strv *forwarded, char *const *environment);
+/* Appends the variables that do not belong to this host or to an enclosing job, and match no
+ * NAME or PREFIX* of `withheld`. */
+void environment_forward(struct strv *forwarded, char *const *environment,
+                         const struct strv *withheld);
 
 /* Appends each NAME=VALUE as it is, and for each NAME or PREFIX* what `environment` has of it. */
 void environment_resolve(struct strv *resolved, const struct strv *asked, char *const *environment);

@@ -1,20 +1,32 @@
 #include "runtime/plan/hostsource.h"
 
+#include <stdlib.h>
 #include <sys/utsname.h>
 
 #include "runtime/hosts/batch.h"
 #include "runtime/hosts/hostfile.h"
+#include "runtime/hosts/local.h"
 #include "runtime/hosts/slurm.h"
 #include "runtime/util/memory.h"
 
+static const char *check_binding(const char *text)
+{
+    const char *user_list;
+
+    return policy_read_binding(&(struct binding_policy){0}, text, &user_list);
+}
+
 /* A bare name in a file picks a node of the allocation, with the slots that it has there. */
-static void keep_allocated_slots(struct hostlist *list, struct hostlist *allocation)
+static void settle_bare_names(struct hostlist *list, struct hostlist *allocation)
 {
     for (uint32_t i = 0; i < list->count; i++) {
         struct host *host = &list->hosts[i];
-        uint32_t number = hostlist_find(allocation, host->name);
+        uint32_t number = allocation ? hostlist_find(allocation, host->name) : HOST_NONE;
 
-        if (number != HOST_NONE && !host->slots_given && !host->max_slots)
+        if (host->slots_given || host->max_slots)
+            continue;
+        host->slots_open = number == HOST_NONE;
+        if (number != HOST_NONE)
             host->slots = allocation->hosts[number].slots;
     }
 }
@@ -26,19 +38,22 @@ static bool read_files(struct host_reader *reader, const struct strv *files)
         if (!hostfile_read(reader))
             return false;
     }
-    if (reader->aliases->known)
-        keep_allocated_slots(reader->list, reader->aliases->known);
+    settle_bare_names(reader->list, reader->aliases->known);
     return true;
 }
 
-static bool read_lists(struct host_reader *reader, const struct strv *lists)
+static bool read_lists(struct host_reader *reader, const char *option, const struct strv *lists)
 {
-    reader->source = "--host";
-    for (size_t i = 0; i < lists->count; i++) {
-        if (!hostline_read(reader, lists->items[i]))
-            return false;
-    }
-    return true;
+    reader->source = option;
+
+    struct host_reader checker = *reader;
+    bool valid = true;
+
+    for (size_t i = 0; valid && i < lists->count; i++)
+        valid = hostline_check(&checker, lists->items[i]);
+    for (size_t i = 0; valid && i < lists->count; i++)
+        valid = hostline_read(reader, lists->items[i]);
+    return valid;
 }
 
 /* Completes the reader's hosts with what the files say of them. */
@@ -58,28 +73,57 @@ static bool look_up(struct host_reader *reader, struct hostlist *known, const ch
         host->max_slots = host->max_slots ? host->max_slots : details->max_slots;
         host->port = host->port ? host->port : details->port;
         host->user = host->user ? host->user : memory_copy(details->user);
+        host->binding = host->binding ? host->binding : memory_copy(details->binding);
     }
     return true;
 }
 
 /* `known` keeps the files' hosts. They are read only if it is empty. */
-static bool read_with_files(struct host_reader *reader, const struct strv *lists,
-                            const struct strv *files, struct hostlist *known)
+static bool read_with_files(struct hostsource *source, struct host_reader *reader,
+                            const struct strv *lists, const struct strv *files,
+                            struct hostlist *known)
 {
-    if (known->count == 0 && !read_files(&(struct host_reader){.list = known,
-                                                               .error = reader->error,
-                                                               .aliases = reader->aliases},
-                                         files))
+    struct host_reader of_files = *reader;
+
+    of_files.list = known;
+    of_files.keeps_turns |= source->request->all.in_turns;
+    if (known->count == 0 && !read_files(&of_files, files))
         return false;
+    if (of_files.saw_open_mpi && !source->request->sequential)
+        known->turn_count = 0;
     if (lists->count > 0)
-        return read_lists(reader, lists) && look_up(reader, known,
-                                                    "Beside a host file, --host picks among the "
-                                                    "file's hosts, and this is not one of them.");
+        return read_lists(reader, "--host", lists) &&
+               look_up(reader, known,
+                       "Beside a host file, --host picks among the file's hosts, and this is not "
+                       "one of them.");
 
     reader->source = files->items[files->count - 1];
     for (uint32_t i = 0; i < known->count; i++)
         hostlist_append(reader->list, &known->hosts[i]);
+    reader->list->turns = known->turns;
+    reader->list->turn_count = known->turn_count;
+    known->turns = NULL;
+    known->turn_count = 0;
     return true;
+}
+
+/* Installations ship a default file that is all comments, so one without hosts is passed over. */
+static bool read_default(struct hostsource *source, struct host_reader *reader)
+{
+    const struct plan_request *request = source->request;
+    const struct strv files = {(char *[]){(char *)request->default_host_file, NULL}, 1};
+
+    if (request->default_host_file) {
+        reader->keeps_turns |= request->default_in_turns;
+        if (!read_with_files(source, reader, &(struct strv){0}, &files, &source->in_shared_files))
+            return false;
+        if (reader->list->count > 0)
+            return true;
+    }
+
+    reader->source = NULL;
+    reader->keeps_turns = request->sequential;
+    return batch_read(reader, source->environment);
 }
 
 bool hostsource_names_hosts(const struct app_request *app)
@@ -95,14 +139,14 @@ static bool read_any(struct hostsource *source, struct host_reader *reader,
 
     if (app->host_files.count > 0) {
         struct hostlist known = {0};
-        bool sound = read_with_files(reader, lists, &app->host_files, &known);
+        bool valid = read_with_files(source, reader, lists, &app->host_files, &known);
 
         hostlist_clear(&known);
-        return sound;
+        return valid;
     }
     if (all->host_files.count > 0)
-        return read_with_files(reader, lists, &all->host_files, &source->in_shared_files);
-    return lists->count > 0 ? read_lists(reader, lists) : batch_read(reader, source->environment);
+        return read_with_files(source, reader, lists, &all->host_files, &source->in_shared_files);
+    return lists->count > 0 ? read_lists(reader, "--host", lists) : read_default(source, reader);
 }
 
 static bool read_in_instance(struct hostsource *source, struct host_reader *reader,
@@ -143,7 +187,7 @@ static void add_this_host(struct hostlist *list, struct host_aliases *aliases)
 {
     struct utsname system;
     bool named = uname(&system) == 0 && host_word_is_safe(system.nodename);
-    struct host host = {.slots = 1};
+    struct host host = {.slots = 1, .slots_open = true, .stands_in = true};
 
     host.name = (char *)host_aliases_resolve(aliases, named ? system.nodename : "localhost", &host);
     hostlist_append(list, &host);
@@ -158,52 +202,81 @@ static bool has_slot(const struct hostlist *list)
     return false;
 }
 
-static void limit_to_slots(struct hostlist *list)
+static bool exclude(struct hostsource *source, struct host_reader *reader)
 {
-    for (uint32_t i = 0; i < list->count; i++) {
-        struct host *host = &list->hosts[i];
+    const struct plan_request *request = source->request;
+    struct host_reader of_excluded = {
+        .list = &source->excluded, .error = reader->error, .aliases = reader->aliases};
 
-        if (host->max_slots == 0 || host->slots < host->max_slots)
-            host->max_slots = host->slots;
+    if (source->excluded.count == 0 && !read_lists(&of_excluded, "--exclude", &request->excluded))
+        return false;
+
+    for (uint32_t i = 0; i < reader->list->count; i++) {
+        struct host *host = &reader->list->hosts[i];
+
+        if ((source->excluded.count > 0 &&
+             hostlist_find(&source->excluded, host->name) != HOST_NONE) ||
+            (request->no_local &&
+             (host->stands_in || !host_needs_login(host->name, host->user, host->port))))
+            host->slots = 0;
     }
+    if (has_slot(reader->list))
+        return true;
+
+    *reader->error = help_report("hosts-all-excluded", NULL);
+    return false;
 }
 
-const struct hostlist *hostsource_read(struct hostsource *source, const struct app_request *app,
-                                       struct help_report **error)
+static struct hostlist *list_for(struct hostsource *source, const struct app_request *app)
 {
-    struct hostlist *list = hostsource_names_hosts(app) ? &source->own : &source->shared;
-    struct host_reader reader = {.list = list, .error = error, .aliases = &source->aliases};
+    if (!hostsource_names_hosts(app))
+        return &source->shared;
 
-    hostlist_clear(&source->own);
+    source->own = memory_grow(source->own, source->own_count, sizeof(struct hostlist *));
+    return source->own[source->own_count++] = memory_new(1, sizeof(struct hostlist));
+}
+
+struct hostlist *hostsource_read(struct hostsource *source, const struct app_request *app,
+                                 struct help_report **error)
+{
+    const struct plan_request *request = source->request;
+    const struct app_request *naming = hostsource_names_hosts(app) ? app : &request->all;
+    struct hostlist *list = list_for(source, app);
+    struct host_reader reader = {.list = list,
+                                 .error = error,
+                                 .aliases = &source->aliases,
+                                 .keeps_turns = naming->in_turns || request->sequential,
+                                 .check_binding = check_binding};
+    bool has_names =
+        hostsource_names_hosts(naming) || request->default_host_file || request->excluded.count > 0;
+
     if (list->count > 0)
         return list;
-    if ((hostsource_names_hosts(app) || hostsource_names_hosts(&source->request->all)) &&
-        !learn_names(source, error))
-        return NULL;
-    if (!(source->request->instance ? read_in_instance : read_any)(source, &reader, app))
+    if ((has_names && !learn_names(source, error)) ||
+        !(request->instance ? read_in_instance : read_any)(source, &reader, app))
         return NULL;
 
-    /* Nobody chose this host's one slot, so it is never a limit. */
-    if (!reader.source) {
+    if (!reader.source)
         add_this_host(list, &source->aliases);
-        source->is_unlisted = true;
-        return list;
-    }
-
     if (!has_slot(list)) {
         *error = help_report("host-list-empty", HELP_ARGS("where", reader.source));
         return NULL;
     }
-    if (source->request->oversubscribe == OVERSUBSCRIBE_REFUSED)
-        limit_to_slots(list);
-    return list;
+    if (!request->sequential && (list->turn_count == list->count || reader.saw_open_mpi))
+        list->turn_count = 0;
+    return exclude(source, &reader) ? list : NULL;
 }
 
 void hostsource_clear(struct hostsource *source)
 {
+    for (uint32_t i = 0; i < source->own_count; i++) {
+        hostlist_clear(source->own[i]);
+        free(source->own[i]);
+    }
+    free(source->own);
     hostlist_clear(&source->in_shared_files);
     hostlist_clear(&source->shared);
+    hostlist_clear(&source->excluded);
     hostlist_clear(&source->allocation);
     host_aliases_clear(&source->aliases);
-    hostlist_clear(&source->own);
 }

@@ -1,4 +1,5 @@
-/* Where a program's hosts come from: -H and -f, else the batch system, else this host alone. */
+/* Where a program's hosts come from: -H and -f, else the instance, a default host file or the batch
+ * system, else this host alone. */
 #ifndef RUNTIME_PLAN_HOSTSOURCE_H
 #define RUNTIME_PLAN_HOSTSOURCE_H
 
@@ -11,20 +12,22 @@
 struct hostsource {
     const struct plan_request *request;
     char *const *environment;
-    bool is_unlisted; /* set when nothing named hosts, so that this host stood in */
 
     /* Private. What all programs share is read once, as it may come from a pipe. */
     struct hostlist in_shared_files;
     struct hostlist shared;
-    struct hostlist own;
+    struct hostlist **own;
+    uint32_t own_count;
+    struct hostlist excluded;
     struct hostlist allocation; /* Slurm's, once the user has named hosts too */
     struct host_aliases aliases;
 };
 
-/* One program's hosts, with at least one slot. Given both, -H picks among the hosts of -f. The list
- * lives until the next call. NULL with a report. */
-const struct hostlist *hostsource_read(struct hostsource *source, const struct app_request *app,
-                                       struct help_report **error);
+/* One program's hosts, with at least one slot. Given both, -H picks among the hosts of -f. A host
+ * that is excluded has no slots. The list has turns only if they are to be followed, and lives
+ * until hostsource_clear(). NULL with a report. */
+struct hostlist *hostsource_read(struct hostsource *source, const struct app_request *app,
+                                 struct help_report **error);
 
 bool hostsource_names_hosts(const struct app_request *app);
 

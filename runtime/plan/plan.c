@@ -8,6 +8,8 @@
 #include "runtime/plan/environment.h"
 #include "runtime/plan/hostsource.h"
 #include "runtime/plan/placement.h"
+#include "runtime/plan/rankfile.h"
+#include "runtime/plan/survey.h"
 #include "runtime/util/memory.h"
 
 struct planner {
@@ -16,7 +18,8 @@ struct planner {
     char *const *environment;
     struct help_report **error;
     struct hostsource hosts;
-    const struct hostlist *pooled; /* the shared list, once it is in the pool */
+    struct hostlist **lists;   /* by program */
+    struct hostlist rank_file; /* its hosts, with a turn for each run of ranks */
 };
 
 static char *absolute_folder(const char *folder, struct help_report **error)
@@ -57,10 +60,12 @@ static bool describe_app(struct planner *planner, uint32_t number)
 
     app->forward_environment = (own->forwarding ? own : all)->forwarding != FORWARD_LISTED;
     app->path = memory_copy(own->path);
-    app->folder_given = own->folder != NULL;
-    app->folder = absolute_folder(own->folder, planner->error);
+    app->folder_given = own->folder || all->folder;
+    app->folder = absolute_folder(own->folder ? own->folder : all->folder, planner->error);
     return app->folder != NULL;
 }
+
+/* ---- Hosts ---- */
 
 static void add_missing(struct hostlist *list, const struct hostlist *hosts)
 {
@@ -83,14 +88,13 @@ static uint32_t count_processors(void)
     return (uint32_t)CPU_COUNT_S(sizeof own, own.sets);
 }
 
-static uint32_t count_universe(const struct planner *planner)
+static uint32_t count_universe(const struct plan *plan)
 {
-    const struct plan *plan = planner->plan;
     uint64_t slots = 0;
 
     for (uint32_t i = 0; i < plan->pool.count; i++)
         slots += plan->pool.hosts[i].slots;
-    if (planner->hosts.is_unlisted)
+    if (plan->pool.hosts[0].stands_in)
         slots += count_processors() - 1;
     if (slots > RANKS_MAX)
         return RANKS_MAX;
@@ -105,32 +109,110 @@ bool plan_read_hosts(const struct plan_request *request, char *const *environmen
 
     if (read)
         add_missing(hosts, read);
-    if (read && source.is_unlisted)
+    if (read && read->hosts[0].stands_in)
         hosts->hosts[0].slots = count_processors();
     hostsource_clear(&source);
     return read != NULL;
 }
 
-static bool place_app(struct planner *planner, uint32_t number)
+/* With a rank file, the other lists only say which hosts there are. */
+static bool read_rank_file(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    struct hostlist *listed = plan->app_count == 1 ? planner->lists[0] : &plan->pool;
+    bool unlisted = listed->hosts[0].stands_in;
+
+    if (!rankfile_read(planner->request->rank_file, unlisted ? NULL : listed,
+                       &planner->hosts.aliases, &planner->rank_file, &plan->rank_cpus,
+                       planner->error))
+        return false;
+
+    if (unlisted)
+        hostlist_clear(&plan->pool);
+    add_missing(&plan->pool, &planner->rank_file);
+    for (uint32_t i = 0; i < plan->app_count; i++)
+        planner->lists[i] = &planner->rank_file;
+    return true;
+}
+
+static bool read_lists(struct planner *planner)
+{
+    const struct plan_request *request = planner->request;
+    bool shared_is_pooled = false;
+
+    for (uint32_t i = 0; i < request->app_count; i++) {
+        bool is_shared = !hostsource_names_hosts(&request->apps[i]);
+
+        planner->lists[i] = hostsource_read(&planner->hosts, &request->apps[i], planner->error);
+        if (!planner->lists[i])
+            return false;
+        if (!is_shared || !shared_is_pooled)
+            add_missing(&planner->plan->pool, planner->lists[i]);
+        shared_is_pooled |= is_shared;
+    }
+    return !request->rank_file || read_rank_file(planner);
+}
+
+/* ---- Ranks ---- */
+
+static struct placement placement_of(const struct planner *planner, uint32_t number)
 {
     const struct plan_request *request = planner->request;
     const struct app_request *own = &request->apps[number];
+    const struct app_request *counting = own->ranks_per_host ? own : &request->all;
+    bool by_slot = request->map_spread == SPREAD_BY_SLOT && !request->binding.ranks_per_object;
     struct placement placement = {
         .app = number,
         .ranks = own->ranks,
-        .ranks_per_host = own->ranks_per_host ? own->ranks_per_host : request->all.ranks_per_host,
-        .by_node = request->by_node,
+        .ranks_per_host = counting->ranks_per_host,
+        .in_turns = request->sequential || request->rank_file ||
+                    (by_slot && (!counting->ranks_per_host || counting->per_turn)),
     };
-    const struct hostlist *hosts = hostsource_read(&planner->hosts, own, planner->error);
+    uint32_t placed = planner->plan->map.size;
+    uint32_t listed = (uint32_t)planner->plan->rank_cpus.count;
 
-    if (hosts && (hosts != planner->pooled || hostsource_names_hosts(own)))
-        add_missing(&planner->plan->pool, hosts);
-    if (!hostsource_names_hosts(own))
-        planner->pooled = hosts;
-    if (placement.ranks_per_host || placement.by_node || hostsource_names_hosts(own))
-        planner->plan->movable = false;
+    if (!own->ranks && placed < listed)
+        placement.ranks = listed - placed;
+    return placement;
+}
 
-    return hosts && placement_add(planner->plan, hosts, &placement, planner->error);
+static bool place_apps(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    const struct plan_request *request = planner->request;
+    struct placer placer = {.plan = plan, .request = request};
+    bool valid = true;
+
+    plan->movable = !request->map_spread && !request->rank_spread && !request->sequential &&
+                    !request->rank_file && !request->binding.ranks_per_object;
+    for (uint32_t i = 0; valid && i < plan->app_count; i++) {
+        struct placement placement = placement_of(planner, i);
+
+        if (placement.ranks_per_host || planner->lists[i]->turn_count > 0 ||
+            hostsource_names_hosts(&request->apps[i]))
+            plan->movable = false;
+        valid = placer_add(&placer, planner->lists[i], &placement, planner->error);
+    }
+    placer_clear(&placer);
+    return valid;
+}
+
+static void describe_binding(struct plan *plan, const struct plan_request *request)
+{
+    bool hosts_have_own = false;
+
+    plan->binding = request->binding;
+    plan->user_list = memory_copy(request->user_list);
+    plan->cpu_set = memory_copy(request->cpu_set);
+
+    for (uint32_t i = 0; i < plan->pool.count; i++)
+        hosts_have_own |= plan->pool.hosts[i].binding != NULL;
+    for (uint32_t i = 0; hosts_have_own && i < plan->hosts.count; i++) {
+        const char *own = plan->hosts.hosts[i].binding;
+
+        strv_add(&plan->host_bindings, own ? own : "");
+    }
+    plan->movable &= !hosts_have_own;
 }
 
 static bool any_app_forwards(const struct plan *plan)
@@ -153,18 +235,20 @@ struct plan *plan_make(const struct plan_request *request, char *const *environm
         .error = error,
         .hosts = {.request = request, .environment = environment},
     };
-    bool sound = true;
+    bool valid = true;
 
-    plan->movable = true;
-    plan->slots_per_rank = 1;
-    plan->oversubscribe = request->oversubscribe == OVERSUBSCRIBE_ASKED;
     plan->app_count = request->app_count;
     plan->apps = memory_new(plan->app_count, sizeof *plan->apps);
-    for (uint32_t i = 0; sound && i < plan->app_count; i++)
-        sound = describe_app(&planner, i) && place_app(&planner, i);
-    hostsource_clear(&planner.hosts);
+    planner.lists = memory_new(plan->app_count, sizeof(struct hostlist *));
+    for (uint32_t i = 0; valid && i < plan->app_count; i++)
+        valid = describe_app(&planner, i);
+    valid = valid && read_lists(&planner) &&
+            survey_hosts(plan, request, planner.lists, environment, error) && place_apps(&planner);
 
-    if (!sound) {
+    hostsource_clear(&planner.hosts);
+    hostlist_clear(&planner.rank_file);
+    free(planner.lists);
+    if (!valid) {
         plan_free(plan);
         return NULL;
     }
@@ -172,12 +256,14 @@ struct plan *plan_make(const struct plan_request *request, char *const *environm
     for (uint32_t i = 0; i < plan->hosts.count; i++)
         hostnames_add(&plan->names, plan->hosts.hosts[i].name, 1);
     if (any_app_forwards(plan))
-        environment_forward(&plan->forwarded, environment);
+        environment_forward(&plan->forwarded, environment, &request->withheld);
     environment_resolve(&plan->environment, &request->all.listed, environment);
     environment_resolve(&plan->environment, &request->all.environment, environment);
+    describe_binding(plan, request);
     plan->rank_variables = request->rank_variables;
-    plan->binding = request->binding;
-    plan->universe_size = count_universe(&planner);
+    plan->universe_size = count_universe(plan);
+    plan->slots_per_rank = survey_slots_per_rank(plan, request);
+    plan->oversubscribe = request->oversubscribe == OVERSUBSCRIBE_ASKED;
     return plan;
 }
 
@@ -196,6 +282,10 @@ void plan_free(struct plan *plan)
 
     strv_clear(&plan->forwarded);
     strv_clear(&plan->environment);
+    free(plan->user_list);
+    free(plan->cpu_set);
+    strv_clear(&plan->host_bindings);
+    strv_clear(&plan->rank_cpus);
     rankmap_clear(&plan->map);
     hostlist_clear(&plan->hosts);
     hostlist_clear(&plan->pool);

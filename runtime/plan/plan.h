@@ -36,14 +36,19 @@ struct plan {
     struct strv forwarded;   /* oobrun's environment, less what belongs to its host */
     struct strv environment; /* NAME=VALUE from the command line, for every program */
     bool rank_variables;     /* also set RANK, WORLD_SIZE and their like */
-    struct binding_request binding;
-    uint32_t universe_size; /* the slots of `pool`, and at least the ranks */
+    struct binding_policy binding;
+    char *user_list;           /* of LISTING_USER, or NULL */
+    char *cpu_set;             /* the ranks stay inside these cores or threads; or NULL */
+    struct strv host_bindings; /* none, or for each host what stands for --bind-to there, or "" */
+    struct strv rank_cpus;     /* none, or for each rank its processors in a rank file */
+    uint32_t universe_size;    /* the slots of `pool`, and at least the ranks */
 
     /* For the manager. Like `hosts`, these are not encoded. */
     struct hostlist pool;    /* all that the job may use, with or without ranks */
-    uint32_t slots_per_rank; /* 1, unless a rank has several slots' cores or GPUs */
+    uint32_t slots_per_rank; /* 1, unless a rank has several slots' cores */
     bool movable;            /* the plain deal by slot, which may be made again on any free slots */
     bool oversubscribe;      /* more ranks than slots were asked for in so many words */
+    bool shapes_assumed;     /* the placement counts on other hosts being like this one */
 };
 
 /* Reads the host lists, from the request or else a batch system's variables in `environment`, and

@@ -21,7 +21,7 @@ struct rank_stage {
     uint32_t ranks;
     uint32_t round; /* ranks in a whole round */
     uint32_t run_count;
-    struct rank_run *runs; /* no host appears twice */
+    struct rank_run *runs; /* two that share a host have just that one */
     uint32_t *offsets;     /* where in a round each run starts */
     uint32_t *by_host;     /* the runs' numbers in order of first_host */
 };
@@ -31,12 +31,19 @@ struct rankmap {
     uint32_t size; /* ranks in all */
     uint32_t stage_count;
     struct rank_stage *stages;
+
+    /* Private. A map of many stages lists each host's, so that no answer visits them all. */
+    struct host_stages *index;
+    uint32_t indexed_hosts;
 };
 
 /* Appends a stage of `ranks` ranks. The runs are copied; a round holds 1 to 2^32 - 1 ranks. */
 void rankmap_add(struct rankmap *map, uint32_t app, uint32_t ranks, const struct rank_run *runs,
                  uint32_t run_count);
 void rankmap_clear(struct rankmap *map);
+
+/* Makes as few runs as it can of runs of one host each, in place, and returns how many. */
+uint32_t rankmap_join_runs(struct rank_run *runs, uint32_t count);
 
 /* These take a rank below map->size. */
 uint32_t rankmap_host(const struct rankmap *map, uint32_t rank);

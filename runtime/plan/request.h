@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "help/help.h"
 #include "runtime/hosts/hostlist.h"
-#include "runtime/plan/binding.h"
+#include "runtime/plan/policy.h"
 #include "runtime/util/strv.h"
 
 /* Of oobrun's environment. */
@@ -21,8 +22,10 @@ struct app_request {
     struct strv arguments;
     uint32_t ranks;
     uint32_t ranks_per_host;
+    bool per_turn; /* as in Hydra, a host that is named again gets ranks_per_host again */
     struct strv host_lists;
     struct strv host_files;
+    bool in_turns; /* as in Hydra, a host that is named again has another turn */
     const char *folder;
     const char *path;
     struct strv environment; /* NAME=VALUE; or NAME or PREFIX*, to pass on oobrun's own */
@@ -36,18 +39,48 @@ enum oversubscription {
     OVERSUBSCRIBE_REFUSED /* a host's slots are also its limit */
 };
 
+/* How many ranks a host gets before the next host has its turn. */
+enum spread {
+    SPREAD_BY_SLOT,
+    SPREAD_BY_NODE,  /* one */
+    SPREAD_BY_OBJECT /* one for each of its objects of a level */
+};
+
+/* Fills in the shape of each host, by asking it. False with a report. */
+typedef bool host_surveyor(void *context, struct hostlist *hosts, bool with_gpus,
+                           struct help_report **error);
+
 struct plan_request {
     /* The hosts of the instance that the job is for, or NULL. They are the default list, and -H
      * and -f pick among them. */
     struct hostlist *instance;
 
+    /* Called at most once, and only if the placement counts processors. If it is NULL, every host
+     * is taken to be like this one. */
+    host_surveyor *survey;
+    void *survey_context;
+
     struct app_request all; /* hosts, ranks a host and environment, under each program's own */
     struct app_request *apps;
     uint32_t app_count;
-    bool by_node; /* deal one rank to each host in turn */
+
+    const char *default_host_file; /* for programs that name no hosts */
+    bool default_in_turns;
+    struct strv excluded; /* lists of hosts that get no ranks */
+    bool no_local;        /* nor does this host */
+
+    enum spread map_spread;  /* decides how many ranks each host gets */
+    enum spread rank_spread; /* decides which */
+    bool sequential;         /* each mention of a host is one rank */
+    const char *rank_file;
     enum oversubscription oversubscribe;
+
+    struct binding_policy binding;
+    const char *user_list; /* of LISTING_USER */
+    const char *cpu_set;   /* the ranks stay inside these cores or threads */
+
+    struct strv withheld; /* NAME or PREFIX*, not forwarded */
     bool rank_variables;
-    struct binding_request binding;
 };
 
 #endif

@@ -131,6 +131,7 @@ pid_t launch_rank(struct launch *launch, uint32_t rank, uint32_t local_rank, str
         strv_take(&wired.overrides, memory_format("PWD=%s", folder));
     if (launch->preload_folder)
         strv_take(&wired.overrides, memory_format("OOB_PRELOAD_DIR=%s", launch->preload_folder));
+    binding_add_variables(launch->binding, local_rank, &wired.overrides);
     struct strv environment = environment_for_rank(launch->plan, rank, environ,
                                                    wired.defaults.items, wired.overrides.items);
     report_binding(launch, rank, local_rank);

@@ -9,4 +9,5 @@ libruntime_la_SOURCES += \
 	runtime/util/status.h \
 	runtime/util/strv.c runtime/util/strv.h \
 	runtime/util/table.h \
+	runtime/util/textfile.c runtime/util/textfile.h \
 	runtime/util/thread.c runtime/util/thread.h

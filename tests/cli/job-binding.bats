@@ -28,7 +28,7 @@ setup() {
 
 @test "ranks take the processors in turn, or several each" {
     equal "$(masks --bind-to hwthread)" "$one $two $one"
-    equal "$(masks --bind-to hwthread --cpus-per-rank 2)" "$both $both $both"
+    equal "$(masks -N 2 --bind-to hwthread --cpus-per-rank 2)" "$both $both $both"
 }
 
 @test "no level reaches outside the processors that the daemon was given" {
@@ -45,7 +45,7 @@ setup() {
 }
 
 @test "more processors a rank than a host has is one report" {
-    ON_CPUS=$first run --separate-stderr masks --bind-to hwthread --cpus-per-rank 2
+    ON_CPUS=$first run --separate-stderr masks -N 2 --bind-to hwthread --cpus-per-rank 2
     equal "$output" ""
     equal "$(grep -c '^oobrun:' <<<"$stderr")" 1
     contains "$stderr" "each of a,b"

@@ -73,7 +73,7 @@ static void try_variable(const char *name, char *other, const uint8_t *data, siz
     char *text = memory_check(strndup((const char *)data, size));
     char *variable = memory_format("%s=%s", name, text);
     struct app_request app = {.arguments = {(char *[]){"x", NULL}, 1}, .folder = "/"};
-    struct plan_request request = {.apps = &app, .app_count = 1, .by_node = size % 2};
+    struct plan_request request = {.apps = &app, .app_count = 1, .map_spread = size % 2};
     struct help_report *error = NULL;
     struct plan *plan = plan_make(&request, (char *[]){variable, other, NULL}, &error);
 

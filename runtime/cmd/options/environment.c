@@ -68,26 +68,69 @@ static const char *take_global_all(const struct option_use *use)
     return NULL;
 }
 
-static const char *take_mca(const struct option_use *use)
+static const char *set_parameter(const struct option_use *use, const char *prefix)
 {
-    const char *name = use->values[0];
-    const char *value = use->values[1];
-
-    if (!*name || !value)
+    if (!*use->values[0] || !use->values[1])
         return "It takes a name and a value, as two words.";
 
-    /* These steer Open MPI's launcher, whose place we take. */
-    if (CHOOSE(name, "plm_rsh_agent", "plm_ssh_agent", "orte_rsh_agent") >= 0)
-        return value_text(value, &use->options->rsh);
-    if (CHOOSE(name, "plm_rsh_no_tree_spawn", "plm_ssh_no_tree_spawn") >= 0)
-        use->options->start_from_root = CHOOSE(value, "0", "false", "no") < 0;
-
-    strv_take(&use->shared->environment, memory_format("OMPI_MCA_%s=%s", name, value));
+    strv_take(&use->shared->environment,
+              memory_format("%s%s=%s", prefix, use->values[0], use->values[1]));
     return NULL;
+}
+
+static const char *take_mca(const struct option_use *use)
+{
+    return set_parameter(use, "OMPI_MCA_");
+}
+
+static const char *take_prte_mca(const struct option_use *use)
+{
+    return set_parameter(use, "PRTE_MCA_");
+}
+
+static const char *take_pmix_mca(const struct option_use *use)
+{
+    return set_parameter(use, "PMIX_MCA_");
+}
+
+const char *option_variable(const struct options *options, char *const *environment,
+                            const char *name)
+{
+    const struct strv *set = &options->request.all.environment;
+
+    for (size_t left = set->count; left > 0; left--) {
+        const char *value = environment_get((char *[]){set->items[left - 1], NULL}, name);
+
+        if (value)
+            return value;
+    }
+    return environment_get(environment, name);
+}
+
+static void put_first(struct options *options, char *const *environment, const char *name,
+                      const char *folder)
+{
+    const char *rest = option_variable(options, environment, name);
+
+    strv_take(&options->request.all.environment,
+              memory_format("%s=%s/%s%s%s", name, options->said.prefix, folder,
+                            rest && *rest ? ":" : "", rest ? rest : ""));
+}
+
+static bool finish(struct options *options, char *const *environment, struct help_report **error)
+{
+    (void)error;
+    if (options->said.prefix) {
+        put_first(options, environment, "PATH", "bin");
+        put_first(options, environment, "LD_LIBRARY_PATH", "lib");
+    }
+    return true;
 }
 
 static const struct option_entry entries[] = {
     {"-wdir -wd", "FOLDER", take_folder, 0, "run this program there (default: here)", NULL},
+    {"-gwdir", "FOLDER", take_text, FIELD(request.all.folder), NULL,
+     "As `-wdir`, for all programs that do not say otherwise."},
     {"-path", "FOLDERS", take_path, 0, "look there for this program, before PATH", NULL},
     {"-x", "NAME[=VALUE]", take_export, 0, "set a variable, or pass on ours",
      "`-x PREFIX*` passes on all that start so. The environment is forwarded anyway, less what "
@@ -100,11 +143,28 @@ static const struct option_entry entries[] = {
     {"-envlist", "NAMES", take_own_list, 0, NULL, "As `-genvlist`, for this program."},
     {"-envnone", NULL, take_own_list, 0, NULL, "As `-genvnone`, for this program."},
     {"-envall", NULL, take_own_all, 0, NULL, "As `-genvall`, for this program."},
-    {"--mca --gmca", "NAME VALUE", take_mca, 0, "set an Open MPI parameter", NULL},
+    {"-genvexcl", "NAMES", take_word_list, FIELD(request.withheld), NULL,
+     "Do not forward these variables."},
+    {"--prefix --app-prefix", "FOLDER", take_text, FIELD(said.prefix),
+     "put its bin and lib first in the ranks' paths",
+     "This is for an MPI that is installed there. `--daemon` says where oobd is."},
+    {"--mca --gmca", "NAME VALUE", take_mca, 0, "set an Open MPI parameter",
+     "It becomes the variable OMPI_MCA_NAME. For those that are meant for the launcher, see "
+     "SETTINGS."},
+    {"--prtemca --gprtemca", "NAME VALUE", take_prte_mca, 0, NULL, "Likewise PRTE_MCA_NAME."},
+    {"--pmixmca --gpmixmca", "NAME VALUE", take_pmix_mca, 0, NULL, "Likewise PMIX_MCA_NAME."},
+    {"--tune -am", "FILES", take_option_files, 0, NULL,
+     "Read options, or parameters written as NAME = VALUE, from these files between commas."},
+    {"--app -configfile", "FILE", take_program_file, 0, "read the programs from a file, one a line",
+     "A line holds what would stand between two colons. Options on a line without a program go "
+     "with "
+     "the next. Quotes keep a word together as in a shell, but nothing is expanded. A backslash "
+     "continues a line, and # starts a comment."},
     {"--rank-env", NULL, take_flag, FIELD(request.rank_variables),
      "also set RANK, WORLD_SIZE and LOCAL_RANK", NULL},
+    SAME_AS("--set-env", "NAME=VALUE", "-x NAME=VALUE"),
     {0},
 };
 
-const struct option_group environment_options = {.title = "Folder and environment",
-                                                 .entries = entries};
+const struct option_group environment_options = {
+    .title = "Programs, folder and environment", .entries = entries, .finish = finish};

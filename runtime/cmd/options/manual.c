@@ -1,10 +1,11 @@
 /* make-manual: the build's filter that turns oobrun.1.in into oobrun.1. It copies its input, and
- * writes the table of options where a line says @OPTIONS@ or @OTHER_OPTIONS@. */
+ * writes the table of options where a line says @OPTIONS@ or @OTHER_OPTIONS@, and that of settings
+ * for @SETTINGS@. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/cmd/options/table.h"
+#include "runtime/cmd/options/settings.h"
 
 static void write_escaped(const char *text, size_t length)
 {
@@ -51,8 +52,7 @@ static bool is_foreign(const struct option_entry *entry)
 
 static void write_group(const struct option_group *group)
 {
-    if (group->title)
-        printf(".SS %s\n", group->title);
+    printf(".SS %s\n", group->title ? group->title : "Others");
 
     for (const struct option_entry *entry = group->entries; entry->spellings; entry++) {
         if (is_foreign(entry))
@@ -81,6 +81,20 @@ static void write_foreign(const char *title, option_taker *take)
     }
 }
 
+static void write_settings(void)
+{
+    static const char *const openings[SETTING_KINDS] = {
+        [SETTING_VALUE] = "As \\fB",           [SETTING_IF_TRUE] = "If true, \\fB",
+        [SETTING_IF_FALSE] = "If false, \\fB", [SETTING_SPECIAL] = "",
+        [SETTING_HARMLESS] = "Accepted. ",     [SETTING_REFUSED] = "Refused. "};
+
+    for (const struct setting *setting = settings; setting->names; setting++) {
+        write_term(setting->names, NULL);
+        write_line(openings[setting->kind], setting->text,
+                   setting->kind < SETTING_SPECIAL ? "\\fP." : "");
+    }
+}
+
 int main(void)
 {
     char *line = NULL;
@@ -94,6 +108,8 @@ int main(void)
             write_foreign("Other spellings", take_same_as);
             write_foreign("Accepted, since they cannot change the result", take_harmless);
             write_foreign("Refused", NULL);
+        } else if (strcmp(line, "@SETTINGS@\n") == 0) {
+            write_settings();
         } else {
             fputs(line, stdout);
         }

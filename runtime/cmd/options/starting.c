@@ -41,9 +41,20 @@ static void set_defaults(struct options *options)
 
 static bool finish(struct options *options, char *const *environment, struct help_report **error)
 {
-    (void)error;
+    const char *arguments = options->said.rsh_arguments;
+
     if (!options->launcher_given && !options->rsh && slurm_in_allocation(environment))
         options->launcher = NODE_SLURM;
+
+    if (arguments && options->launcher == NODE_SLURM)
+        return options_refuse_value(
+            error, "the arguments of ssh", arguments,
+            "In an allocation srun starts the daemons. Add --launcher ssh.");
+    if (arguments)
+        options->rsh = options_keep(
+            options,
+            memory_format("%s %s", options->rsh ? options->rsh : "ssh -x -T -o BatchMode=yes",
+                          arguments));
     return true;
 }
 
@@ -51,6 +62,8 @@ static const struct option_entry starting_entries[] = {
     {"--launcher", "KIND", take_launcher, 0, "ssh, slurm (default in an allocation) or fork",
      "With `fork`, each host is a virtual one on this machine."},
     {"--rsh", "COMMAND", take_text, FIELD(rsh), "use this in place of ssh", NULL},
+    {"-bootstrap-exec-args", "WORDS", take_text, FIELD(said.rsh_arguments), NULL,
+     "Further options for ssh, or for the command of `--rsh`."},
     {"--daemon", "PATH", take_text, FIELD(daemon), "where oobd is on the hosts", NULL},
     {"--fanout", "N", take_fanout, FIELD(fanout), "children of each daemon (16)", NULL},
     {"--start-window", "N", take_count, FIELD(start_window), "starts at once from one host (16)",
@@ -64,8 +77,6 @@ static const struct option_entry starting_entries[] = {
      "Between daemons it takes the place of `OOB_PEER_TIMEOUT`."},
     SAME_AS("-bootstrap", "KIND", "--launcher KIND"),
     SAME_AS("-launcher-exec -bootstrap-exec", "COMMAND", "--rsh COMMAND"),
-    HARMLESS("--allow-run-as-root -q --quiet --noprefix -disable-x", NULL,
-             "oobrun does so anyway."),
     {0},
 };
 

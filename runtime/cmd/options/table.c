@@ -11,10 +11,10 @@ const struct command_syntax oobrun_syntax = {
              "Run a parallel job, with any MPI or none, on this host or many.\n",
     .operands = OPERANDS_PROGRAMS,
     .groups =
-        (const struct option_group *const[]){&host_options, &placement_options,
-                                             &environment_options, &mpi_options, &preload_options,
-                                             &stdio_options, &job_options, &starting_options,
-                                             &route_options, &report_options, &help_options, NULL},
+        (const struct option_group *const[]){
+            &host_options, &placement_options, &environment_options, &mpi_options, &preload_options,
+            &stdio_options, &job_options, &starting_options, &route_options, &report_options,
+            &help_options, &foreign_options, NULL},
 };
 
 const struct option_group *options_group(const struct command_syntax *syntax, size_t index)
@@ -67,8 +67,13 @@ const char *take_harmless(const struct option_use *use)
 
 const char *take_same_as(const struct option_use *use)
 {
-    const char *placeholder = use->entry->values;
-    char *value = memory_copy(use->entry->details);
+    return option_apply_text(use, use->entry->details, use->entry->values);
+}
+
+const char *option_apply_text(const struct option_use *use, const char *text,
+                              const char *placeholder)
+{
+    char *value = memory_copy(text);
     char *option = strsep(&value, " ");
     const char *mark = value && placeholder ? strstr(value, placeholder) : NULL;
     char *filled = mark ? memory_format("%.*s%s%s", (int)(mark - value), value, use->values[0],

@@ -17,6 +17,8 @@ struct option_use {
     struct app_request *shared; /* before the first program, all programs; later, as `app` */
     void *field;                /* the member that the row names, if any */
     const char *values[2];
+    char *const *environment;
+    bool is_setting; /* it stands for a variable or an MCA parameter, and yields to options */
 };
 
 /* Returns what is wrong, as a sentence, or NULL. */
@@ -61,7 +63,7 @@ struct option_group {
 
 extern const struct option_group host_options, placement_options, environment_options, mpi_options,
     preload_options, stdio_options, job_options, starting_options, route_options, report_options,
-    help_options;
+    help_options, foreign_options;
 
 /* A command's groups, its own first; NULL past the last. */
 const struct option_group *options_group(const struct command_syntax *syntax, size_t index);
@@ -73,8 +75,23 @@ const struct option_entry *options_find(const struct command_syntax *syntax, con
 /* Moves *spellings to the next spelling, and returns its length with its dashes; 0 at the end. */
 size_t spellings_next(const char **spellings);
 
-/* For takers: acts as if `option` stood in this one's place, with `value` or NULL. */
+/* For takers: acts as if `option` stood in this one's place, with `value` or NULL. A setting does
+ * nothing if the command lacks that option, or if it was given before. */
 const char *option_apply(const struct option_use *use, const char *option, const char *value);
+
+/* The same for an option and its value in one text, in which `placeholder`, unless it is NULL,
+ * stands for this use's value. */
+const char *option_apply_text(const struct option_use *use, const char *text,
+                              const char *placeholder);
+
+/* A variable as the options set it for all programs, or else as `environment` has it; or NULL. */
+const char *option_variable(const struct options *options, char *const *environment,
+                            const char *name);
+
+bool option_exists(const struct option_use *use, const char *option);
+
+/* Takers for the rows that name a file of programs, and files of options. */
+option_taker take_program_file, take_option_files;
 
 /* Keeps a text from malloc() for as long as the options live, and returns it. */
 const char *options_keep(struct options *options, char *text);

@@ -139,7 +139,7 @@ TEST(a_job_binds_to_the_cores_of_its_own_slots)
 {
     struct host_share share = {.host_slots = 4, .slots = (uint32_t[]){1, 3}, .slot_count = 2};
 
-    expect_report("-H a:2 --cpus-per-rank 2 --report-bindings x", &share, 1,
+    expect_report("-H a -n 2 --cpus-per-rank 2 --report-bindings x", &share, 1,
                   "rank 11 on a: bound to cpus 12-15 (package 1, numa 3, core 6-7)\n");
 }
 

@@ -38,7 +38,7 @@ TEST(a_plan_survives_the_trip)
     CU_ASSERT(copy->apps[0].folder_given && !copy->apps[1].folder_given);
     CU_ASSERT(copy->apps[0].forward_environment && !copy->apps[1].forward_environment);
     CU_ASSERT(copy->apps[1].first_rank == 20 && copy->apps[1].ranks == 2);
-    CU_ASSERT(copy->binding.bind_to == LEVEL_CORE && copy->binding.cpus_per_rank == 2);
+    CU_ASSERT(copy->binding.bind_to == LEVEL_CORE && copy->binding.bind_count == 2);
     CU_ASSERT(copy->rank_variables);
 
     plan_free(copy);

@@ -7,7 +7,7 @@
 #include "tests/unit/plan/fixture.h"
 
 #define MODEL_HOSTS 6
-#define MODEL_APPS 3
+#define MODEL_APPS 12
 #define MODEL_APP_RANKS 40
 
 TEST(ranks_fill_slots_then_wrap)
@@ -102,6 +102,7 @@ TEST(thousands_of_programs_each_take_the_next_slot)
 }
 
 struct model {
+    bool by_node;
     uint32_t placed[MODEL_HOSTS];
     uint32_t size;
     struct {
@@ -126,7 +127,7 @@ static const struct host *model_choose(const struct model *model, const struct h
         if (host->slots == 0 || (host->max_slots && placed >= host->max_slots))
             continue;
 
-        uint32_t cost = placement->by_node ? placed + (placed >= slots ? 1000 : 0) : placed / slots;
+        uint32_t cost = model->by_node ? placed + (placed >= slots ? 1000 : 0) : placed / slots;
 
         if (cost < best_cost) {
             best = host;
@@ -193,29 +194,36 @@ static struct hostlist random_hosts(uint64_t *random)
 static void try_random_job(uint64_t *random)
 {
     struct plan *plan = memory_new(1, sizeof *plan);
-    struct model model = {0};
-    bool by_node = random_percent(random, 50);
+    struct model model = {.by_node = random_percent(random, 50)};
+    enum spread spread = model.by_node ? SPREAD_BY_NODE : SPREAD_BY_SLOT;
+    struct placer placer = {
+        .plan = plan,
+        .request = &(struct plan_request){.map_spread = spread, .rank_spread = spread}};
+    struct hostlist lists[] = {random_hosts(random), random_hosts(random), random_hosts(random)};
     bool fits = true;
 
     plan->apps = memory_new(MODEL_APPS, sizeof *plan->apps);
     while (fits && plan->app_count < MODEL_APPS) {
-        struct hostlist list = random_hosts(random);
+        struct hostlist *list = &lists[random_between(random, 0, 2)];
         struct help_report *error = NULL;
-        struct placement placement = {.app = plan->app_count++, .by_node = by_node};
+        struct placement placement = {.app = plan->app_count++};
 
-        placement.ranks = (uint32_t)random_between(random, 1, MODEL_APP_RANKS);
+        placement.ranks =
+            (uint32_t)random_between(random, 1, random_percent(random, 30) ? MODEL_APP_RANKS : 5);
         if (random_percent(random, 20))
             placement.ranks_per_host = (uint32_t)random_between(random, 1, 5);
         strv_add(&plan->apps[placement.app].arguments, "x");
 
-        fits = model_add(&model, &list, &placement);
-        REQUIRE(placement_add(plan, &list, &placement, &error) == fits);
+        fits = model_add(&model, list, &placement);
+        REQUIRE(placer_add(&placer, list, &placement, &error) == fits);
         if (fits)
             expect_model(plan, &model);
         else
             help_report_free(error);
-        hostlist_clear(&list);
     }
+    placer_clear(&placer);
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        hostlist_clear(&lists[i]);
     plan_free(plan);
 }
 
@@ -223,6 +231,6 @@ TEST(the_map_agrees_with_dealing_one_rank_at_a_time)
 {
     uint64_t random = unit_seed();
 
-    for (int trial = 0; trial < 5000; trial++)
+    for (int trial = 0; trial < 2000; trial++)
         try_random_job(&random);
 }

@@ -1,0 +1,132 @@
+#include "runtime/cmd/options/settings.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/cmd/options/values.h"
+#include "runtime/util/memory.h"
+
+struct applier {
+    struct option_use use;
+    struct strv seen; /* NAME= of the settings that were met */
+    struct help_report **error;
+};
+
+static bool names_hold(const char *names, const char *name)
+{
+    bool found = false;
+
+    for (size_t size; !found && (size = spellings_next(&names)) > 0; names += size) {
+        char *pattern = memory_check(strndup(names, size));
+
+        found = fnmatch(pattern, name, 0) == 0;
+        free(pattern);
+    }
+    return found;
+}
+
+/* The name as the table has it, or NULL for a variable that is no launcher's. Most are not, and
+ * this spares them the search. */
+static const char *name_in_table(const char *variable)
+{
+    static const char *const of_mca[] = {"OMPI_MCA_", "PRTE_MCA_"};
+    static const char *const of_hydra[] = {"HYDRA_", "I_MPI_", "MPIEXEC_", "MPICH_", "MPIR_CVAR_"};
+
+    for (size_t i = 0; i < sizeof of_mca / sizeof *of_mca; i++) {
+        if (strncmp(variable, of_mca[i], strlen(of_mca[i])) == 0)
+            return variable + strlen(of_mca[i]);
+    }
+    for (size_t i = 0; i < sizeof of_hydra / sizeof *of_hydra; i++) {
+        if (strncmp(variable, of_hydra[i], strlen(of_hydra[i])) == 0)
+            return variable;
+    }
+    return NULL;
+}
+
+static const char *honour(const struct option_use *use, const struct setting *setting)
+{
+    bool truth;
+
+    if (setting->kind == SETTING_SPECIAL)
+        return setting->take(use);
+    if (setting->kind == SETTING_VALUE)
+        return option_apply_text(use, setting->text, "VALUE");
+
+    const char *problem = value_truth(use->values[0], &truth);
+
+    if (problem || truth != (setting->kind == SETTING_IF_TRUE))
+        return problem;
+    return option_apply_text(use, setting->text, NULL);
+}
+
+static bool apply_row(struct applier *applier, const struct setting *setting, const char *variable,
+                      const char *value)
+{
+    struct option_use use = applier->use;
+    bool truth;
+
+    if (setting->kind == SETTING_HARMLESS || !*value)
+        return true;
+
+    if (setting->kind == SETTING_REFUSED) {
+        if (CHOOSE(value, "none", "-1") >= 0 || (!value_truth(value, &truth) && !truth) ||
+            !option_exists(&use, "--map-by"))
+            return true;
+        *applier->error = help_report("option-unsupported",
+                                      HELP_ARGS("option", variable, "advice", setting->text));
+        return false;
+    }
+
+    use.values[0] = value;
+
+    const char *problem = honour(&use, setting);
+
+    return !problem || options_refuse_value(applier->error, variable, value, problem);
+}
+
+static bool apply_variable(struct applier *applier, const char *assignment)
+{
+    if (!name_in_table(assignment) || !strchr(assignment, '='))
+        return true;
+
+    /* A setting may add to the list that it is in. */
+    char *value = memory_copy(assignment);
+    char *variable = strsep(&value, "=");
+    const char *name = name_in_table(variable);
+    const struct setting *setting = settings;
+
+    options_keep(applier->use.options, variable);
+    while (setting->names && !names_hold(setting->names, name))
+        setting++;
+    if (!setting->names || environment_get(applier->seen.items, name))
+        return true;
+
+    strv_take(&applier->seen, memory_format("%s=", name));
+    return apply_row(applier, setting, variable, value);
+}
+
+static bool apply_last_first(struct applier *applier, const struct strv *variables)
+{
+    bool valid = true;
+
+    for (size_t left = variables->count; valid && left > 0; left--)
+        valid = apply_variable(applier, variables->items[left - 1]);
+    return valid;
+}
+
+bool settings_apply(const struct option_use *use, char *const *environment,
+                    struct help_report **error)
+{
+    const struct plan_request *request = &use->options->request;
+    struct applier applier = {.use = *use, .error = error};
+    bool valid = apply_last_first(&applier, &request->all.environment);
+
+    for (uint32_t i = 0; valid && i < request->app_count; i++)
+        valid = apply_last_first(&applier, &request->apps[i].environment);
+    for (char *const *variable = environment; valid && variable && *variable; variable++)
+        valid = apply_variable(&applier, *variable);
+
+    strv_clear(&applier.seen);
+    return valid;
+}
