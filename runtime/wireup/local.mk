@@ -1,5 +1,7 @@
 libruntime_la_SOURCES += \
 	runtime/overlay/rpc.c runtime/overlay/rpc.h \
+	runtime/messages/debugger.h \
+	runtime/wireup/debuggee.c runtime/wireup/debuggee.h \
 	runtime/wireup/fence.c runtime/wireup/fence.h \
 	runtime/wireup/fence_messages.c runtime/wireup/fence_messages.h \
 	runtime/wireup/fence_root.c runtime/wireup/fence_root.h \
@@ -43,7 +45,7 @@ libruntime_la_SOURCES += \
 	runtime/wireup/pmix/locality.c \
 	runtime/wireup/pmix/log.c \
 	runtime/wireup/pmix/modex.c \
-	runtime/wireup/pmix/namespaces.c \
+	runtime/wireup/pmix/nspaces.c \
 	runtime/wireup/pmix/publish.c \
 	runtime/wireup/pmix/query.c \
 	runtime/wireup/pmix/ranks_library.c runtime/wireup/pmix/ranks_library.h \

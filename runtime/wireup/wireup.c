@@ -8,6 +8,7 @@
 
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
+#include "runtime/wireup/debuggee.h"
 #include "runtime/wireup/pmi1/socket.h"
 #include "runtime/wireup/pmi_job.h"
 #include "runtime/wireup/pmix/host.h"
@@ -26,6 +27,7 @@ struct wireup {
     struct pmi1_server *pmi1;     /* or NULL */
     struct pmi1_socket **sockets; /* by local rank */
     struct pmix_host *pmix;       /* or NULL */
+    struct debuggee debuggee;
     ev_timer announce;
 
     /* Ranks that failed, and whose leaving the job has yet to hear of. */
@@ -125,6 +127,7 @@ struct wireup *wireup_new(const struct wireup_settings *settings, struct help_re
     ev_init(&wireup->after_failures, on_after_failures);
     wireup->announce.data = wireup;
     wireup->after_failures.data = wireup;
+    debuggee_init(&wireup->debuggee, wireup->job);
 
     if (settings->protocols & WIREUP_PMI1)
         wireup->pmi1 = pmi1_server_new(wireup->job);
@@ -158,6 +161,7 @@ void wireup_free(struct wireup *wireup)
     if (wireup->pmi1)
         pmi1_server_free(wireup->pmi1);
 
+    debuggee_clear(&wireup->debuggee);
     pmi_job_free(wireup->job);
     free((void *)wireup->sockets);
     free(wireup->failed_ranks);
@@ -224,11 +228,15 @@ void wireup_rank_started(struct wireup *wireup, uint32_t rank, pid_t process)
     struct pmi_rank *state = pmi_job_rank(wireup->job, rank);
     state->process = process;
     state->state = PROCESS_RUNNING;
+    debuggee_count_rank(&wireup->debuggee);
 }
 
 void wireup_rank_exited(struct wireup *wireup, uint32_t rank, bool succeeded)
 {
-    pmi_job_rank(wireup->job, rank)->state = succeeded ? PROCESS_SUCCEEDED : PROCESS_FAILED;
+    struct pmi_rank *state = pmi_job_rank(wireup->job, rank);
+    state->state = succeeded ? PROCESS_SUCCEEDED : PROCESS_FAILED;
+    if (state->process == 0)
+        debuggee_count_rank(&wireup->debuggee);
 
     struct pmi1_socket *socket = *socket_of(wireup, rank);
     if (socket)

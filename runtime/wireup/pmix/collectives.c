@@ -29,7 +29,7 @@ struct collective {
 
 /* One job's share of a collective. */
 struct party {
-    const struct namespace *namespace;
+    const struct nspace *nspace;
     struct rankset ranks;
 };
 
@@ -49,7 +49,7 @@ static void free_collective(void *context)
 static void refuse(struct collective *collective, pmix_status_t status)
 {
     /* Once the shell's last job has gone, nobody is left to tell. */
-    if (namespaces_any_job(collective->upcall.service)) {
+    if (nspaces_any_job(collective->upcall.service)) {
         if (collective->done)
             collective->done(status, collective->token);
         else if (collective->fenced)
@@ -122,7 +122,7 @@ static void on_jointly_released(void *context, const struct rpc_response *respon
 /* The party's job, if any of its ranks are in this shell. */
 static struct pmi_job *local_job_of(const struct party *party)
 {
-    struct pmi_job *job = party->namespace->job;
+    struct pmi_job *job = party->nspace->job;
     for (uint32_t local = 0; job && local < job->rank_count; local++)
         if (rankset_holds(&party->ranks, job->ranks[local]))
             return job;
@@ -141,7 +141,7 @@ static void enter_jointly(struct collective *collective, const struct party *par
     json_t *ranks = json_object();
     json_t *hosts = json_object();
     for (const struct party *party = parties; party < parties + count; party++) {
-        set_member(ranks, party->namespace->name, rankset_to_json(&party->ranks));
+        set_member(ranks, party->nspace->name, rankset_to_json(&party->ranks));
         struct pmi_job *job = local_job_of(party);
         if (job) {
             set_member(hosts, job->name, json_integer(channel_self(job->settings.channel)));
@@ -164,22 +164,22 @@ static void enter_jointly(struct collective *collective, const struct party *par
 }
 
 /* False if there is no such rank. */
-static bool add_process(struct party **parties, size_t *count, const struct namespace *namespace,
+static bool add_process(struct party **parties, size_t *count, const struct nspace *nspace,
                         pmix_rank_t rank)
 {
-    if (!namespace || (rank != PMIX_RANK_WILDCARD && rank >= namespace->plan->map.size))
+    if (!nspace || (rank != PMIX_RANK_WILDCARD && rank >= nspace->plan->map.size))
         return false;
 
     size_t index = 0;
-    while (index < *count && (*parties)[index].namespace != namespace)
+    while (index < *count && (*parties)[index].nspace != nspace)
         index++;
     if (index == *count) {
         *parties = memory_grow(*parties, *count, sizeof **parties);
-        (*parties)[(*count)++] = (struct party){.namespace = namespace};
+        (*parties)[(*count)++] = (struct party){.nspace = nspace};
     }
 
     if (rank == PMIX_RANK_WILDCARD)
-        rankset_add(&(*parties)[index].ranks, 0, namespace->plan->map.size);
+        rankset_add(&(*parties)[index].ranks, 0, nspace->plan->map.size);
     else
         rankset_add(&(*parties)[index].ranks, rank, 1);
     return true;
@@ -192,9 +192,9 @@ static void enter(struct collective *collective)
     bool valid = true;
     for (size_t i = 0; valid && i < collective->count; i++) {
         const pmix_proc_t *process = &collective->processes[i];
-        valid = add_process(&parties, &count,
-                            namespaces_find(collective->upcall.service, process->nspace),
-                            process->rank);
+        valid =
+            add_process(&parties, &count, nspaces_find(collective->upcall.service, process->nspace),
+                        process->rank);
     }
 
     struct pmi_job *job = NULL;
@@ -218,9 +218,9 @@ static void enter(struct collective *collective)
 
 static void run(struct upcall *upcall);
 
-static void on_resolved(void *context, struct namespace *namespace)
+static void on_resolved(void *context, struct nspace *nspace)
 {
-    if (namespace)
+    if (nspace)
         run(context);
     else
         refuse(context, PMIX_ERR_NOT_FOUND);
@@ -232,8 +232,8 @@ static void run(struct upcall *upcall)
     struct collective *collective = (struct collective *)upcall;
     for (; collective->resolved < collective->count; collective->resolved++) {
         const char *name = collective->processes[collective->resolved].nspace;
-        if (!namespaces_find(upcall->service, name)) {
-            namespaces_resolve(upcall->service, name, on_resolved, collective);
+        if (!nspaces_find(upcall->service, name)) {
+            nspaces_resolve(upcall->service, name, on_resolved, collective);
             return;
         }
     }

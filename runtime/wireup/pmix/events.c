@@ -74,8 +74,8 @@ static bool deliver_packed(const char *job, const void *data, size_t data_size)
 
 bool events_on_notify(void *context, const struct message *message)
 {
-    const struct namespace *namespace = context;
-    struct pmix_service *service = namespace->service;
+    const struct nspace *nspace = context;
+    struct pmix_service *service = nspace->service;
     json_t *jobs;
     const char *job;
     int host;
@@ -83,9 +83,9 @@ bool events_on_notify(void *context, const struct message *message)
         return false;
 
     /* libpmix has told the sender's neighbours itself. */
-    const struct namespace *origin = namespaces_find(service, job);
+    const struct nspace *origin = nspaces_find(service, job);
     if ((origin && origin->job && channel_self(origin->job->settings.channel) == host) ||
-        !namespaces_is_first(service, namespace->job, jobs))
+        !nspaces_is_first(service, nspace->job, jobs))
         return true;
 
     if (service->running)
@@ -123,7 +123,7 @@ static void free_event(void *context)
 static void run(struct upcall *upcall)
 {
     struct event *event = (struct event *)upcall;
-    const struct pmi_job *job = namespaces_job_of(upcall->service, &event->source);
+    const struct pmi_job *job = nspaces_job_of(upcall->service, &event->source);
     if (job)
         channel_send(job->settings.channel, CHANNEL_ROOT,
                      &(struct message){.kind = WIREUP_EVENT,

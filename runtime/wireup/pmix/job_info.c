@@ -80,12 +80,12 @@ static char *list_ranks(const struct plan *plan)
 
 /* From the maps, libpmix would take the ranks that another shell has on this host for neighbours,
  * and MPI would look for the data that only their own server has. */
-static bool can_have_maps(const struct namespace *namespace)
+static bool can_have_maps(const struct nspace *nspace)
 {
     char name[HOST_NAME_SIZE];
-    const struct hostnames *names = &namespace->plan->names;
-    for (uint32_t host = 0; !namespace->job && host < names->count; host++)
-        if (strcmp(hostnames_get(names, host, name), namespace->service->settings->host) == 0)
+    const struct hostnames *names = &nspace->plan->names;
+    for (uint32_t host = 0; !nspace->job && host < names->count; host++)
+        if (strcmp(hostnames_get(names, host, name), nspace->service->settings->host) == 0)
             return false;
     return true;
 }
@@ -116,7 +116,7 @@ static pmix_data_array_t list_shell_ranks(const struct pmix_service *service)
 {
     pmix_proc_t *processes = NULL;
     size_t count = 0;
-    for (const struct namespace *each = service->namespaces; each; each = each->hh.next) {
+    for (const struct nspace *each = service->nspaces; each; each = each->hh.next) {
         for (uint32_t local = 0; each->job && local < each->job->rank_count; local++) {
             processes = memory_grow(processes, count, sizeof *processes);
             processes[count++] = library_process(each->name, each->job->ranks[local]);
@@ -126,11 +126,11 @@ static pmix_data_array_t list_shell_ranks(const struct pmix_service *service)
 }
 
 /* libpmix adds the peers, their number and their leader from the maps. */
-static struct info_list describe_host(const struct namespace *namespace, const char *name,
+static struct info_list describe_host(const struct nspace *nspace, const char *name,
                                       uint32_t rank_count, bool own)
 {
     struct info_list list = {0};
-    info_add_number(&list, PMIX_NODEID, node_id_of(namespace->service, name));
+    info_add_number(&list, PMIX_NODEID, node_id_of(nspace->service, name));
     info_add_text(&list, PMIX_HOSTNAME, name);
     info_add_text(&list, PMIX_HOSTNAME_ALIASES, name);
     if (!own) {
@@ -138,31 +138,30 @@ static struct info_list describe_host(const struct namespace *namespace, const c
         return list;
     }
 
-    pmix_data_array_t processes = list_shell_ranks(namespace->service);
+    pmix_data_array_t processes = list_shell_ranks(nspace->service);
     info_add_number(&list, PMIX_NODE_SIZE, (uint32_t)processes.size);
     info_take_array(&list, PMIX_LOCAL_PROCS, processes);
-    if (open_mpi_is_oversubscribed(namespace->job))
+    if (open_mpi_is_oversubscribed(nspace->job))
         info_add_flag(&list, PMIX_NODE_OVERSUBSCRIBED, true);
     return list;
 }
 
-static struct info_list describe_rank(const struct namespace *namespace, uint32_t rank,
-                                      uint32_t local, uint32_t node_rank, uint32_t node_id)
+static struct info_list describe_rank(const struct nspace *nspace, uint32_t rank, uint32_t local,
+                                      uint32_t node_rank, uint32_t node_id)
 {
-    const struct plan *plan = namespace->plan;
+    const struct plan *plan = nspace->plan;
     uint32_t app = rankmap_app(&plan->map, rank);
 
     struct info_list list = {0};
     info_add_rank(&list, PMIX_RANK, rank);
-    info_add_rank(&list, PMIX_GLOBAL_RANK, namespace->first_global_rank + rank);
+    info_add_rank(&list, PMIX_GLOBAL_RANK, nspace->first_global_rank + rank);
     info_add_rank(&list, PMIX_APP_RANK, rank - plan->apps[app].first_rank);
     info_add_number(&list, PMIX_APPNUM, app);
     info_add_short(&list, PMIX_LOCAL_RANK, local);
     info_add_short(&list, PMIX_NODE_RANK, node_rank);
     info_add_number(&list, PMIX_NODEID, node_id);
-    info_add_number(&list, PMIX_REINCARNATION,
-                    namespace->job ? namespace->job->settings.restarts : 0);
-    info_add_flag(&list, PMIX_SPAWNED, namespace->first_global_rank > 0);
+    info_add_number(&list, PMIX_REINCARNATION, nspace->job ? nspace->job->settings.restarts : 0);
+    info_add_flag(&list, PMIX_SPAWNED, nspace->first_global_rank > 0);
     return list;
 }
 
@@ -173,13 +172,13 @@ static char *make_folder(char *path)
     return path;
 }
 
-static void describe_own_ranks(const struct namespace *namespace, struct info_list *ranks)
+static void describe_own_ranks(const struct nspace *nspace, struct info_list *ranks)
 {
-    const struct pmi_job *job = namespace->job;
+    const struct pmi_job *job = nspace->job;
     const struct lineage *lineage = &job->lineage;
     for (uint32_t local = 0; local < job->rank_count; local++) {
         info_take_text(&ranks[local], PMIX_PROCDIR,
-                       make_folder(memory_format("%s/%s/%u", namespace->service->folder, job->name,
+                       make_folder(memory_format("%s/%s/%u", nspace->service->folder, job->name,
                                                  job->ranks[local])));
         if (lineage->parent[0])
             info_add_process(&ranks[local], PMIX_PARENT_ID,
@@ -188,27 +187,27 @@ static void describe_own_ranks(const struct namespace *namespace, struct info_li
     locality_describe(job, ranks);
 }
 
-static void add_host(struct info_list *list, const struct namespace *namespace, uint32_t host,
+static void add_host(struct info_list *list, const struct nspace *nspace, uint32_t host,
                      bool with_maps)
 {
     char name[HOST_NAME_SIZE];
-    hostnames_get(&namespace->plan->names, host, name);
-    uint32_t node_id = node_id_of(namespace->service, name);
-    bool own = namespace->job && (int)host == channel_self(namespace->job->settings.channel);
+    hostnames_get(&nspace->plan->names, host, name);
+    uint32_t node_id = node_id_of(nspace->service, name);
+    bool own = nspace->job && (int)host == channel_self(nspace->job->settings.channel);
 
     uint32_t count;
-    uint32_t *numbers = rankmap_ranks(&namespace->plan->map, host, &count);
-    info_take_list(list, PMIX_NODE_INFO_ARRAY, describe_host(namespace, name, count, own));
+    uint32_t *numbers = rankmap_ranks(&nspace->plan->map, host, &count);
+    info_take_list(list, PMIX_NODE_INFO_ARRAY, describe_host(nspace, name, count, own));
 
     struct info_list *ranks = memory_new(count, sizeof *ranks);
     for (uint32_t local = 0; local < count; local++) {
-        uint32_t node_rank = local + (own ? namespace->first_node_rank : 0);
-        ranks[local] = describe_rank(namespace, numbers[local], local, node_rank, node_id);
+        uint32_t node_rank = local + (own ? nspace->first_node_rank : 0);
+        ranks[local] = describe_rank(nspace, numbers[local], local, node_rank, node_id);
         if (!with_maps)
             info_add_text(&ranks[local], PMIX_HOSTNAME, name);
     }
     if (own)
-        describe_own_ranks(namespace, ranks);
+        describe_own_ranks(nspace, ranks);
 
     for (uint32_t local = 0; local < count; local++)
         info_take_list(list, PMIX_PROC_DATA, ranks[local]);
@@ -218,37 +217,37 @@ static void add_host(struct info_list *list, const struct namespace *namespace, 
 
 /* ---- The job ---- */
 
-static void describe_own_job(struct info_list *list, const struct namespace *namespace)
+static void describe_own_job(struct info_list *list, const struct nspace *nspace)
 {
-    const struct pmix_service *service = namespace->service;
+    const struct pmix_service *service = nspace->service;
     info_add_number(list, PMIX_SESSION_ID, 0);
-    info_add_number(list, PMIX_UNIV_SIZE, namespace->plan->universe_size);
+    info_add_number(list, PMIX_UNIV_SIZE, nspace->plan->universe_size);
     info_add_text(list, PMIX_SERVER_NSPACE, service->settings->name);
     info_add_rank(list, PMIX_SERVER_RANK, service->settings->rank);
-    info_take_text(list, PMIX_CREDENTIAL, open_mpi_fabric_id(namespace->job));
+    info_take_text(list, PMIX_CREDENTIAL, open_mpi_fabric_id(nspace->job));
 
     info_add_text(list, PMIX_TMPDIR, service->folder);
     info_take_text(list, PMIX_NSDIR,
-                   make_folder(memory_format("%s/%s", service->folder, namespace->name)));
+                   make_folder(memory_format("%s/%s", service->folder, nspace->name)));
     info_add_flag(list, PMIX_TDIR_RMCLEAN, true);
 }
 
-struct info_list job_info_make(const struct namespace *namespace)
+struct info_list job_info_make(const struct nspace *nspace)
 {
-    const struct plan *plan = namespace->plan;
+    const struct plan *plan = nspace->plan;
     struct info_list list = {0};
-    if (namespace->job)
-        describe_own_job(&list, namespace);
+    if (nspace->job)
+        describe_own_job(&list, nspace);
 
-    info_add_text(&list, PMIX_NSPACE, namespace->name);
-    info_add_text(&list, PMIX_JOBID, namespace->name);
+    info_add_text(&list, PMIX_NSPACE, nspace->name);
+    info_add_text(&list, PMIX_JOBID, nspace->name);
     info_add_number(&list, PMIX_JOB_SIZE, plan->map.size);
     info_add_number(&list, PMIX_MAX_PROCS, plan->universe_size);
     info_add_number(&list, PMIX_JOB_NUM_APPS, plan->app_count);
     info_add_number(&list, PMIX_NUM_NODES, plan->names.count);
-    info_add_rank(&list, PMIX_NPROC_OFFSET, namespace->first_global_rank);
+    info_add_rank(&list, PMIX_NPROC_OFFSET, nspace->first_global_rank);
 
-    bool with_maps = can_have_maps(namespace);
+    bool with_maps = can_have_maps(nspace);
     info_take_text(&list, with_maps ? PMIX_NODE_MAP : PMIX_NODE_LIST,
                    list_host_names(&plan->names));
     if (with_maps)
@@ -257,6 +256,6 @@ struct info_list job_info_make(const struct namespace *namespace)
     for (uint32_t app = 0; app < plan->app_count; app++)
         info_take_list(&list, PMIX_APP_INFO_ARRAY, describe_app(plan, app));
     for (uint32_t host = 0; host < plan->names.count; host++)
-        add_host(&list, namespace, host, with_maps);
+        add_host(&list, nspace, host, with_maps);
     return list;
 }

@@ -13,7 +13,7 @@ struct news {
 static void run(struct upcall *upcall)
 {
     struct news *news = (struct news *)upcall;
-    struct pmi_job *job = namespaces_job_of(upcall->service, &news->process);
+    struct pmi_job *job = nspaces_job_of(upcall->service, &news->process);
     if (job)
         news->act(news, job);
     free(news);

@@ -25,8 +25,8 @@ static void run(struct upcall *upcall)
     struct entry *entry = (struct entry *)upcall;
 
     /* libpmix logs too, such as how many repeats it left out. */
-    const struct pmi_job *own = namespaces_job_of(upcall->service, &entry->process);
-    const struct pmi_job *job = own ? own : namespaces_any_job(upcall->service);
+    const struct pmi_job *own = nspaces_job_of(upcall->service, &entry->process);
+    const struct pmi_job *job = own ? own : nspaces_any_job(upcall->service);
     bool said = job && entry->text &&
                 job->settings.say(job->settings.context, own ? entry->process.rank : job->ranks[0],
                                   entry->text);

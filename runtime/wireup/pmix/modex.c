@@ -27,7 +27,7 @@ static void answer(struct fetch *fetch, pmix_status_t status, const void *data, 
 
     DL_DELETE(service->fetches, fetch);
     ev_timer_stop(service->settings->loop, &fetch->deadline);
-    if (namespaces_any_job(service)) {
+    if (nspaces_any_job(service)) {
         char *copy = size > 0 ? upcall_copy(data, size) : NULL;
         fetch->fetched(status, copy, size, fetch->token, free, copy);
     }
@@ -49,23 +49,23 @@ static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events)
     answer(timer->data, PMIX_ERR_TIMEOUT, NULL, 0);
 }
 
-static void on_resolved(void *context, struct namespace *namespace)
+static void on_resolved(void *context, struct nspace *nspace)
 {
     struct fetch *fetch = context;
     pmix_rank_t rank = fetch->process.rank;
-    const struct pmi_job *own = namespace ? namespace->job : NULL;
-    const struct pmi_job *asker = own ? own : namespaces_any_job(fetch->upcall.service);
+    const struct pmi_job *own = nspace ? nspace->job : NULL;
+    const struct pmi_job *asker = own ? own : nspaces_any_job(fetch->upcall.service);
 
     /* Of a job as a whole, libpmix now knows all that any host does. */
-    if (!namespace || !asker || rank >= namespace->plan->map.size ||
+    if (!nspace || !asker || rank >= nspace->plan->map.size ||
         (own && rankset_holds(&own->dead, rank))) {
-        bool known = namespace && !own && rank == PMIX_RANK_WILDCARD;
+        bool known = nspace && !own && rank == PMIX_RANK_WILDCARD;
         on_response(fetch, &(struct rpc_response){.ok = known});
         return;
     }
 
-    json_t *head = memory_check(json_pack("{ss si}", "job", namespace->name, "rank", (int)rank));
-    rpc_call(asker->rpc, own ? (int)rankmap_host(&namespace->plan->map, rank) : CHANNEL_ROOT,
+    json_t *head = memory_check(json_pack("{ss si}", "job", nspace->name, "rank", (int)rank));
+    rpc_call(asker->rpc, own ? (int)rankmap_host(&nspace->plan->map, rank) : CHANNEL_ROOT,
              &(struct message){.kind = WIREUP_GET, .head = head}, on_response, fetch);
 }
 
@@ -86,7 +86,7 @@ static void run_fetch(struct upcall *upcall)
     fetch->deadline.data = fetch;
     if (fetch->timeout_s > 0)
         ev_timer_start(service->settings->loop, &fetch->deadline);
-    namespaces_resolve(service, fetch->process.nspace, on_resolved, fetch);
+    nspaces_resolve(service, fetch->process.nspace, on_resolved, fetch);
 }
 
 void modex_note_dead(struct pmix_service *service, const char *name, const struct rankset *ranks)
@@ -214,22 +214,22 @@ void modex_review(struct pmix_service *service, const struct pmi_job *job, uint3
 
 bool modex_on_get(void *context, const struct message *message)
 {
-    const struct namespace *namespace = context;
-    struct pmix_service *service = namespace->service;
+    const struct nspace *nspace = context;
+    struct pmix_service *service = nspace->service;
     struct rpc_request request;
     int rank;
     if (!rpc_request_read(&request, message) ||
         json_unpack(message->head, "{si}", "rank", &rank) != 0 ||
-        !pmi_job_is_local(namespace->job, (uint32_t)rank))
+        !pmi_job_is_local(nspace->job, (uint32_t)rank))
         return false;
 
     struct supply *supply = memory_new(1, sizeof *supply);
     *supply = (struct supply){.number = ++service->last_supply,
-                              .job = namespace->job,
+                              .job = nspace->job,
                               .rank = (uint32_t)rank,
                               .request = request};
     DL_APPEND(service->supplies, supply);
-    modex_review(service, namespace->job, (uint32_t)rank);
+    modex_review(service, nspace->job, (uint32_t)rank);
     return true;
 }
 

@@ -84,7 +84,7 @@ static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events)
 static void run(struct upcall *upcall)
 {
     struct request *request = (struct request *)upcall;
-    const struct pmi_job *job = namespaces_job_of(upcall->service, &request->process);
+    const struct pmi_job *job = nspaces_job_of(upcall->service, &request->process);
     if (!job) {
         free_request(request);
         return;

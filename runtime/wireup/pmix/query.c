@@ -34,7 +34,7 @@ static void go_on(struct query *query)
 
 static void ask_root(struct query *query, const char *kind, json_t *head, rpc_callback *callback)
 {
-    rpc_call(namespaces_any_job(query->upcall.service)->rpc, CHANNEL_ROOT,
+    rpc_call(nspaces_any_job(query->upcall.service)->rpc, CHANNEL_ROOT,
              &(struct message){.kind = kind, .head = head}, callback, query);
 }
 
@@ -58,7 +58,7 @@ static void on_jobs(void *context, const struct rpc_response *response)
 
 /* ---- Processes ---- */
 
-static pmix_proc_info_t describe_process(const struct namespace *namespace, uint32_t rank,
+static pmix_proc_info_t describe_process(const struct nspace *nspace, uint32_t rank,
                                          struct field_reader *reader)
 {
     static const pmix_proc_state_t states[] = {
@@ -67,12 +67,12 @@ static pmix_proc_info_t describe_process(const struct namespace *namespace, uint
         [PROCESS_SUCCEEDED] = PMIX_PROC_STATE_TERMINATED,
         [PROCESS_FAILED] = PMIX_PROC_STATE_TERM_NON_ZERO,
     };
-    const struct plan *plan = namespace->plan;
+    const struct plan *plan = nspace->plan;
     pid_t process = (pid_t)fields_get_number(reader);
     uint32_t state = fields_get_number(reader);
     char host[HOST_NAME_SIZE];
     return (pmix_proc_info_t){
-        .proc = library_process(namespace->name, rank),
+        .proc = library_process(nspace->name, rank),
         .hostname = memory_copy(hostnames_get(&plan->names, rankmap_host(&plan->map, rank), host)),
         .executable_name =
             memory_copy(plan->apps[rankmap_app(&plan->map, rank)].arguments.items[0]),
@@ -86,8 +86,7 @@ static int compare_ranks(const void *one, const void *other)
            (int)((const pmix_proc_info_t *)other)->proc.rank;
 }
 
-static void add_table(struct query *query, const struct namespace *namespace,
-                      struct field_reader *reader)
+static void add_table(struct query *query, const struct nspace *nspace, struct field_reader *reader)
 {
     const char *key = query->keys.items[query->next];
     bool local_only = strcmp(key, PMIX_QUERY_LOCAL_PROC_TABLE) == 0;
@@ -96,11 +95,11 @@ static void add_table(struct query *query, const struct namespace *namespace,
 
     while (reader->left > 0) {
         uint32_t rank = fields_get_number(reader);
-        if (rank >= namespace->plan->map.size)
+        if (rank >= nspace->plan->map.size)
             break;
 
-        pmix_proc_info_t process = describe_process(namespace, rank, reader);
-        if (local_only && strcmp(process.hostname, namespace->service->settings->host) != 0) {
+        pmix_proc_info_t process = describe_process(nspace, rank, reader);
+        if (local_only && strcmp(process.hostname, nspace->service->settings->host) != 0) {
             free(process.hostname);
             free(process.executable_name);
         } else {
@@ -118,20 +117,20 @@ static void add_table(struct query *query, const struct namespace *namespace,
 static void on_processes(void *context, const struct rpc_response *response)
 {
     struct query *query = context;
-    const struct namespace *namespace =
-        namespaces_find(query->upcall.service, query->jobs.items[query->next]);
-    if (namespace && response && response->ok)
-        add_table(query, namespace,
+    const struct nspace *nspace =
+        nspaces_find(query->upcall.service, query->jobs.items[query->next]);
+    if (nspace && response && response->ok)
+        add_table(query, nspace,
                   &(struct field_reader){.next = response->data, .left = response->size});
     go_on(query);
 }
 
-static void on_resolved(void *context, struct namespace *namespace)
+static void on_resolved(void *context, struct nspace *nspace)
 {
     struct query *query = context;
-    if (namespace && namespaces_any_job(namespace->service))
-        ask_root(query, WIREUP_LIST_PROCESSES,
-                 memory_check(json_pack("{ss}", "job", namespace->name)), on_processes);
+    if (nspace && nspaces_any_job(nspace->service))
+        ask_root(query, WIREUP_LIST_PROCESSES, memory_check(json_pack("{ss}", "job", nspace->name)),
+                 on_processes);
     else
         go_on(query);
 }
@@ -150,7 +149,7 @@ static void finish(struct query *query)
 static void run(struct upcall *upcall)
 {
     struct query *query = (struct query *)upcall;
-    if (!namespaces_any_job(upcall->service)) {
+    if (!nspaces_any_job(upcall->service)) {
         free_query(query);
         return;
     }
@@ -163,7 +162,7 @@ static void run(struct upcall *upcall)
         }
         if (strcmp(key, PMIX_QUERY_PROC_TABLE) == 0 ||
             strcmp(key, PMIX_QUERY_LOCAL_PROC_TABLE) == 0) {
-            namespaces_resolve(upcall->service, query->jobs.items[query->next], on_resolved, query);
+            nspaces_resolve(upcall->service, query->jobs.items[query->next], on_resolved, query);
             return;
         }
 

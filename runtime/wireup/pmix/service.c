@@ -21,7 +21,7 @@ void pmix_service_free(struct pmix_service *service)
     if (service->folder)
         upcalls_close();
 
-    TABLE_CLEAR(service->namespaces, namespace_free);
+    TABLE_CLEAR(service->nspaces, nspace_free);
     job_info_forget_hosts(service);
     free(service->early_events.data);
     free(service);
@@ -43,7 +43,7 @@ static void add_upcalls(pmix_server_module_t *upcalls)
 
 static bool any_job_is_bound(const struct pmix_service *service)
 {
-    for (const struct namespace *each = service->namespaces; each; each = each->hh.next)
+    for (const struct nspace *each = service->nspaces; each; each = each->hh.next)
         if (each->job && binding_cpus(each->job->binding, 0))
             return true;
     return false;
@@ -63,10 +63,10 @@ uint16_t pmix_service_start(struct pmix_service *service, struct help_report **e
         return 0;
 
     pmix_proc_t rank = {0};
-    for (struct namespace *each = service->namespaces; each; each = each->hh.next) {
+    for (struct nspace *each = service->nspaces; each; each = each->hh.next) {
         if (!each->admitted)
             continue;
-        if (!namespace_register(each, error))
+        if (!nspace_register(each, error))
             return 0;
         rank = library_process(each->name, each->job->ranks[0]);
     }
@@ -76,22 +76,22 @@ uint16_t pmix_service_start(struct pmix_service *service, struct help_report **e
 
 /* ---- Jobs ---- */
 
-static void forget(struct pmix_service *service, struct namespace *namespace)
+static void forget(struct pmix_service *service, struct nspace *nspace)
 {
-    HASH_DEL(service->namespaces, namespace);
+    HASH_DEL(service->nspaces, nspace);
 
     /* With the last job the library stops, which is quicker. */
-    if (namespace->registered && namespaces_any_job(service)) {
-        pmix_proc_t whole = library_process(namespace->name, PMIX_RANK_WILDCARD);
+    if (nspace->registered && nspaces_any_job(service)) {
+        pmix_proc_t whole = library_process(nspace->name, PMIX_RANK_WILDCARD);
         libpmix.server_deregister_nspace(whole.nspace, NULL, NULL);
     }
-    namespace_free(namespace);
+    nspace_free(nspace);
 }
 
 static uint32_t next_node_rank(const struct pmix_service *service)
 {
     uint32_t next = 0;
-    for (const struct namespace *each = service->namespaces; each; each = each->hh.next)
+    for (const struct nspace *each = service->nspaces; each; each = each->hh.next)
         if (each->job)
             next = each->first_node_rank + each->job->rank_count;
     return next;
@@ -100,28 +100,28 @@ static uint32_t next_node_rank(const struct pmix_service *service)
 void pmix_service_add(struct pmix_service *service, struct pmi_job *job)
 {
     /* A rank that had learnt the name may have asked about the job before it got here. */
-    struct namespace *namespace = namespaces_find(service, job->name);
-    if (namespace)
-        forget(service, namespace);
+    struct nspace *nspace = nspaces_find(service, job->name);
+    if (nspace)
+        forget(service, nspace);
 
-    namespace = namespaces_add(service, job->name);
-    namespace->first_node_rank = next_node_rank(service);
-    namespace->job = job;
-    namespace->plan = job->settings.plan;
-    namespace->first_global_rank = job->lineage.first_global_rank;
-    channel_handle(job->settings.channel, WIREUP_GET, modex_on_get, namespace);
-    channel_handle(job->settings.channel, WIREUP_NOTIFY, events_on_notify, namespace);
+    nspace = nspaces_add(service, job->name);
+    nspace->first_node_rank = next_node_rank(service);
+    nspace->job = job;
+    nspace->plan = job->settings.plan;
+    nspace->first_global_rank = job->lineage.first_global_rank;
+    channel_handle(job->settings.channel, WIREUP_GET, modex_on_get, nspace);
+    channel_handle(job->settings.channel, WIREUP_NOTIFY, events_on_notify, nspace);
 }
 
 void pmix_service_admit(struct pmix_service *service, struct pmi_job *job)
 {
-    struct namespace *namespace = namespaces_find(service, job->name);
-    if (namespace->admitted)
+    struct nspace *nspace = nspaces_find(service, job->name);
+    if (nspace->admitted)
         return;
 
     struct help_report *error = NULL;
-    namespace->admitted = true;
-    if (service->running && !namespace_register(namespace, &error))
+    nspace->admitted = true;
+    if (service->running && !nspace_register(nspace, &error))
         pmi_job_fail(job, STATUS_LAUNCHER, error);
 }
 
@@ -130,7 +130,7 @@ void pmix_service_remove(struct pmix_service *service, struct pmi_job *job)
     channel_handle(job->settings.channel, WIREUP_GET, NULL, NULL);
     channel_handle(job->settings.channel, WIREUP_NOTIFY, NULL, NULL);
     modex_forget_job(service, job);
-    forget(service, namespaces_find(service, job->name));
+    forget(service, nspaces_find(service, job->name));
 }
 
 void pmix_service_rank_exited(struct pmix_service *service, struct pmi_job *job, uint32_t rank)
@@ -143,7 +143,7 @@ void pmix_service_rank_exited(struct pmix_service *service, struct pmi_job *job,
 void pmix_service_report_dead(struct pmix_service *service, const struct pmi_job *job,
                               const json_t *jobs, const char *name, const struct rankset *ranks)
 {
-    if (!service->running || !namespaces_is_first(service, job, jobs))
+    if (!service->running || !nspaces_is_first(service, job, jobs))
         return;
 
     events_report_dead(service, name, ranks);

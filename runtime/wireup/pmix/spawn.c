@@ -25,7 +25,7 @@ static void free_spawning(void *context)
 
 static void finish(struct spawning *spawning, pmix_status_t status)
 {
-    struct pmi_job *parent = namespaces_job_of(spawning->upcall.service, &spawning->parent);
+    struct pmi_job *parent = nspaces_job_of(spawning->upcall.service, &spawning->parent);
     if (parent) {
         parent->has_relatives |= status == PMIX_SUCCESS;
         spawning->spawned(status, spawning->child, spawning->token);
@@ -34,7 +34,7 @@ static void finish(struct spawning *spawning, pmix_status_t status)
 }
 
 /* A child that has already ended is not found, but it was spawned all the same. */
-static void on_child_resolved(void *context, struct namespace *child)
+static void on_child_resolved(void *context, struct nspace *child)
 {
     (void)child;
     finish(context, PMIX_SUCCESS);
@@ -49,13 +49,13 @@ static void on_answered(void *context, const struct rpc_response *response)
     }
 
     memcpy(spawning->child, response->data, response->size);
-    namespaces_resolve(spawning->upcall.service, spawning->child, on_child_resolved, spawning);
+    nspaces_resolve(spawning->upcall.service, spawning->child, on_child_resolved, spawning);
 }
 
 static void run(struct upcall *upcall)
 {
     struct spawning *spawning = (struct spawning *)upcall;
-    const struct pmi_job *parent = namespaces_job_of(upcall->service, &spawning->parent);
+    const struct pmi_job *parent = nspaces_job_of(upcall->service, &spawning->parent);
     if (!parent) {
         free_spawning(spawning);
         return;

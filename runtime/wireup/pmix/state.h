@@ -7,8 +7,7 @@
 #include "runtime/wireup/pmix/upcall.h"
 
 /* A job that libpmix knows or is about to: one of this shell's, or one that they deal with. */
-struct namespace
-{
+struct nspace {
     char name[JOB_NAME_SIZE];
     struct pmix_service *service;
     const struct plan *plan;
@@ -26,8 +25,8 @@ struct pmix_service {
     const struct pmix_service_settings *settings;
     const char *folder;
     bool running;
-    struct namespace *namespaces; /* by name */
-    struct node_id *node_ids;     /* job_info.c's */
+    struct nspace *nspaces;   /* by name */
+    struct node_id *node_ids; /* job_info.c's */
 
     struct fetch *fetches; /* modex.c's */
     struct supply *supplies;
@@ -40,35 +39,35 @@ struct pmix_service {
     pmix_server_module_t later_upcalls;
 };
 
-/* ---- namespaces.c ---- */
+/* ---- nspaces.c ---- */
 
-struct namespace *namespaces_find(const struct pmix_service *service, const char *name);
-struct namespace *namespaces_add(struct pmix_service *service, const char *name);
-void namespace_free(struct namespace *namespace);
+struct nspace *nspaces_find(const struct pmix_service *service, const char *name);
+struct nspace *nspaces_add(struct pmix_service *service, const char *name);
+void nspace_free(struct nspace *nspace);
 
 /* Tells libpmix of the job, and of its ranks in this shell. False with a report. */
-bool namespace_register(struct namespace *namespace, struct help_report **error);
+bool nspace_register(struct nspace *nspace, struct help_report **error);
 
 /* The job of one of this shell's ranks; NULL for any other process. */
-struct pmi_job *namespaces_job_of(const struct pmix_service *service, const pmix_proc_t *process);
+struct pmi_job *nspaces_job_of(const struct pmix_service *service, const pmix_proc_t *process);
 
 /* A job through which to ask the root about others, or NULL if none is left. */
-struct pmi_job *namespaces_any_job(const struct pmix_service *service);
+struct pmi_job *nspaces_any_job(const struct pmix_service *service);
 
 /* For news that the root sends to each of `jobs`: whether this shell should heed `job`'s copy. */
-bool namespaces_is_first(const struct pmix_service *service, const struct pmi_job *job,
-                         const json_t *jobs);
+bool nspaces_is_first(const struct pmix_service *service, const struct pmi_job *job,
+                      const json_t *jobs);
 
 /* Has the job described by the root and registered, unless it is known. The callback may come at
  * once. Its namespace is NULL if the instance has no such job. */
-typedef void namespace_resolved(void *context, struct namespace *namespace);
-void namespaces_resolve(struct pmix_service *service, const char *name,
-                        namespace_resolved *resolved, void *context);
+typedef void nspace_resolved(void *context, struct nspace *nspace);
+void nspaces_resolve(struct pmix_service *service, const char *name, nspace_resolved *resolved,
+                     void *context);
 
 /* ---- job_info.c ---- */
 
 /* All that PMIx_server_register_nspace() is told. */
-struct info_list job_info_make(const struct namespace *namespace);
+struct info_list job_info_make(const struct nspace *nspace);
 void job_info_forget_hosts(struct pmix_service *service);
 
 /* ---- locality.c ---- */

@@ -1,4 +1,5 @@
 /* The root's side of names.h: the instance's published names, and the lookups that wait for one. */
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,6 +67,7 @@ static struct published *find(const struct wireup_root *root, const char *name)
 
 static void withdraw(struct wireup_instance *instance, struct published *entry)
 {
+    assert(entry != instance->names || !entry->hh.prev); /* for the static analyzer */
     HASH_DEL(instance->names, entry);
     free(entry->key);
     free(entry);
