@@ -1,9 +1,17 @@
 #include "oob/endpoint/lock.h"
 
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
-#include "oob/proto/time.h"
+#include "oob/endpoint/poller.h"
+
+/* A contender that comes just as the lock is released is not woken, and so looks again itself. */
+#define CONTENDER_PAUSE MILLISECOND
 
 unsigned lock_generation;
 
@@ -22,69 +30,79 @@ static void start_counting_forks(void)
 struct lock *lock_new(oob_endpoint *endpoint)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_condattr_t monotonic;
 
     pthread_once(&once, start_counting_forks);
     struct lock *lock = counts_forks ? malloc(sizeof *lock) : NULL;
-    if (!lock)
-        return NULL;
-
-    *lock = (struct lock){.mutex = PTHREAD_MUTEX_INITIALIZER,
-                          .generation = lock_generation,
-                          .handed = PTHREAD_COND_INITIALIZER,
-                          .references = 1,
-                          .endpoint = endpoint};
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&lock->turned, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    if (lock)
+        *lock = (struct lock){.generation = lock_generation, .references = 1, .endpoint = endpoint};
     return lock;
+}
+
+/* Sleeps while `word` holds `value`, until `deadline` at the latest. It may wake for no reason. */
+static void sleep_on(atomic_uint *word, unsigned value, uint64_t deadline)
+{
+    struct timespec time = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
+
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, deadline == NEVER ? NULL : &time,
+            NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+static void wake(atomic_uint *word, int threads)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, threads, NULL, NULL, 0);
 }
 
 void lock_contend(struct lock *lock)
 {
     lock->contenders++;
-    pthread_mutex_lock(&lock->mutex);
+    while (atomic_exchange_explicit(&lock->is_held, 1, memory_order_acquire))
+        sleep_on(&lock->is_held, 1, poller_now() + CONTENDER_PAUSE);
     lock->contenders--;
-    pthread_cond_broadcast(&lock->handed);
+
+    if (lock->has_yielded) {
+        lock->has_yielded = false;
+        lock->handovers++;
+        wake(&lock->handovers, INT_MAX);
+    }
+}
+
+void lock_wake_contender(struct lock *lock)
+{
+    wake(&lock->is_held, 1);
 }
 
 void lock_drop(struct lock *lock)
 {
-    bool is_last = --lock->references == 0;
-
-    lock_release(lock);
-    if (!is_last)
-        return;
-    pthread_cond_destroy(&lock->turned);
-    pthread_cond_destroy(&lock->handed);
-    pthread_mutex_destroy(&lock->mutex);
-    free(lock);
+    if (--lock->references > 0)
+        lock_release(lock);
+    else
+        free(lock);
 }
 
-/* Waking early does no harm, so there is no loop round this wait or the next. The thread that
- * yields is a contender itself, or it might never have the lock back. */
+static void sleep_unlocked(struct lock *lock, atomic_uint *count, uint64_t deadline)
+{
+    unsigned before = *count;
+
+    lock_release(lock);
+    sleep_on(count, before, deadline);
+    lock_take(lock);
+}
+
 void lock_yield(struct lock *lock)
 {
     if (lock->contenders == 0)
         return;
-    lock->contenders++;
-    pthread_cond_wait(&lock->handed, &lock->mutex);
-    lock->contenders--;
-    pthread_cond_broadcast(&lock->handed);
+    lock->has_yielded = true;
+    sleep_unlocked(lock, &lock->handovers, NEVER);
 }
 
 void lock_wait(struct lock *lock, uint64_t deadline)
 {
-    struct timespec time = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
-
-    if (deadline == NEVER)
-        pthread_cond_wait(&lock->turned, &lock->mutex);
-    else
-        pthread_cond_timedwait(&lock->turned, &lock->mutex, &time);
+    sleep_unlocked(lock, &lock->notices, deadline);
 }
 
 void lock_notify(struct lock *lock)
 {
-    pthread_cond_broadcast(&lock->turned);
+    lock->notices++;
+    wake(&lock->notices, INT_MAX);
 }

@@ -10,6 +10,8 @@
 #ifndef OOB_ENDPOINT_STATE_H
 #define OOB_ENDPOINT_STATE_H
 
+#include <pthread.h>
+
 #include "oob/endpoint/config.h"
 #include "oob/endpoint/events.h"
 #include "oob/endpoint/links.h"
