@@ -185,8 +185,9 @@ int oob_send_many(oob_endpoint *endpoint, const oob_peer *peers, size_t count, u
 
 /* As oob_send(), but gathers the message from `pieces` and borrows their bytes: after OOB_OK, they
  * must stay mapped and unchanged until the one OOB_EVENT_SENT that carries `context`. The array
- * itself is copied. Pieces may be empty or read-only. Large ones are registered with the device
- * when their turn comes, sent without a copy, and deregistered before the event. */
+ * itself is copied. Pieces are host memory, and may be empty or read-only. Large ones are
+ * registered with the device when their turn comes, sent without a copy, and deregistered before
+ * the event. */
 int oob_sendv(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const struct iovec *pieces,
               size_t count, unsigned flags, void *context);
 
