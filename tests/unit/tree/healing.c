@@ -4,10 +4,12 @@
 
 #include "runtime/overlay/state.h"
 #include "tests/sim/tree/cluster.h"
+#include "tests/support/random.h"
 #include "tests/support/unit.h"
 
 #define CHUNK_BYTES ((size_t)256 << 10)
 #define STREAM_BYTES ((size_t)64 << 20)
+#define CHUNKS 128
 
 struct answers {
     uint32_t count;
@@ -168,4 +170,72 @@ TEST(what_is_kept_for_a_repair_stays_small_even_while_a_bystander_is_stopped)
         CU_ASSERT_EQUAL(answers.poured, STREAM_BYTES);
         cluster_free(cluster);
     }
+}
+
+static bool on_chunk(void *context, const struct message *message)
+{
+    json_int_t *received = context;
+
+    REQUIRE(json_integer_value(json_object_get(message->head, "number")) == (*received)++);
+    return true;
+}
+
+/* Long enough for acknowledgements and marks to come and go, along a chain of four hosts. */
+static void stream_through_deaths(uint64_t *random, int source, int target, enum lane lane)
+{
+    static const char chunk[CHUNK_BYTES / 4];
+    struct answers answers;
+    struct cluster *cluster = found(4, 1, false, &answers);
+    json_int_t deaths[] = {(json_int_t)random_between(random, 0, CHUNKS - 1),
+                           (json_int_t)random_between(random, 0, CHUNKS - 1)};
+    json_int_t sent = 0;
+    json_int_t received = 0;
+
+    cluster_run(cluster);
+
+    struct channel *channel = tree_channel(cluster_host(cluster, source)->tree);
+
+    channel_handle(tree_channel(cluster_host(cluster, target)->tree), "chunk", on_chunk, &received);
+    do {
+        if (sent < CHUNKS && sent - received < CHUNKS / 4 &&
+            channel_has_room(channel, target, lane))
+            channel_send(channel, target,
+                         &(struct message){.kind = "chunk",
+                                           .lane = lane,
+                                           .head = json_pack("{sI}", "number", sent++),
+                                           .data = chunk,
+                                           .size = sizeof chunk});
+        for (int death = 0; death < 2; death++)
+            if (received >= deaths[death])
+                cluster_kill(cluster, 1 + death);
+    } while (cluster_step(cluster));
+
+    CU_ASSERT_EQUAL(received, CHUNKS);
+    cluster_free(cluster);
+}
+
+TEST(a_long_stream_loses_nothing_when_its_relays_die)
+{
+    static const int ends[][2] = {{3, CHANNEL_ROOT}, {CHANNEL_ROOT, 3}, {0, 3}, {3, 0}};
+    uint64_t random = unit_seed();
+
+    for (int round = 0; round < 32; round++)
+        stream_through_deaths(&random, ends[round % 4][0], ends[round % 4][1],
+                              round / 4 % 2 ? LANE_CONTROL : LANE_OUTPUT);
+}
+
+TEST(a_host_forgets_its_parts_of_finished_gathers)
+{
+    struct answers answers;
+    struct cluster *cluster = found(2, 1, false, &answers);
+
+    cluster_run(cluster);
+    for (int round = 0; round < 1000; round++) {
+        for (int host = 0; host < 2; host++)
+            channel_gather(tree_channel(cluster_host(cluster, host)->tree), HELP_NUMBER(round),
+                           NULL, 0, &(struct message){.kind = "here"});
+        cluster_run(cluster);
+    }
+    CU_ASSERT(cluster_host(cluster, 1)->tree->own->parts.bytes < 200 * MSGBUF_OVERHEAD_BYTES);
+    cluster_free(cluster);
 }
