@@ -125,21 +125,21 @@ completions() {
 @test "configure names every missing package at once" {
     as_user tar -xf oob.tar.gz --transform 's,^[^/]*,tarball,'
     cd tarball
-    run -1 as_user PKG_CONFIG_LIBDIR=/nonexistent ./configure --with-pmix \
+    run -1 as_user PKG_CONFIG_LIBDIR=/nonexistent ./configure \
         ac_cv_header_uthash_h=no oob_cv_static_libev=no
     contains "$output" "apt-get install libibverbs-dev librdmacm-dev libsodium-dev libhwloc-dev \
 libjansson-dev uthash-dev libev-dev libpmix-dev"
 }
 
-@test "the tarball builds where libpmix and CUnit are missing" {
+@test "the tarball builds without CUnit, and without libpmix if told to" {
     mkdir modules
     cp /usr/lib/*/pkgconfig/*.pc modules
     rm modules/{pmix,cunit}.pc
 
     cd tarball
-    run -0 as_user PKG_CONFIG_LIBDIR="$WORK/modules" ./configure --enable-werror \
+    run -0 as_user PKG_CONFIG_LIBDIR="$WORK/modules" ./configure --enable-werror --without-pmix \
         --prefix="$WORK/some/other-1.0" "$FLAGS"
-    contains "$output" "no (install libpmix-dev)"
+    contains "$output" "no (--without-pmix)"
     as_user make install
     run -2 as_user make check
     contains "$output" "install libcunit1-dev"
@@ -150,8 +150,10 @@ libjansson-dev uthash-dev libev-dev libpmix-dev"
     works_from "$WORK/from-clone"
     works_from "$WORK/some/other-1.0"
 
-    run -125 isolated "$WORK/some/other-1.0/bin/oobrun" --pmi pmix -n 1 true
-    contains "$output" "was built without PMIx"
+    mpicc.openmpi -o open-mpi "$prefix/share/doc/oob/examples/allreduce.c"
+    run -125 isolated "$WORK/some/other-1.0/bin/oobrun" -n 2 ./open-mpi
+    contains "$output" "configured --without-pmix"
+    not contains "$output" "world 1"
 }
 
 @test "both libraries define the calls of oob.h and nothing else" {
