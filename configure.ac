@@ -37,6 +37,11 @@ AC_SUBST([VERBS_LIBS], ["$RDMACM_LIBS $IBVERBS_LIBS"])
 OOB_REQUIRE([SODIUM], [libsodium], [libsodium-dev])
 OOB_REQUIRE([HWLOC], [hwloc >= 2.1], [libhwloc-dev])
 OOB_REQUIRE([JANSSON], [jansson >= 2.14], [libjansson-dev])
+
+dnl ipsec-mb is for x86-64 alone. It is loaded when needed, so nothing links with it.
+AM_CONDITIONAL([HAVE_IPSEC_MB], [test "$host_cpu" = x86_64])
+AM_COND_IF([HAVE_IPSEC_MB], [AC_CHECK_HEADER([intel-ipsec-mb.h], [],
+    [OOB_MISSING([intel-ipsec-mb.h], [libipsec-mb-dev])])])
 AC_CHECK_HEADER([uthash.h], [], [OOB_MISSING([uthash.h], [uthash-dev])])
 
 dnl The shared libev also exports libevent's names, which crashes libpmix.

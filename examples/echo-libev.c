@@ -74,7 +74,7 @@ int main(int argc, char **argv)
     if (argc != 2)
         errx(2, "usage: echo-libev KEY-FILE");
 
-    oob_endpoint *endpoint = open_endpoint(argv[1]);
+    oob_endpoint *endpoint = open_endpoint(oob_config_new(), argv[1]);
     struct ev_loop *loop = EV_DEFAULT;
     ev_io work = {.data = endpoint};
     ev_signal interrupt;

@@ -34,7 +34,7 @@ int main(int argc, char **argv)
     if (argc != 3)
         errx(2, "usage: echo-poll KEY-FILE ADDRESS");
 
-    oob_endpoint *endpoint = open_endpoint(argv[1]);
+    oob_endpoint *endpoint = open_endpoint(oob_config_new(), argv[1]);
     oob_peer server = connect_to(endpoint, argv[2]);
     char chunk[65536];
     ssize_t held = 0; /* bytes of the chunk that are read but not yet sent */

@@ -35,8 +35,8 @@ static inline oob_event *next_event(oob_endpoint *endpoint)
     return event;
 }
 
-/* The endpoint takes its options from the OOB_* environment variables. */
-static inline oob_endpoint *open_endpoint(const char *key_file)
+/* Takes the configuration over. What that does not set comes from the OOB_* variables. */
+static inline oob_endpoint *open_endpoint(oob_config *config, const char *key_file)
 {
     char key[OOB_KEY_MIN];
     FILE *file = fopen(key_file, "rb");
@@ -47,7 +47,6 @@ static inline oob_endpoint *open_endpoint(const char *key_file)
         errx(EXIT_FAILURE, "%s must hold exactly %zu bytes", key_file, sizeof key);
     fclose(file);
 
-    oob_config *config = oob_config_new();
     oob_endpoint *endpoint;
     oob_error *error;
 

@@ -35,7 +35,11 @@ int main(int argc, char **argv)
     if (argc != 4)
         errx(2, "usage: gather-file KEY-FILE ADDRESS FILE");
 
-    oob_endpoint *endpoint = open_endpoint(argv[1]);
+    /* What is sent in place cannot be encrypted, so a program has to ask for it. */
+    oob_config *config = oob_config_new();
+    check(config ? oob_config_set(config, "zero_copy", "yes", NULL) : OOB_NO_MEMORY);
+
+    oob_endpoint *endpoint = open_endpoint(config, argv[1]);
     oob_peer server = connect_to(endpoint, argv[2]);
     struct iovec file = map_file(argv[3]);
     const struct iovec pieces[] = {{"file ", 5}, {argv[3], strlen(argv[3])}, {"\n", 1}, file};

@@ -233,7 +233,7 @@ int main(int argc, char **argv)
 
     open_device();
     struct card ours = create_queue_pair();
-    oob_endpoint *endpoint = open_endpoint(argv[1]);
+    oob_endpoint *endpoint = open_endpoint(oob_config_new(), argv[1]);
 
     if (argc == 2)
         run_target(endpoint, &ours);

@@ -165,16 +165,21 @@ int oob_peer_rank(oob_endpoint *endpoint, oob_peer peer);
 
 /* ---- Sending ---- */
 
-/* Packets are always authenticated. This flag also hides the message's bytes, at the cost of a
- * copy. */
+/* Every message is authenticated and encrypted, but for those that the option zero_copy=yes lets
+ * oob_sendv() send in place. This flag keeps a message encrypted there too. */
 #define OOB_ENCRYPT 1U
+
+/* The message overtakes the peer's ordinary ones, and is limited by neither budget, but by a small
+ * one of its own. Urgent messages keep their order among themselves only. */
+#define OOB_URGENT 2U
+#define OOB_URGENT_MAX ((size_t)4096) /* bytes in such a message */
 
 /* Queues a copy of a message. Messages to one peer arrive whole, in order and once, until the
  * connection ends. The first of a burst leaves at once; the rest may wait to share packets until
  * the next oob_process(), or about 10 ms for the library's thread.
  *
  * Returns OOB_AGAIN, having queued nothing, while more than send_budget bytes are unacknowledged,
- * unless none of them are for this peer. */
+ * unless this peer has no more than its equal share of that. */
 int oob_send(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const void *data, size_t size,
              unsigned flags);
 
@@ -185,14 +190,15 @@ int oob_send_many(oob_endpoint *endpoint, const oob_peer *peers, size_t count, u
 
 /* As oob_send(), but gathers the message from `pieces` and borrows their bytes: after OOB_OK, they
  * must stay mapped and unchanged until the one OOB_EVENT_SENT that carries `context`. The array
- * itself is copied. Pieces are host memory, and may be empty or read-only. Large ones are
- * registered with the device when their turn comes, sent without a copy, and deregistered before
- * the event. */
+ * itself is copied. Pieces are host memory, and may be empty or read-only. With zero_copy=yes,
+ * large ones are sent in place: registered with the device when their turn comes, and deregistered
+ * before the event. */
 int oob_sendv(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const struct iovec *pieces,
               size_t count, unsigned flags, void *context);
 
 /* Registers a long-lived buffer once, so that oob_sendv() need not do so for each send from it.
- * It must stay mapped until oob_deregister(). Without an RDMA device this succeeds at no cost. */
+ * It must stay mapped until oob_deregister(). Without zero_copy=yes or an RDMA device, this does
+ * nothing and succeeds. */
 int oob_register(oob_endpoint *endpoint, const void *data, size_t size, oob_region **region,
                  oob_error **error);
 

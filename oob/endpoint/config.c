@@ -151,16 +151,26 @@ static bool parse_pin_budget(const char *text, struct settings *settings)
     return parse_size(text, 0, BUDGET_MAX, &settings->link.pin_budget);
 }
 
-static bool parse_busy_poll(const char *text, struct settings *settings)
+static bool parse_yes_or_no(const char *text, bool *answer)
 {
     static const char *const answers[] = {"no", "yes", "0", "1", "false", "true", "off", "on"};
 
     for (size_t i = 0; i < sizeof answers / sizeof *answers; i++) {
-        settings->link.busy_poll = i % 2;
+        *answer = i % 2;
         if (strcasecmp(text, answers[i]) == 0)
             return true;
     }
     return false;
+}
+
+static bool parse_busy_poll(const char *text, struct settings *settings)
+{
+    return parse_yes_or_no(text, &settings->link.busy_poll);
+}
+
+static bool parse_zero_copy(const char *text, struct settings *settings)
+{
+    return parse_yes_or_no(text, &settings->zero_copy);
 }
 
 static bool parse_progress(const char *text, struct settings *settings)
@@ -203,8 +213,10 @@ static const struct option {
      "bytes of unfreed messages past which senders wait their turn"},
     {"max_message", "OOB_MAX_MESSAGE", "1G", parse_max_message, A_SIZE ", at most 1G",
      "the largest message to send or accept"},
+    {"zero_copy", "OOB_ZERO_COPY", "no", parse_zero_copy, "yes or no",
+     "yes: send large lent messages in place, and so unencrypted"},
     {"zero_copy_threshold", "OOB_ZERO_COPY_THRESHOLD", "256K", parse_zero_copy_threshold,
-     A_SIZE ", above 0", "lent pieces of this size or more are registered, not copied"},
+     A_SIZE ", above 0", "with zero_copy, lent pieces of this size or more are registered"},
     {"pin_budget", "OOB_PIN_BUDGET", "64M", parse_pin_budget, A_SIZE,
      "the most lent memory to keep registered at one time"},
     {"busy_poll", "OOB_BUSY_POLL", "no", parse_busy_poll, "yes or no",

@@ -20,6 +20,7 @@ struct settings {
     bool allowed[LINKS];
     struct link_options link;
     bool has_thread;
+    bool zero_copy;
     uint32_t peer_timeout_ms;
     size_t send_budget, receive_budget, max_message, max_address;
 

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-void delivery_add(void *connection, void *block, uint32_t tag, size_t size)
+#include "oob/proto/urgent.h"
+
+void delivery_add(void *connection, void *block, uint32_t tag, size_t size, bool is_urgent)
 {
     const struct peer *peer = peer_of(connection);
     oob_endpoint *endpoint = endpoint_of(peer);
@@ -11,13 +13,18 @@ void delivery_add(void *connection, void *block, uint32_t tag, size_t size)
     *event = (oob_event){.type = OOB_EVENT_MESSAGE,
                          .peer = peer->handle,
                          .tag = tag,
+                         .is_urgent = is_urgent,
                          .size = size,
                          .lock = endpoint->lock};
     endpoint->lock->references++;
-    budget_deliver(&endpoint->protocol.budget);
     endpoint->protocol.counters.messages_received++;
     endpoint->protocol.counters.bytes_received += size;
-    events_raise(&endpoint->events, event);
+    if (is_urgent) {
+        events_raise_urgent(&endpoint->events, event);
+    } else {
+        budget_deliver(&endpoint->protocol.budget);
+        events_raise(&endpoint->events, event);
+    }
 }
 
 static oob_event *take(oob_endpoint *endpoint)
@@ -81,7 +88,10 @@ static void free_message(oob_endpoint *endpoint, oob_event *message)
 {
     struct peer *peer = peers_find(&endpoint->peers, message->peer);
 
-    connection_release(&endpoint->protocol, peer ? &peer->connection : NULL, message->size);
+    if (!message->is_urgent)
+        connection_release(&endpoint->protocol, peer ? &peer->connection : NULL, message->size);
+    else if (peer)
+        urgent_release(&peer->connection, message->size);
 
     /* The spares go when a busy peer comes to rest. */
     if (peer && peer->connection.traffic)

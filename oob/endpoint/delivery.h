@@ -9,6 +9,6 @@
 void delivery_close(oob_endpoint *endpoint);
 
 /* An inbox_reader's deliver(). */
-void delivery_add(void *connection, void *block, uint32_t tag, size_t size);
+void delivery_add(void *connection, void *block, uint32_t tag, size_t size, bool is_urgent);
 
 #endif

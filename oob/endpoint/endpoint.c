@@ -178,6 +178,7 @@ void oob_close(oob_endpoint *endpoint)
 
     closed_free(&endpoint->protocol.closed);
     free(endpoint->protocol.scratch);
+    free(endpoint->protocol.aes);
     peers_free(&endpoint->peers);
     sodium_memzero(&endpoint->protocol, sizeof endpoint->protocol);
     while (endpoint->address_texts) {

@@ -7,7 +7,7 @@ oob_event *event_new(int type, oob_peer peer)
     oob_event *event = malloc(sizeof *event);
 
     if (event)
-        *event = (oob_event){.type = (int16_t)type, .peer = peer};
+        *event = (oob_event){.type = (int8_t)type, .peer = peer};
     return event;
 }
 
@@ -19,6 +19,20 @@ void events_raise(struct event_queue *queue, oob_event *event)
     else
         queue->first = event;
     queue->last = event;
+    if (event->type == OOB_EVENT_CONNECTED)
+        queue->ahead = event;
+    queue->raised = true;
+    wakeup_announce(queue->wakeup);
+}
+
+void events_raise_urgent(struct event_queue *queue, oob_event *event)
+{
+    oob_event **place = queue->ahead ? &queue->ahead->next : &queue->first;
+
+    event->next = *place;
+    *place = queue->ahead = event;
+    if (!event->next)
+        queue->last = event;
     queue->raised = true;
     wakeup_announce(queue->wakeup);
 }
@@ -49,6 +63,8 @@ oob_event *events_take(struct event_queue *queue)
     if (!event)
         return NULL;
     queue->first = event->next;
+    if (queue->ahead == event)
+        queue->ahead = NULL;
     __builtin_prefetch(event->next);
     return event;
 }

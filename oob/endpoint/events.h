@@ -21,12 +21,15 @@ struct oob_event {
     };
     void *peer_context; /* filled in when it is taken */
     uint32_t tag;
-    int16_t type, status;
+    int16_t status;
+    int8_t type;
+    bool is_urgent; /* MESSAGE */
 };
 
 struct event_queue {
     const struct wakeup *wakeup;
     oob_event *first, *last;
+    oob_event *ahead;    /* the last that an urgent message may not overtake, or NULL */
     oob_event *writable; /* made at OOB_AGAIN, raised later */
     bool raised;         /* an event has come that the program has not been told of */
 };
@@ -38,6 +41,9 @@ oob_event *event_new(int type, oob_peer peer);
 void event_free(oob_event *event);
 
 void events_raise(struct event_queue *queue, oob_event *event);
+
+/* Puts a message before all events but earlier urgent ones, and those that announce a peer. */
+void events_raise_urgent(struct event_queue *queue, oob_event *event);
 
 /* Takes the report over. */
 void events_notice(struct event_queue *queue, struct help_report *report);

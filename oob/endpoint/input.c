@@ -10,9 +10,7 @@
 #include "oob/proto/opening.h"
 
 struct packet {
-    struct wire_header header;
-    uint8_t *bytes;
-    size_t size;
+    struct incoming in;
     const struct link_route *source;
     struct seal_key key;   /* that opened a long header's packet */
     struct peer *peer;     /* that it came from, or NULL */
@@ -33,11 +31,11 @@ static bool count_as(uint64_t *counter)
 
 static bool open_short(oob_endpoint *endpoint, struct packet *packet)
 {
-    struct peer *peer = peers_in_slot(&endpoint->peers, packet->header.slot);
+    struct peer *peer = peers_in_slot(&endpoint->peers, packet->in.header.slot);
 
     if (!peer || !peer->connection.remote_serial)
         return count_as(&endpoint->input.misdirected_packets);
-    if (!seal_open(&peer->connection.receive_key, &packet->header, packet->bytes, packet->size))
+    if (!connection_open(&peer->connection, &packet->in))
         return count_as(&endpoint->input.malformed_packets);
     packet->peer = peer;
     return true;
@@ -46,7 +44,7 @@ static bool open_short(oob_endpoint *endpoint, struct packet *packet)
 static bool open_long(oob_endpoint *endpoint, struct packet *packet)
 {
     const struct protocol *protocol = &endpoint->protocol;
-    const struct wire_header *header = &packet->header;
+    const struct wire_header *header = &packet->in.header;
 
     if (header->sender == 0)
         return count_as(&endpoint->input.malformed_packets);
@@ -60,7 +58,7 @@ static bool open_long(oob_endpoint *endpoint, struct packet *packet)
     else
         seal_derive(&packet->key, &protocol->job_key, header->sender, header->receiver,
                     header->salt);
-    if (!seal_open(&packet->key, header, packet->bytes, packet->size))
+    if (!seal_open(&packet->key, header, packet->in.bytes, packet->in.size))
         return count_as(&endpoint->input.wrong_key_packets);
 
     if (header->sender == protocol->incarnation) {
@@ -75,19 +73,19 @@ static bool open_long(oob_endpoint *endpoint, struct packet *packet)
 static bool open_packet(oob_endpoint *endpoint, struct packet *packet)
 {
     endpoint->input.packets_received++;
-    if (!wire_read_header(packet->bytes, packet->size, &packet->header))
+    if (!wire_read_header(packet->in.bytes, packet->in.size, &packet->in.header))
         return count_as(&endpoint->input.malformed_packets);
-    return packet->header.kind == WIRE_SHORT ? open_short(endpoint, packet)
-                                             : open_long(endpoint, packet);
+    return wire_is_short(packet->in.header.kind) ? open_short(endpoint, packet)
+                                                 : open_long(endpoint, packet);
 }
 
 /* The first frame that lists the sender's addresses, or else an empty one. */
 static struct wire_frame find_addresses(const struct packet *packet)
 {
-    const uint8_t *end = packet->bytes + packet->size;
+    const uint8_t *end = packet->in.bytes + packet->in.size;
     struct wire_frame frame;
 
-    for (const uint8_t *place = packet->bytes + WIRE_LONG_SIZE;
+    for (const uint8_t *place = packet->in.bytes + WIRE_LONG_SIZE;
          place < end && wire_read_frame(&place, end, &frame);)
         if (frame.type == WIRE_ROUTES || frame.type == WIRE_PROBE)
             return frame;
@@ -125,8 +123,8 @@ static void deliver(oob_endpoint *endpoint, const struct packet *packet)
     bool elicits;
 
     peer->silent_sweeps = 0;
-    enum connection_end end = connection_receive(&peer->connection, &packet->header, packet->bytes,
-                                                 packet->size, source, endpoint->now, &elicits);
+    enum connection_end end =
+        connection_receive(&peer->connection, &packet->in, source, endpoint->now, &elicits);
 
     struct link_route corrected;
     source = routes_correct_source(peer, source, &corrected);
@@ -137,12 +135,12 @@ static void deliver(oob_endpoint *endpoint, const struct packet *packet)
         return;
     }
     if (elicits && source->remote.kind && !route_equal(source, &peer->route) &&
-        packet->header.number == peer->connection.window.largest)
+        packet->in.header.number == peer->connection.window.largest)
         follow(endpoint, peer, source, packet->detour);
 
     /* A long header shows that the peer misses our answers. With no source to follow, we must
      * test our own route. */
-    if (elicits && !source->remote.kind && packet->header.kind == WIRE_LONG)
+    if (elicits && !source->remote.kind && packet->in.header.kind == WIRE_LONG)
         peer->connection.traffic->due |= DUE_PING;
     peer_touch(peer);
 }
@@ -153,12 +151,12 @@ static bool bind_peer(oob_endpoint *endpoint, struct packet *packet)
     oob_event *connected = event_new(OOB_EVENT_CONNECTED, OOB_PEER_NONE);
 
     if (connected && !packet->peer)
-        packet->peer = peers_new_identified(&endpoint->peers, packet->header.sender, false);
+        packet->peer = peers_new_identified(&endpoint->peers, packet->in.header.sender, false);
     if (!connected || !packet->peer) {
         free(connected);
         return false;
     }
-    opening_bind(&packet->peer->connection, &packet->header, &packet->key);
+    opening_bind(&packet->peer->connection, &packet->in.header, &packet->key);
     connected->peer = packet->peer->handle;
     events_raise(&endpoint->events, connected);
     return true;
@@ -170,8 +168,8 @@ static void refuse(oob_endpoint *endpoint, const struct packet *packet,
     struct wire_frame addresses = find_addresses(packet);
     struct link_route back = routes_way_back(endpoint, packet->source, &addresses);
     uint8_t bytes[WIRE_PACKET_MIN];
-    size_t size =
-        opening_write_refusal(&endpoint->protocol, verdict, &packet->header, endpoint->now, bytes);
+    size_t size = opening_write_refusal(&endpoint->protocol, verdict, &packet->in.header,
+                                        endpoint->now, bytes);
 
     endpoint->protocol.counters.duplicate_packets += verdict == OPENING_STALE;
     output_packet(endpoint, &back, bytes, size);
@@ -180,12 +178,12 @@ static void refuse(oob_endpoint *endpoint, const struct packet *packet,
 static void take_long(oob_endpoint *endpoint, struct packet *packet)
 {
     enum opening_verdict verdict = opening_judge(
-        &endpoint->protocol, packet->peer ? &packet->peer->connection : NULL, &packet->header);
+        &endpoint->protocol, packet->peer ? &packet->peer->connection : NULL, &packet->in.header);
 
     if (verdict == OPENING_REPLACES) {
         ending_run(packet->peer, CONNECTION_FORGOTTEN);
         packet->peer = NULL;
-        verdict = opening_judge(&endpoint->protocol, NULL, &packet->header);
+        verdict = opening_judge(&endpoint->protocol, NULL, &packet->in.header);
     }
     if (!packet->peer && endpoint->shutdown.has_begun)
         verdict = OPENING_STALE;
@@ -201,8 +199,9 @@ static void take_refusal(oob_endpoint *endpoint, const struct packet *packet)
     if (!packet->peer)
         return;
 
-    enum connection_end end = opening_take_refusal(&packet->peer->connection, &packet->header,
-                                                   packet->bytes, packet->size, endpoint->now);
+    enum connection_end end =
+        opening_take_refusal(&packet->peer->connection, &packet->in.header, packet->in.bytes,
+                             packet->in.size, endpoint->now);
     if (end == CONNECTION_GOES_ON)
         peer_touch(packet->peer);
     else
@@ -223,7 +222,7 @@ static size_t answer_hello(const oob_endpoint *endpoint, const struct wire_heade
 static void take_hello(oob_endpoint *endpoint, const struct packet *packet)
 {
     uint8_t answer[WIRE_PACKET_MIN];
-    size_t size = answer_hello(endpoint, &packet->header, endpoint->links.addresses,
+    size_t size = answer_hello(endpoint, &packet->in.header, endpoint->links.addresses,
                                endpoint->links.addresses_size, answer, sizeof answer);
 
     output_packet(endpoint, packet->source, answer, size);
@@ -233,8 +232,9 @@ static void take(oob_endpoint *endpoint, struct packet *packet)
 {
     struct wire_frame addresses;
 
-    switch (packet->header.kind) {
+    switch (packet->in.header.kind) {
     case WIRE_SHORT:
+    case WIRE_SHORT_AES:
         deliver(endpoint, packet);
         break;
     case WIRE_LONG:
@@ -245,7 +245,7 @@ static void take(oob_endpoint *endpoint, struct packet *packet)
         break;
     case WIRE_HELLO_ANSWER:
         addresses = find_addresses(packet);
-        hello_take_answer(endpoint, &packet->header, &addresses, packet->source);
+        hello_take_answer(endpoint, &packet->in.header, &addresses, packet->source);
         break;
     case WIRE_RESET:
     case WIRE_CHALLENGE:
@@ -262,8 +262,9 @@ void input_batch(oob_endpoint *endpoint, const struct link_datagram *datagrams, 
     detour.peer = OOB_PEER_NONE;
     packet.detour = &detour;
     for (size_t i = 0; i < count; i++) {
-        packet.bytes = datagrams[i].bytes;
-        packet.size = datagrams[i].size;
+        packet.in.bytes = datagrams[i].bytes;
+        packet.in.size = datagrams[i].size;
+        packet.in.stream_data = NULL;
         packet.source = &datagrams[i].source;
         if (open_packet(endpoint, &packet))
             take(endpoint, &packet);
@@ -289,12 +290,12 @@ bool input_routing(struct connection *connection, const struct wire_frame *frame
 size_t input_answer_hello(oob_endpoint *endpoint, const struct link_address *local, uint8_t *bytes,
                           size_t size, uint8_t answer[LINK_HELLO_MAX])
 {
-    struct packet packet = {.size = size};
+    struct packet packet = {.in.size = size};
     uint8_t packed[ADDRESS_PACKED_MAX];
 
-    packet.bytes = bytes;
-    if (!open_packet(endpoint, &packet) || packet.header.kind != WIRE_HELLO)
+    packet.in.bytes = bytes;
+    if (!open_packet(endpoint, &packet) || packet.in.header.kind != WIRE_HELLO)
         return 0;
-    return answer_hello(endpoint, &packet.header, packed, address_pack(local, 1, packed), answer,
+    return answer_hello(endpoint, &packet.in.header, packed, address_pack(local, 1, packed), answer,
                         LINK_HELLO_MAX);
 }

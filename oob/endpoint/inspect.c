@@ -24,6 +24,7 @@ static const struct counter {
     {OF_PROTOCOL(bytes_received), "bytes of the messages delivered"},
     {OF_ENDPOINT("packets_sent", links.packets_sent), "datagrams given to a link"},
     {OF_INPUT(packets_received), "datagrams taken from a link, good or bad"},
+    {OF_PROTOCOL(aes_packets), "packets sent with AES-GCM, the cipher of busy connections"},
     {OF_PROTOCOL(retransmits), "packets that carried data again after a loss"},
     {OF_PROTOCOL(probe_timeouts), "waits for an acknowledgement that ran out"},
     {OF_PROTOCOL(duplicate_packets), "authentic packets that came twice, or too late"},

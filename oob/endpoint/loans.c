@@ -82,7 +82,7 @@ static int add_region(oob_endpoint *endpoint, const void *data, size_t size, oob
     if (!made)
         return error_no_memory(error);
 
-    int failure = link && link->operations->add_region
+    int failure = endpoint->settings.zero_copy && link && link->operations->add_region
                       ? link->operations->add_region(link, data, size, &made->registered, &report)
                       : 0;
     if (failure) {

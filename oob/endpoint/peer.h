@@ -17,6 +17,12 @@ enum peer_list {
     PEER_ENDED    /* only its handle is left, for the events that are still queued */
 };
 
+/* Which kinds of send to a peer gave OOB_AGAIN. */
+enum peer_want {
+    WANTS_ROOM = 1,
+    WANTS_URGENT_ROOM = 2
+};
+
 /* Kept small, since an endpoint may have a hundred thousand. */
 struct peer {
     struct connection connection;
@@ -34,7 +40,7 @@ struct peer {
     uint8_t list; /* enum peer_list */
 
     /* send.c */
-    bool wants_room; /* a send to it gave OOB_AGAIN */
+    uint8_t wants_room; /* enum peer_want */
 
     /* idle.c; any packet resets it */
     uint8_t silent_sweeps;

@@ -4,6 +4,7 @@
 #include "oob/endpoint/loans.h"
 #include "oob/endpoint/path_probe.h"
 #include "oob/endpoint/routes.h"
+#include "oob/proto/urgent.h"
 
 /* A peer with more to send than this goes to the back of the line. */
 #define BURSTS_A_PEER 4
@@ -59,6 +60,19 @@ static size_t transmit(struct peer *peer, size_t bursts)
     return bytes;
 }
 
+static void announce_room(oob_endpoint *endpoint, struct peer *peer)
+{
+    uint8_t room = 0;
+
+    if (connection_is_within_share(&peer->connection, endpoint->settings.send_budget / 4 * 3))
+        room |= WANTS_ROOM;
+    if (urgent_has_room(&peer->connection, URGENT_BUDGET / 4 * 3))
+        room |= WANTS_URGENT_ROOM;
+    if (peer->wants_room & room)
+        events_writable(&endpoint->events);
+    peer->wants_room &= ~room;
+}
+
 static size_t serve(oob_endpoint *endpoint, struct peer *peer)
 {
     peers_enlist(&endpoint->peers, peer, PEER_IDLE);
@@ -70,11 +84,8 @@ static size_t serve(oob_endpoint *endpoint, struct peer *peer)
     size_t bytes = transmit(peer, BURSTS_A_PEER);
     path_probe_run(peer);
 
-    if (peer->wants_room &&
-        connection_is_within_share(&peer->connection, endpoint->settings.send_budget / 4 * 3)) {
-        peer->wants_room = false;
-        events_writable(&endpoint->events);
-    }
+    if (peer->wants_room)
+        announce_room(endpoint, peer);
     deadlines_set(
         &endpoint->peers.deadlines, peer,
         earlier(connection_schedule(&peer->connection, endpoint->now), path_probe_deadline(peer)));

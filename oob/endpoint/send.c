@@ -6,6 +6,9 @@
 #include "oob/endpoint/loans.h"
 #include "oob/endpoint/progress.h"
 #include "oob/endpoint/scheduler.h"
+#include "oob/proto/urgent.h"
+
+_Static_assert(OOB_URGENT_MAX == WIRE_URGENT_MAX, "the API states the protocol's limit");
 
 /* What a burst of sends gathers before it leaves without waiting for oob_process(), in bytes. */
 #define HOLD_MAX ((size_t)64 * 1024)
@@ -35,42 +38,68 @@ static int measure(const oob_endpoint *endpoint, struct outgoing *message)
     return OOB_OK;
 }
 
-static bool is_direct(const oob_endpoint *endpoint, const struct outgoing *message)
+static bool is_direct(const oob_endpoint *endpoint, const struct outgoing *message, unsigned flags)
 {
-    size_t least = OUTBOX_SHARED_MAX;
+    size_t least = MIN(endpoint->loans.regions ? REGION_WORTH : OUTBOX_SHARED_MAX,
+                       endpoint->settings.link.zero_copy_threshold);
 
-    if (message->owner)
-        least = MIN(endpoint->loans.regions ? REGION_WORTH : least,
-                    endpoint->settings.link.zero_copy_threshold);
-    return !message->encrypt && message->size >= least;
+    return endpoint->settings.zero_copy && !(flags & (OOB_ENCRYPT | OOB_URGENT)) &&
+           message->size >= least;
 }
 
-static int check_budget(oob_endpoint *endpoint, struct peer *peer)
+static int refuse(oob_endpoint *endpoint, struct peer *peer, enum peer_want want)
 {
+    if (!endpoint->events.writable)
+        endpoint->events.writable = event_new(OOB_EVENT_WRITABLE, OOB_PEER_NONE);
+    peer->wants_room |= want;
+    return endpoint->events.writable ? OOB_AGAIN : OOB_NO_MEMORY;
+}
+
+static bool is_urgent(const struct peer *peer, const struct outgoing *message)
+{
+    return message->urgent && urgent_is_possible(&peer->connection);
+}
+
+static int check_budget(oob_endpoint *endpoint, struct peer *peer, const struct outgoing *message)
+{
+    if (is_urgent(peer, message))
+        return urgent_has_room(&peer->connection, URGENT_BUDGET)
+                   ? OOB_OK
+                   : refuse(endpoint, peer, WANTS_URGENT_ROOM);
     if (endpoint->protocol.queued <= endpoint->settings.send_budget ||
         connection_is_within_share(&peer->connection, endpoint->settings.send_budget))
         return OOB_OK;
-
-    if (!endpoint->events.writable)
-        endpoint->events.writable = event_new(OOB_EVENT_WRITABLE, OOB_PEER_NONE);
-    peer->wants_room = true;
-    return endpoint->events.writable ? OOB_AGAIN : OOB_NO_MEMORY;
+    return refuse(endpoint, peer, WANTS_ROOM);
 }
 
 /* Finds the peer and completes the message, if it can be taken now. */
 static inline int admit(oob_endpoint *endpoint, oob_peer handle, unsigned flags,
                         struct outgoing *message, struct peer **peer)
 {
-    int status = flags & ~OOB_ENCRYPT ? OOB_INVALID : measure(endpoint, message);
+    int status = flags & ~(OOB_ENCRYPT | OOB_URGENT) ? OOB_INVALID : measure(endpoint, message);
 
     if (status != OOB_OK)
         return status;
-    message->encrypt = flags & OOB_ENCRYPT;
+    message->urgent = flags & OOB_URGENT;
+    if (message->urgent && message->size > OOB_URGENT_MAX)
+        return OOB_TOO_LARGE;
 
     *peer = peers_find(&endpoint->peers, handle);
     if (!*peer || endpoint->shutdown.has_begun)
         return peers_missing_status(&endpoint->peers, handle);
-    return check_budget(endpoint, *peer);
+    return check_budget(endpoint, *peer, message);
+}
+
+/* False without memory. */
+static inline bool add_to_stream(struct peer *peer, const struct outgoing *message)
+{
+    return is_urgent(peer, message) ? urgent_send(&peer->connection, message)
+                                    : connection_send(&peer->connection, message);
+}
+
+static inline bool may_wait(const oob_endpoint *endpoint, const struct outgoing *message)
+{
+    return endpoint->cork.is_on && endpoint->cork.bytes < HOLD_MAX && !message->urgent;
 }
 
 static void send_now(oob_endpoint *endpoint, struct peer *peer)
@@ -84,12 +113,11 @@ static void send_now(oob_endpoint *endpoint, struct peer *peer)
 
 static inline int queue(oob_endpoint *endpoint, struct peer *peer, struct outgoing *message)
 {
-    message->direct = is_direct(endpoint, message);
-    if (!connection_send(&peer->connection, message))
+    if (!add_to_stream(peer, message))
         return OOB_NO_MEMORY;
 
     endpoint->cork.bytes += WIRE_MESSAGE_HEAD_SIZE + message->size;
-    if (!endpoint->cork.is_on || endpoint->cork.bytes >= HOLD_MAX)
+    if (!may_wait(endpoint, message))
         send_now(endpoint, peer);
     else if (peer->list != PEER_READY)
         peer_touch(peer);
@@ -131,6 +159,7 @@ static int lend(oob_endpoint *endpoint, oob_peer peer, uint32_t tag, const struc
                                         .size = message.size,
                                         .context = context}};
     message.owner = lent;
+    message.direct = is_direct(endpoint, &message, flags);
     status = queue(endpoint, found, &message);
     if (status != OOB_OK)
         free(lent);
@@ -176,7 +205,7 @@ static bool queue_shared(struct peer *peer, struct outgoing message, struct shar
     struct lent_send *lent = shared ? calloc(1, sizeof *lent) : NULL;
 
     message.owner = lent;
-    if ((shared && !lent) || !connection_send(&peer->connection, &message)) {
+    if ((shared && !lent) || !add_to_stream(peer, &message)) {
         free(lent);
         return false;
     }
@@ -214,7 +243,7 @@ static int queue_for_all(oob_endpoint *endpoint, const oob_peer *peers, size_t c
     }
     shared_copy_release(shared);
     endpoint->cork.bytes += count * message.size;
-    if (!endpoint->cork.is_on || endpoint->cork.bytes >= HOLD_MAX)
+    if (!may_wait(endpoint, &message))
         scheduler_run(endpoint);
     endpoint->cork.is_on = true;
     progress_leave(endpoint);

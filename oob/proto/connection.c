@@ -4,6 +4,8 @@
 
 #include <sodium.h>
 
+#include "oob/proto/urgent.h"
+
 /* Enough to keep small messages flowing, however many peers share the send budget. In bytes. */
 #define SHARE_MIN ((size_t)64 * 1024)
 
@@ -47,7 +49,7 @@ bool connection_wake(struct connection *connection)
         .inbox = {.received = connection->received, .message_start = connection->received},
         .request = {.credit = &connection->credit},
         .announced = connection_offer(connection),
-        .due = connection->owes_routes ? DUE_ROUTES : 0,
+        .largest_acknowledged = connection->next_number - 1,
         .ack_at = NEVER,
     };
     if (!flight_init(&traffic->flight, connection->sent)) {
@@ -55,7 +57,9 @@ bool connection_wake(struct connection *connection)
         return false;
     }
     connection->traffic = traffic;
-    connection->owes_routes = false;
+    if (connection->owes_frames)
+        traffic->due = DUE_ROUTES | (connection->urgent ? DUE_URGENT_ACK : 0);
+    connection->owes_frames = false;
     return true;
 }
 
@@ -72,16 +76,19 @@ void connection_rest(struct connection *connection)
     flight_free(&traffic->flight);
     free(traffic);
     connection->traffic = NULL;
+    if (connection->protocol->aes)
+        aes_forget(connection->protocol->aes, connection->serial);
 }
 
-static void drop_chunks(struct connection *connection, uint64_t offset, int status)
+void connection_drop_chunks(struct connection *connection, struct outbox *outbox, uint64_t offset,
+                            int status)
 {
     struct protocol *protocol = connection->protocol;
     struct chunk *chunk;
 
-    while ((chunk = outbox_take(&connection->traffic->outbox, offset))) {
+    while ((chunk = outbox_take(outbox, offset))) {
         protocol->queued -= chunk->cost;
-        protocol->outboxes -= !connection->traffic->outbox.chunks;
+        protocol->outboxes -= !outbox->chunks;
         if (chunk->owner)
             protocol->hooks->returned(connection, chunk, status);
         else
@@ -93,7 +100,7 @@ void connection_retire(struct connection *connection)
 {
     uint64_t received = connection->traffic->flight.received;
 
-    drop_chunks(connection, received, 0);
+    connection_drop_chunks(connection, &connection->traffic->outbox, received, 0);
 
     struct chunk *first = connection->traffic->outbox.chunks;
     if (first && first->owner && received > first->start)
@@ -103,7 +110,9 @@ void connection_retire(struct connection *connection)
 void connection_abandon(struct connection *connection, int status)
 {
     if (connection->traffic)
-        drop_chunks(connection, UINT64_MAX, status);
+        connection_drop_chunks(connection, &connection->traffic->outbox, UINT64_MAX, status);
+    if (connection->urgent)
+        connection_drop_chunks(connection, &connection->urgent->outbox, UINT64_MAX, status);
 }
 
 void connection_destroy(struct connection *connection, uint64_t now)
@@ -112,6 +121,11 @@ void connection_destroy(struct connection *connection, uint64_t now)
 
     if (connection->traffic)
         connection_rest(connection);
+    else if (protocol->aes)
+        aes_forget(protocol->aes, connection->serial);
+    if (connection->urgent)
+        inbox_free(&connection->urgent->inbox);
+    free(connection->urgent);
     if (connection->remote_serial)
         closed_add(&protocol->closed, connection->remote, connection->remote_serial,
                    connection->confirmed, now);
@@ -120,15 +134,12 @@ void connection_destroy(struct connection *connection, uint64_t now)
     connection_admit(protocol);
 }
 
-bool connection_send(struct connection *connection, const struct outgoing *message)
+bool connection_queue(struct connection *connection, struct outbox *outbox,
+                      const struct outgoing *message)
 {
     struct protocol *protocol = connection->protocol;
-
-    if (!connection->traffic && !connection_wake(connection))
-        return false;
-
-    struct outbox *outbox = &connection->traffic->outbox;
     size_t before = outbox->cost;
+
     if (!outbox_add(outbox, message))
         return false;
     protocol->queued += outbox->cost - before;
@@ -136,6 +147,12 @@ bool connection_send(struct connection *connection, const struct outgoing *messa
     protocol->counters.messages_sent++;
     protocol->counters.bytes_sent += message->size;
     return true;
+}
+
+bool connection_send(struct connection *connection, const struct outgoing *message)
+{
+    return (connection->traffic || connection_wake(connection)) &&
+           connection_queue(connection, &connection->traffic->outbox, message);
 }
 
 bool connection_make_due(struct connection *connection, uint8_t frames)
@@ -146,19 +163,24 @@ bool connection_make_due(struct connection *connection, uint8_t frames)
     return true;
 }
 
+void connection_move(struct connection *connection, struct outbox *outbox, struct outbox *source)
+{
+    connection->protocol->outboxes -= outbox->chunks && source->chunks;
+    outbox_adopt(outbox, source);
+}
+
 bool connection_adopt(struct connection *connection, struct connection *source)
 {
-    if (!connection_wake(connection))
+    if (!connection_wake(connection) || !urgent_adopt(connection, source))
         return false;
-    connection->protocol->outboxes -=
-        connection->traffic->outbox.chunks && source->traffic->outbox.chunks;
-    outbox_adopt(&connection->traffic->outbox, &source->traffic->outbox);
+    connection_move(connection, &connection->traffic->outbox, &source->traffic->outbox);
     return true;
 }
 
 bool connection_has_unacknowledged(const struct connection *connection)
 {
-    return connection->traffic && connection->traffic->outbox.chunks;
+    return (connection->traffic && connection->traffic->outbox.chunks) ||
+           (connection->urgent && connection->urgent->outbox.chunks);
 }
 
 bool connection_is_within_share(const struct connection *connection, size_t budget)

@@ -1,8 +1,9 @@
 /* The reliable stream of messages between this endpoint and one peer.
  *
- * connection.c holds its life and the user's calls, receive.c and transmit.c its packets, admit.c
- * its share of the receive budget, and timers.c its deadlines. After any call, send what
- * connection_transmit() gives, and ask connection_schedule() when to call connection_expire(). */
+ * connection.c holds its life and the user's calls, receive.c and transmit.c its packets, cipher.c
+ * their sealing, admit.c its share of the receive budget, and timers.c its deadlines. After any
+ * call, send what connection_transmit() gives, and ask connection_schedule() when to call
+ * connection_expire(). */
 #ifndef OOB_PROTO_CONNECTION_H
 #define OOB_PROTO_CONNECTION_H
 
@@ -15,7 +16,10 @@ enum {
     DUE_PING = 1,
     DUE_WANT = 2,
     DUE_CREDIT = 4,
-    DUE_ROUTES = 8
+    DUE_ROUTES = 8,
+    DUE_FEATURES = 16,
+    DUE_URGENT = 32,
+    DUE_URGENT_ACK = 64
 };
 
 /* What only a busy connection needs. It is freed after a short rest. */
@@ -29,10 +33,14 @@ struct traffic {
     struct flight flight;
     uint8_t due;
 
-    uint64_t probe_from; /* when the wait for an acknowledgement began, or 0 */
-    uint32_t silences;   /* such waits that ran out, in a row */
-    bool given_up;       /* on the packets from before this silence */
-    uint64_t opened_at;  /* when our first packet left */
+    uint64_t slow_bytes; /* the work that ChaCha20 has done */
+    bool has_offered_aes;
+
+    uint64_t largest_acknowledged; /* packet number */
+    uint64_t probe_from;           /* when the wait for an acknowledgement began, or 0 */
+    uint32_t silences;             /* such waits that ran out, in a row */
+    bool given_up;                 /* on the packets from before this silence */
+    uint64_t opened_at;            /* when our first packet left */
 
     struct inbox inbox;
     struct credit_request request;
@@ -52,6 +60,7 @@ struct traffic {
 struct connection {
     struct protocol *protocol;
     struct traffic *traffic; /* NULL at rest */
+    struct urgent *urgent;   /* NULL until it is needed */
 
     struct seal_key send_key, receive_key;
     uint8_t salt[WIRE_SALT_SIZE];
@@ -62,7 +71,6 @@ struct connection {
     uint32_t slot, remote_slot;
 
     uint64_t next_number;
-    uint64_t largest_acknowledged;
     struct window window;
     struct rtt rtt;
 
@@ -72,9 +80,11 @@ struct connection {
 
     uint64_t answered_at; /* the start of the silence that is being timed, or 0 */
     int32_t watch_ms;
-    bool initiator;
-    bool confirmed;   /* the peer has heard us, so short headers will do */
-    bool owes_routes; /* it came to rest without knowing that the peer has our addresses */
+    uint8_t features; /* the peer's: enum wire_feature */
+    bool knows_features : 1;
+    bool initiator : 1;
+    bool confirmed : 1;   /* the peer has heard us, so short headers will do */
+    bool owes_frames : 1; /* it rests without knowing that the peer has our addresses and credit */
 };
 
 /* Why a connection must end. */
@@ -108,6 +118,14 @@ struct burst {
     struct iovec whole;  /* the one piece, when the packets were built in full */
 };
 
+/* A packet from the network. */
+struct incoming {
+    struct wire_header header;
+    uint8_t *bytes;
+    size_t size;
+    const uint8_t *stream_data; /* where its STREAM frame's data is, if opening it moved that */
+};
+
 /* ---- connection.c ---- */
 
 /* `slot` is the endpoint's name for the connection. False without memory. */
@@ -133,6 +151,14 @@ bool connection_adopt(struct connection *connection, struct connection *source);
 
 /* Frees the traffic of a connection that has no data outstanding in either direction. */
 void connection_rest(struct connection *connection);
+
+/* For either stream's outbox: add a message; move all of another outbox to its end; and free its
+ * chunks up to `offset`, or return them with `status`. */
+bool connection_queue(struct connection *connection, struct outbox *outbox,
+                      const struct outgoing *message);
+void connection_move(struct connection *connection, struct outbox *outbox, struct outbox *source);
+void connection_drop_chunks(struct connection *connection, struct outbox *outbox, uint64_t offset,
+                            int status);
 
 /* Frees or returns the chunks that the peer has. */
 void connection_retire(struct connection *connection);
@@ -178,14 +204,31 @@ void connection_admit(struct protocol *protocol);
 void connection_stall(struct connection *connection);
 void connection_resume(struct connection *connection);
 
+/* ---- cipher.c ---- */
+
+/* Seals a packet that is the `head_size` bytes at `head`, then the `length` bytes at `cursor`,
+ * which moves past them. If the packet is encrypted, they are written after the head. */
+void connection_seal(struct connection *connection, const struct wire_header *header, uint8_t *head,
+                     size_t head_size, struct seal_cursor *cursor, size_t length);
+
+/* Checks and decrypts a packet with a short header. */
+bool connection_open(struct connection *connection, struct incoming *packet);
+
+/* A packet has been sealed or opened without AES. Enough of them bring an offer of it. */
+void connection_count_slow_packet(struct connection *connection, size_t size);
+
 /* ---- receive.c ---- */
+
+/* Gives a frame's data to either stream's inbox. The peer has heard of credit up to `announced`,
+ * and has it up to `limit`. `*declined`: treat the packet as lost. */
+enum connection_end connection_take_data(struct connection *connection, struct inbox *inbox,
+                                         const struct wire_frame *frame, uint64_t announced,
+                                         uint64_t limit, bool *declined);
 
 /* Takes an opened packet of this connection. `*elicits` tells whether it must be acknowledged.
  * `source` is only passed on to the routing() hook. */
-enum connection_end connection_receive(struct connection *connection,
-                                       const struct wire_header *header, const uint8_t *packet,
-                                       size_t size, const void *source, uint64_t now,
-                                       bool *elicits);
+enum connection_end connection_receive(struct connection *connection, const struct incoming *packet,
+                                       const void *source, uint64_t now, bool *elicits);
 
 /* ---- transmit.c ---- */
 

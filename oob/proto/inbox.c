@@ -20,6 +20,7 @@ struct destination {
     uint64_t limit;
     struct inbox_reader *reader;
     void *context;
+    bool is_urgent;
 };
 
 /* Makes the block hold at least `needed` bytes of a message of `size`. */
@@ -57,7 +58,7 @@ static size_t deliver_small(const uint8_t *bytes, size_t length, const struct de
         if (!block)
             break;
         memcpy(block + reader->prefix, place, size);
-        reader->deliver(to->context, block, tag, size);
+        reader->deliver(to->context, block, tag, size, to->is_urgent);
         taken += WIRE_MESSAGE_HEAD_SIZE + size;
     }
     return taken;
@@ -97,11 +98,14 @@ static enum inbox_result consume(struct inbox *inbox, const uint8_t *bytes, uint
         if (!reserve(inbox, filled + step, size, to))
             return INBOX_NO_MEMORY;
 
-        memcpy(inbox->block + to->reader->prefix + filled, bytes, step);
+        uint8_t *place = inbox->block + to->reader->prefix + filled;
+        if (place != bytes)
+            memcpy(place, bytes, step);
         bytes += step;
         inbox->received += step;
         if (filled + step == size) {
-            to->reader->deliver(to->context, inbox->block, (uint32_t)bytes_take(&head, 4), size);
+            to->reader->deliver(to->context, inbox->block, (uint32_t)bytes_take(&head, 4), size,
+                                to->is_urgent);
             inbox->block = NULL;
             inbox->message_start = inbox->received;
         }
@@ -157,7 +161,7 @@ static void drop_first_fragment(struct inbox *inbox)
 enum inbox_result inbox_add(struct inbox *inbox, const struct wire_frame *stream, uint64_t limit,
                             struct inbox_reader *reader, void *context)
 {
-    const struct destination to = {limit, reader, context};
+    const struct destination to = {limit, reader, context, inbox->is_urgent};
     uint64_t end = stream->offset + stream->size;
 
     if (end <= inbox->received)
@@ -180,6 +184,16 @@ enum inbox_result inbox_add(struct inbox *inbox, const struct wire_frame *stream
     if (result != INBOX_TAKEN)
         inbox->received = inbox->message_start;
     return result;
+}
+
+uint8_t *inbox_next_place(const struct inbox *inbox, size_t length,
+                          const struct inbox_reader *reader)
+{
+    size_t filled = inbox->received - inbox->message_start - WIRE_MESSAGE_HEAD_SIZE;
+
+    return inbox->block && filled + length <= inbox->capacity
+               ? inbox->block + reader->prefix + filled
+               : NULL;
 }
 
 void inbox_trim(struct inbox *inbox, uint64_t limit, const struct inbox_reader *reader)

@@ -16,13 +16,16 @@ struct inbox {
 
     struct fragment *fragments; /* what came early, in order and without overlaps */
     size_t fragment_count;
+    bool is_urgent;
 };
 
 /* Where whole messages go. */
 struct inbox_reader {
     size_t prefix;      /* bytes left free before a message's own, for the reader's use */
     size_t message_max; /* bytes */
-    void (*deliver)(void *context, void *block, uint32_t tag, size_t size); /* takes the block */
+
+    /* Takes the block over. */
+    void (*deliver)(void *context, void *block, uint32_t tag, size_t size, bool is_urgent);
     struct spares spares;
 };
 
@@ -37,6 +40,11 @@ enum inbox_result {
  * memory is reserved for no byte past it, whatever size a message claims. */
 enum inbox_result inbox_add(struct inbox *inbox, const struct wire_frame *stream, uint64_t limit,
                             struct inbox_reader *reader, void *context);
+
+/* Where the next `length` bytes of the stream belong, or NULL if not all in the present message.
+ * The caller may put them there before inbox_add(), or anything else if it then does not call. */
+uint8_t *inbox_next_place(const struct inbox *inbox, size_t length,
+                          const struct inbox_reader *reader);
 
 /* Gives back what was reserved past `limit`, which has been lowered. */
 void inbox_trim(struct inbox *inbox, uint64_t limit, const struct inbox_reader *reader);

@@ -1,6 +1,8 @@
 libcore_la_SOURCES += \
 	oob/proto/admit.c \
+	oob/proto/aes.h \
 	oob/proto/bytes.h \
+	oob/proto/cipher.c \
 	oob/proto/closed.c \
 	oob/proto/closed.h \
 	oob/proto/congestion.c \
@@ -30,7 +32,15 @@ libcore_la_SOURCES += \
 	oob/proto/time.h \
 	oob/proto/timers.c \
 	oob/proto/transmit.c \
+	oob/proto/urgent.c \
+	oob/proto/urgent.h \
 	oob/proto/window.c \
 	oob/proto/window.h \
 	oob/proto/wire.c \
 	oob/proto/wire.h
+
+if HAVE_IPSEC_MB
+libcore_la_SOURCES += oob/proto/aes.c
+else
+libcore_la_SOURCES += oob/proto/aes_absent.c
+endif

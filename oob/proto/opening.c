@@ -2,6 +2,8 @@
 
 #include <sodium.h>
 
+#include "oob/proto/urgent.h"
+
 enum opening_verdict opening_judge(const struct protocol *protocol,
                                    const struct connection *connection,
                                    const struct wire_header *header)
@@ -105,9 +107,10 @@ enum connection_end opening_take_refusal(struct connection *connection,
         return CONNECTION_GOES_ON;
 
     /* We may be the connection that the peer took data from, closed and forgot. */
+    bool has_sent =
+        traffic->next_offset > 0 || (connection->urgent && connection->urgent->has_sent);
     while (place < packet + size && wire_read_frame(&place, packet + size, &frame))
-        if (frame.type == WIRE_DOUBT && traffic->next_offset > 0 &&
-            now - traffic->opened_at >= frame.age_ns)
+        if (frame.type == WIRE_DOUBT && has_sent && now - traffic->opened_at >= frame.age_ns)
             return CONNECTION_FORGOTTEN;
 
     connection->epoch = header->epoch;

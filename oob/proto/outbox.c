@@ -31,7 +31,6 @@ static struct chunk *add_chunk(struct outbox *outbox, const struct outgoing *mes
         .start = outbox->end,
         .spare = capacity,
         .cost = cost + (message->owner ? message->size : 0),
-        .encrypt = message->encrypt,
         .direct = message->direct,
         .owner = message->owner,
         .piece_count = 1,
@@ -72,8 +71,7 @@ static bool add_lent(struct outbox *outbox, const struct outgoing *message)
 
 static bool has_room(const struct chunk *last, const struct outgoing *message)
 {
-    return last && last->spare >= WIRE_MESSAGE_HEAD_SIZE + message->size &&
-           last->encrypt == message->encrypt && !message->direct;
+    return last && last->spare >= WIRE_MESSAGE_HEAD_SIZE + message->size;
 }
 
 static struct chunk *add_shared(struct outbox *outbox, const struct chunk *last,
@@ -81,7 +79,7 @@ static struct chunk *add_shared(struct outbox *outbox, const struct chunk *last,
 {
     size_t shared = last && !last->owner ? 2 * last->size : 0;
 
-    shared = message->direct ? 0 : MIN(MAX(shared, SHARED_FIRST), OUTBOX_SHARED_MAX);
+    shared = MIN(MAX(shared, SHARED_FIRST), OUTBOX_SHARED_MAX);
     return add_chunk(outbox, message, 1, MAX(WIRE_MESSAGE_HEAD_SIZE + message->size, shared));
 }
 
@@ -168,8 +166,7 @@ struct seal_cursor chunk_seek(const struct chunk *chunk, uint64_t offset)
                                 position - (low ? chunk->piece_ends[low - 1] : 0)};
 }
 
-size_t chunk_copy(const struct chunk *chunk, uint64_t offset, uint8_t *target, size_t length,
-                  bool *encrypt)
+size_t chunk_copy(const struct chunk *chunk, uint64_t offset, uint8_t *target, size_t length)
 {
     struct seal_cursor cursor = chunk_seek(chunk, offset);
     size_t copied = 0;
@@ -178,7 +175,6 @@ size_t chunk_copy(const struct chunk *chunk, uint64_t offset, uint8_t *target, s
         size_t step = MIN(length - copied, cursor.piece->iov_len - cursor.offset);
 
         memcpy(target + copied, (const uint8_t *)cursor.piece->iov_base + cursor.offset, step);
-        *encrypt |= chunk->encrypt;
         copied += step;
 
         cursor = (struct seal_cursor){cursor.piece + 1, 0};

@@ -13,8 +13,9 @@ struct outgoing {
     const struct iovec *pieces;
     size_t count;
     size_t size; /* of the pieces together */
-    bool encrypt;
-    bool direct; /* send it from where it lies, in packets of its own */
+    bool urgent;
+    bool direct; /* of a lent one: send it from where it lies, unencrypted and in packets of its own
+                  */
     void *owner; /* NULL to copy the bytes; else they are lent */
 };
 
@@ -24,7 +25,7 @@ struct chunk {
     size_t size;
     size_t spare; /* room for more copied messages */
     size_t cost;  /* in memory held, ours or lent */
-    bool encrypt, direct;
+    bool direct;
     void *owner;
 
     size_t piece_count;
@@ -62,8 +63,7 @@ struct chunk *outbox_find(struct outbox *outbox, enum outbox_place place, uint64
 struct seal_cursor chunk_seek(const struct chunk *chunk, uint64_t offset);
 
 /* Copies up to `length` bytes from `offset` in `chunk` on, stopping before a direct chunk. Returns
- * how many, and sets `*encrypt` if any of them must be hidden. */
-size_t chunk_copy(const struct chunk *chunk, uint64_t offset, uint8_t *target, size_t length,
-                  bool *encrypt);
+ * how many. */
+size_t chunk_copy(const struct chunk *chunk, uint64_t offset, uint8_t *target, size_t length);
 
 #endif

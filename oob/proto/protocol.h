@@ -5,6 +5,7 @@
 #ifndef OOB_PROTO_PROTOCOL_H
 #define OOB_PROTO_PROTOCOL_H
 
+#include "oob/proto/aes.h"
 #include "oob/proto/closed.h"
 #include "oob/proto/credit.h"
 #include "oob/proto/inbox.h"
@@ -40,6 +41,7 @@ struct protocol_hooks {
 struct protocol_counters {
     uint64_t messages_sent, messages_received;
     uint64_t bytes_sent, bytes_received;
+    uint64_t aes_packets;
     uint64_t retransmits;
     uint64_t probe_timeouts;
     uint64_t duplicate_packets;
@@ -47,6 +49,7 @@ struct protocol_counters {
 
 struct protocol {
     struct seal_key job_key;
+    struct aes_keys *aes; /* NULL until a connection is busy */
     uint64_t incarnation; /* random and never 0: this endpoint's name */
     uint64_t last_serial;
     uint32_t peer_timeout_ms;

@@ -1,5 +1,6 @@
 /* What a connection does with the frames of an authentic packet. */
 #include "oob/proto/connection.h"
+#include "oob/proto/urgent.h"
 
 /* One packet's effect, gathered frame by frame. */
 struct arrival {
@@ -7,7 +8,7 @@ struct arrival {
     const void *source;
     uint64_t now;
     bool elicits;  /* it must be acknowledged */
-    bool urgent;   /* and without delay */
+    bool at_once;  /* and without delay */
     bool declined; /* treat it as lost */
 };
 
@@ -20,8 +21,8 @@ static enum connection_end take_ack(struct connection *connection, const struct 
         return CONNECTION_BROKEN;
 
     /* Only an answer shows that the route works both ways. */
-    if (ack->largest > connection->largest_acknowledged) {
-        connection->largest_acknowledged = ack->largest;
+    if (ack->largest > traffic->largest_acknowledged) {
+        traffic->largest_acknowledged = ack->largest;
         connection->answered_at = 0;
         traffic->probe_from = 0;
         traffic->silences = 0;
@@ -35,40 +36,54 @@ static enum connection_end take_ack(struct connection *connection, const struct 
     return CONNECTION_GOES_ON;
 }
 
+enum connection_end connection_take_data(struct connection *connection, struct inbox *inbox,
+                                         const struct wire_frame *frame, uint64_t announced,
+                                         uint64_t limit, bool *declined)
+{
+    if (frame->offset > announced || frame->size > announced - frame->offset)
+        return CONNECTION_BROKEN;
+
+    switch (inbox_add(inbox, frame, limit, &connection->protocol->reader, connection)) {
+    case INBOX_TOO_LARGE:
+        return CONNECTION_TOO_LARGE;
+    case INBOX_NO_MEMORY:
+        return CONNECTION_NO_MEMORY;
+    case INBOX_DECLINED:
+        *declined = true;
+        break;
+    case INBOX_TAKEN:
+        break;
+    }
+    return CONNECTION_GOES_ON;
+}
+
 static enum connection_end take_stream(struct connection *connection,
                                        const struct wire_frame *stream, struct arrival *arrival)
 {
     struct traffic *traffic = connection->traffic;
     struct inbox *inbox = &traffic->inbox;
     struct budget *budget = &connection->protocol->budget;
-    uint64_t limit = traffic->announced;
-
-    if (stream->offset > limit || stream->size > limit - stream->offset)
-        return CONNECTION_BROKEN;
 
     /* Only what may be a request, whole and in order, is likely to get a reply to ride on. */
     arrival->elicits = true;
-    arrival->urgent |= stream->offset != inbox->received || !inbox_is_empty(inbox);
-
-    switch (inbox_add(inbox, stream, connection->credit.limit, &connection->protocol->reader,
-                      connection)) {
-    case INBOX_TOO_LARGE:
-        return CONNECTION_TOO_LARGE;
-    case INBOX_NO_MEMORY:
-        return CONNECTION_NO_MEMORY;
-    case INBOX_DECLINED:
-        arrival->declined = true;
-        break;
-    case INBOX_TAKEN:
-        break;
-    }
-
+    arrival->at_once |= stream->offset != inbox->received || !inbox_is_empty(inbox);
     traffic->awaited_from = 0;
+
+    enum connection_end end = connection_take_data(connection, inbox, stream, traffic->announced,
+                                                   connection->credit.limit, &arrival->declined);
     if (budget_tracks(budget, &traffic->request)) {
         budget_settle(budget, &traffic->request, inbox->message_start);
         connection_admit(connection->protocol);
     }
-    return CONNECTION_GOES_ON;
+    return end;
+}
+
+/* A peer that has any features names them ahead of its addresses. */
+static void settle_features(struct connection *connection)
+{
+    connection->knows_features = true;
+    if (connection->urgent && !urgent_is_possible(connection))
+        urgent_demote(connection);
 }
 
 static enum connection_end take_close(uint8_t reason)
@@ -96,7 +111,7 @@ static enum connection_end take_frame(struct connection *connection, const struc
     case WIRE_ACK:
         return take_ack(connection, &frame->ack, arrival->now);
     case WIRE_PING:
-        arrival->elicits = arrival->urgent = true;
+        arrival->elicits = arrival->at_once = true;
         break;
     case WIRE_WANT:
         arrival->elicits = true;
@@ -106,10 +121,22 @@ static enum connection_end take_frame(struct connection *connection, const struc
         arrival->elicits = true;
         connection->send_limit = MAX(connection->send_limit, frame->limit);
         break;
+    case WIRE_FEATURES:
+        arrival->elicits = true;
+        connection->features |= frame->features;
+        break;
+    case WIRE_URGENT:
+        arrival->elicits = true;
+        return urgent_take_data(connection, frame, &arrival->declined);
+    case WIRE_URGENT_ACK:
+        arrival->elicits = true;
+        return urgent_take_ack(connection, frame);
     case WIRE_ROUTES:
+        arrival->elicits = true;
+        settle_features(connection);
+        __attribute__((fallthrough));
     case WIRE_PROBE:
     case WIRE_PROBE_ANSWER:
-        arrival->elicits |= frame->type == WIRE_ROUTES;
         arrival->declined |= !connection->protocol->hooks->routing(connection, frame, arrival->size,
                                                                    arrival->source);
         break;
@@ -132,18 +159,18 @@ static void note_arrival(struct connection *connection, uint64_t number,
     if (!arrival->elicits)
         return;
 
-    if (++traffic->unacknowledged >= 2 || arrival->urgent)
+    if (++traffic->unacknowledged >= 2 || arrival->at_once)
         traffic->ack_at = 0;
     else
         traffic->ack_at = earlier(traffic->ack_at, arrival->now + rtt_ack_delay(&connection->rtt));
 }
 
-enum connection_end connection_receive(struct connection *connection,
-                                       const struct wire_header *header, const uint8_t *packet,
-                                       size_t size, const void *source, uint64_t now, bool *elicits)
+enum connection_end connection_receive(struct connection *connection, const struct incoming *packet,
+                                       const void *source, uint64_t now, bool *elicits)
 {
-    struct arrival arrival = {.size = size, .source = source, .now = now};
-    const uint8_t *end = packet + size;
+    const struct wire_header *header = &packet->header;
+    struct arrival arrival = {.size = packet->size, .source = source, .now = now};
+    const uint8_t *end = packet->bytes + packet->size;
 
     *elicits = false;
     if (!window_is_fresh(&connection->window, header->number)) {
@@ -153,15 +180,19 @@ enum connection_end connection_receive(struct connection *connection,
     if (!connection_wake(connection))
         return CONNECTION_GOES_ON;
     connection->traffic->active_at = now;
-    connection->confirmed |= header->kind == WIRE_SHORT || header->echo == connection->serial;
+    connection->confirmed |= wire_is_short(header->kind) || header->echo == connection->serial;
     if (connection->traffic->is_stalled)
         connection_resume(connection);
+    if (header->kind != WIRE_SHORT_AES)
+        connection_count_slow_packet(connection, packet->size);
 
-    for (const uint8_t *place = packet + wire_header_size(header->kind); place < end;) {
+    for (const uint8_t *place = packet->bytes + wire_header_size(header->kind); place < end;) {
         struct wire_frame frame;
 
         if (!wire_read_frame(&place, end, &frame))
             return CONNECTION_BROKEN;
+        if (packet->stream_data)
+            frame.bytes = packet->stream_data;
         enum connection_end result = take_frame(connection, &frame, &arrival);
         if (result != CONNECTION_GOES_ON)
             return result;

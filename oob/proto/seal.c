@@ -1,18 +1,8 @@
 #include "oob/proto/seal.h"
 
-#include <sys/param.h>
-
 #include <sodium.h>
 
-#include "oob/proto/bytes.h"
-
-#define NONCE_SIZE crypto_aead_chacha20poly1305_ietf_NPUBBYTES
 #define MAC_BLOCK_SIZE 16
-
-static void make_nonce(uint8_t nonce[NONCE_SIZE], uint64_t number)
-{
-    bytes_put(bytes_put(nonce, 0, 4), number, 8);
-}
 
 /* How much of a packet, from its start, is not encrypted. */
 static size_t clear_size(const struct wire_header *header, size_t size)
@@ -34,10 +24,10 @@ void seal_packet(const struct seal_key *key, const struct wire_header *header, u
                  size_t size)
 {
     size_t clear = clear_size(header, size);
-    uint8_t nonce[NONCE_SIZE];
+    uint8_t nonce[SEAL_NONCE_SIZE];
 
     wire_write_header(packet, header);
-    make_nonce(nonce, header->number);
+    seal_make_nonce(nonce, header->number);
     crypto_aead_chacha20poly1305_ietf_encrypt_detached(
         packet + clear, packet, NULL, packet + clear, size - clear, packet + WIRE_TAG_SIZE,
         clear - WIRE_TAG_SIZE, NULL, nonce, key->bytes);
@@ -50,26 +40,22 @@ void seal_gathered(const struct seal_key *key, const struct wire_header *header,
                    size_t head_size, struct seal_cursor *cursor, size_t length)
 {
     size_t total = head_size - WIRE_TAG_SIZE + length;
-    uint8_t nonce[NONCE_SIZE];
+    uint8_t nonce[SEAL_NONCE_SIZE];
     uint8_t once[64];
     crypto_onetimeauth_poly1305_state state;
 
     wire_write_header(head, header);
-    make_nonce(nonce, header->number);
+    seal_make_nonce(nonce, header->number);
     crypto_stream_chacha20_ietf(once, sizeof once, nonce, key->bytes);
     crypto_onetimeauth_poly1305_init(&state, once);
     sodium_memzero(once, sizeof once);
 
     crypto_onetimeauth_poly1305_update(&state, head + WIRE_TAG_SIZE, head_size - WIRE_TAG_SIZE);
     while (length > 0) {
-        size_t step = MIN(length, cursor->piece->iov_len - cursor->offset);
-        const uint8_t *bytes = cursor->piece->iov_base;
+        struct iovec part = seal_cursor_take(cursor, length);
 
-        crypto_onetimeauth_poly1305_update(&state, bytes + cursor->offset, step);
-        length -= step;
-        cursor->offset += step;
-        if (cursor->offset == cursor->piece->iov_len)
-            *cursor = (struct seal_cursor){cursor->piece + 1, 0};
+        crypto_onetimeauth_poly1305_update(&state, part.iov_base, part.iov_len);
+        length -= part.iov_len;
     }
 
     uint8_t ending[2 * MAC_BLOCK_SIZE] = {0};
@@ -83,10 +69,10 @@ bool seal_open(const struct seal_key *key, const struct wire_header *header, uin
                size_t size)
 {
     size_t clear = clear_size(header, size);
-    uint8_t nonce[NONCE_SIZE];
+    uint8_t nonce[SEAL_NONCE_SIZE];
 
     /* Without an output, libsodium verifies and skips the cipher. */
-    make_nonce(nonce, header->number);
+    seal_make_nonce(nonce, header->number);
     return crypto_aead_chacha20poly1305_ietf_decrypt_detached(
                header->encrypted ? packet + clear : NULL, NULL, packet + clear, size - clear,
                packet, packet + WIRE_TAG_SIZE, clear - WIRE_TAG_SIZE, nonce, key->bytes) == 0;

@@ -1,6 +1,7 @@
 /* A connection's deadlines: acknowledgement, loss, probe, pacing, stall, keep-alive, time-out and
  * rest. */
 #include "oob/proto/connection.h"
+#include "oob/proto/urgent.h"
 
 #define REST_AFTER (250 * MILLISECOND)
 
@@ -52,7 +53,10 @@ static bool awaits_ack(const struct connection *connection)
 static bool has_data_outstanding(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
+    const struct urgent *urgent = connection->urgent;
 
+    if (urgent && (urgent->outbox.chunks || !inbox_is_empty(&urgent->inbox)))
+        return true;
     return traffic &&
            (traffic->outbox.chunks || traffic->request.prev || !inbox_is_empty(&traffic->inbox) ||
             traffic->inbox.received < traffic->granted || traffic->is_stalled);
@@ -227,7 +231,7 @@ static enum connection_end time_out(struct connection *connection)
     if (is_awaited(connection))
         return CONNECTION_TIMED_OUT;
     connection_rest(connection);
-    connection->owes_routes = true;
+    connection->owes_frames = true;
     return CONNECTION_GOES_ON;
 }
 

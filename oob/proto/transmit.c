@@ -1,7 +1,10 @@
-/* Builds a connection's packets: control frames first, then lost data, then new data. */
+/* Builds a connection's packets: urgent data first, then control frames, then lost data, then new
+ * data. */
 #include "oob/proto/connection.h"
 
 #include <string.h>
+
+#include "oob/proto/urgent.h"
 
 /* After this many silences, headers are long again, so that a peer that has dropped the
  * connection can read them and say so. */
@@ -9,6 +12,9 @@
 
 /* What a ROUTES frame takes besides its addresses, and leaves for a stream frame's first bytes. */
 #define ROUTES_MARGIN (WIRE_FRAME_HEAD_SIZE + 4 + WIRE_STREAM_HEAD_SIZE + 1)
+
+/* Less data than this is quicker copied into its packet, and encrypted there with the frames. */
+#define GATHER_MIN_BYTES 1024
 
 /* The stream bytes that should go next. */
 struct stretch {
@@ -22,9 +28,13 @@ static void start_header(struct connection *connection, struct wire_header *head
     const struct traffic *traffic = connection->traffic;
     bool doubtful = traffic && traffic->silences >= SILENCES_BEFORE_LONG_HEADERS;
 
-    header->encrypted = header->initiator = false;
+    header->encrypted = true;
+    header->initiator = false;
     if (connection->confirmed && !doubtful) {
-        header->kind = WIRE_SHORT;
+        bool has_aes =
+            traffic && connection->protocol->aes && connection->features & WIRE_FEATURE_AES;
+
+        header->kind = has_aes ? WIRE_SHORT_AES : WIRE_SHORT;
         header->slot = connection->remote_slot;
         return;
     }
@@ -67,8 +77,12 @@ static void gather_due(struct connection *connection)
     struct traffic *traffic = connection->traffic;
     uint64_t limit = connection->send_limit;
 
-    traffic->due |= traffic->flight.lost_frames & ~DUE_PING;
-    traffic->flight.lost_frames = 0;
+    if (traffic->flight.lost_frames) {
+        traffic->due |= traffic->flight.lost_frames & ~DUE_PING;
+        if (traffic->flight.lost_frames & DUE_URGENT)
+            urgent_rewind(connection);
+        traffic->flight.lost_frames = 0;
+    }
 
     if (traffic->outbox.end <= limit) {
         traffic->due &= ~DUE_WANT;
@@ -89,6 +103,9 @@ static uint8_t *write_control(struct connection *connection, uint8_t *place, con
 
     if (traffic->unacknowledged > 0)
         place = write_ack(connection, place, now);
+    if (!traffic->due)
+        return place;
+
     if (traffic->due & DUE_PING) {
         frame.type = WIRE_PING;
         place = wire_write_frame(place, &frame);
@@ -102,6 +119,11 @@ static uint8_t *write_control(struct connection *connection, uint8_t *place, con
     if (traffic->due & DUE_CREDIT) {
         traffic->announced = connection_offer(connection);
         frame = (struct wire_frame){.type = WIRE_CREDIT, .limit = traffic->announced};
+        place = wire_write_frame(place, &frame);
+    }
+    if (traffic->due & (DUE_FEATURES | DUE_ROUTES)) {
+        frame.type = WIRE_FEATURES;
+        frame.features = WIRE_FEATURE_URGENT | (connection->protocol->aes ? WIRE_FEATURE_AES : 0);
         place = wire_write_frame(place, &frame);
     }
     if (traffic->due & DUE_ROUTES) {
@@ -175,17 +197,25 @@ static size_t build_packet(struct connection *connection, uint8_t *packet, size_
     uint8_t *place =
         write_control(connection, packet + wire_header_size(header.kind), packet + mtu, now);
 
+    struct seal_cursor cursor;
+    size_t gathered = 0;
     if (next->chunk && !next->chunk->direct) {
-        place = wire_write_frame(place,
-                                 &(struct wire_frame){.type = WIRE_STREAM, .offset = next->offset});
-        sent.length = (uint16_t)chunk_copy(next->chunk, next->offset, place,
-                                           MIN(next->length, (size_t)(packet + mtu - place)),
-                                           &header.encrypted);
-        place += sent.length;
+        place = wire_write_stream_head(place, next->offset);
+        size_t length = MIN(next->length, (size_t)(packet + mtu - place));
+
+        if (length >= GATHER_MIN_BYTES &&
+            next->offset + length <= next->chunk->start + next->chunk->size) {
+            cursor = chunk_seek(next->chunk, next->offset);
+            gathered = length;
+        } else {
+            length = chunk_copy(next->chunk, next->offset, place, length);
+            place += length;
+        }
+        sent.length = (uint16_t)length;
     }
 
-    sent.size = (uint16_t)(place - packet);
-    seal_packet(&connection->send_key, &header, packet, sent.size);
+    sent.size = (uint16_t)((size_t)(place - packet) + gathered);
+    connection_seal(connection, &header, packet, (size_t)(place - packet), &cursor, gathered);
     if (sent.length > 0 || sent.frames)
         commit(connection, &sent, next->again);
     return sent.size;
@@ -215,6 +245,33 @@ static void build_copied(struct connection *connection, struct stretch next, siz
     describe_whole(burst, packets, size, count);
 }
 
+static void build_urgent(struct connection *connection, size_t mtu, uint64_t now,
+                         struct burst *burst)
+{
+    struct traffic *traffic = connection->traffic;
+    uint8_t *packet = connection->protocol->scratch;
+    struct sent_packet sent = {.number = connection->next_number++,
+                               .sent_at = now,
+                               .frames = traffic->due & (DUE_URGENT | DUE_URGENT_ACK)};
+    struct wire_header header;
+
+    start_header(connection, &header);
+    header.number = sent.number;
+    uint8_t *place = packet + wire_header_size(header.kind);
+    if (traffic->unacknowledged > 0)
+        place = write_ack(connection, place, now);
+    if (sent.frames & DUE_URGENT_ACK)
+        place = urgent_write_ack(connection, place);
+    if (sent.frames & DUE_URGENT)
+        place = urgent_write_data(connection, place, packet + mtu);
+    traffic->due &= ~DUE_URGENT_ACK;
+
+    sent.size = (uint16_t)(place - packet);
+    connection_seal(connection, &header, packet, sent.size, NULL, 0);
+    commit(connection, &sent, false);
+    describe_whole(burst, packet, sent.size, 1);
+}
+
 /* Seals packets whose data stays where it lies. */
 static void build_direct(struct connection *connection, const struct stretch *next, size_t mtu,
                          size_t room, uint64_t now, struct burst *burst)
@@ -225,6 +282,7 @@ static void build_direct(struct connection *connection, const struct stretch *ne
     struct wire_header header;
 
     start_header(connection, &header);
+    header.encrypted = false;
     size_t header_size = wire_header_size(header.kind);
     size_t head_size = header_size + WIRE_STREAM_HEAD_SIZE;
     size_t stride = mtu - head_size;
@@ -251,9 +309,8 @@ static void build_direct(struct connection *connection, const struct stretch *ne
 
         sent.size = (uint16_t)(head_size + sent.length);
         header.number = sent.number;
-        wire_write_frame(head + header_size,
-                         &(struct wire_frame){.type = WIRE_STREAM, .offset = sent.offset});
-        seal_gathered(&connection->send_key, &header, head, head_size, &cursor, sent.length);
+        wire_write_stream_head(head + header_size, sent.offset);
+        connection_seal(connection, &header, head, head_size, &cursor, sent.length);
         commit(connection, &sent, next->again);
         burst->count++;
     }
@@ -282,6 +339,8 @@ bool connection_transmit(struct connection *connection, size_t mtu, size_t room,
         if (traffic->ack_at != 0)
             return false;
         connection_transmit_frame(connection, NULL, 0, now, burst);
+    } else if (traffic->due & (DUE_URGENT | DUE_URGENT_ACK)) {
+        build_urgent(connection, mtu, now, burst);
     } else if (next.chunk && next.chunk->direct && !traffic->due && !traffic->unacknowledged) {
         build_direct(connection, &next, mtu, room, now, burst);
     } else {
@@ -302,6 +361,8 @@ void connection_transmit_frame(struct connection *connection, const struct wire_
     uint8_t *place = packet + wire_header_size(header.kind);
     if (!frame || frame->type == WIRE_CLOSE)
         place = write_ack(connection, place, now);
+    if (frame && frame->type == WIRE_CLOSE && connection->urgent)
+        place = urgent_write_ack(connection, place);
     if (frame)
         place = wire_write_frame(place, frame);
     if (size > 0) {
@@ -311,6 +372,6 @@ void connection_transmit_frame(struct connection *connection, const struct wire_
                                  &(struct wire_frame){.type = WIRE_PADDING, .size = size - used});
     }
 
-    seal_packet(&connection->send_key, &header, packet, (size_t)(place - packet));
+    connection_seal(connection, &header, packet, (size_t)(place - packet), NULL, 0);
     describe_whole(burst, packet, (size_t)(place - packet), 1);
 }

@@ -1,16 +1,14 @@
 #include "oob/proto/wire.h"
 
-#include "oob/proto/bytes.h"
-
 #define KIND_MASK 0x3f
 #define INITIATOR_BIT 0x40
 #define ENCRYPTED_BIT 0x80
 
 /* What each frame holds at least, after its type and length. */
 static const uint8_t fixed_sizes[] = {
-    [WIRE_ACK] = 28,         [WIRE_PING] = 0,   [WIRE_WANT] = 16,
-    [WIRE_CREDIT] = 8,       [WIRE_ROUTES] = 4, [WIRE_PROBE] = 4,
-    [WIRE_PROBE_ANSWER] = 8, [WIRE_CLOSE] = 1,  [WIRE_DOUBT] = 8,
+    [WIRE_ACK] = 28,   [WIRE_PING] = 0,     [WIRE_WANT] = 16,        [WIRE_CREDIT] = 8,
+    [WIRE_ROUTES] = 4, [WIRE_PROBE] = 4,    [WIRE_PROBE_ANSWER] = 8, [WIRE_CLOSE] = 1,
+    [WIRE_DOUBT] = 8,  [WIRE_FEATURES] = 1, [WIRE_URGENT] = 8,       [WIRE_URGENT_ACK] = 16,
 };
 
 void wire_write_header(uint8_t *packet, const struct wire_header *header)
@@ -19,7 +17,7 @@ void wire_write_header(uint8_t *packet, const struct wire_header *header)
 
     *place++ = (uint8_t)(header->kind | (header->initiator ? INITIATOR_BIT : 0) |
                          (header->encrypted ? ENCRYPTED_BIT : 0));
-    if (header->kind != WIRE_SHORT) {
+    if (!wire_is_short(header->kind)) {
         *place++ = WIRE_VERSION;
         place = bytes_put(place, header->sender, 8);
         place = bytes_put(place, header->receiver, 8);
@@ -42,10 +40,10 @@ bool wire_read_header(const uint8_t *packet, size_t size, struct wire_header *he
     header->kind = first & KIND_MASK;
     header->initiator = first & INITIATOR_BIT;
     header->encrypted = first & ENCRYPTED_BIT;
-    if (header->kind < WIRE_SHORT || header->kind > WIRE_CHALLENGE)
+    if (header->kind < WIRE_SHORT || header->kind > WIRE_SHORT_AES)
         return false;
 
-    if (header->kind != WIRE_SHORT) {
+    if (!wire_is_short(header->kind)) {
         if (size < WIRE_LONG_SIZE || *place++ != WIRE_VERSION)
             return false;
         header->sender = bytes_take(&place, 8);
@@ -92,6 +90,14 @@ static uint8_t *write_body(uint8_t *place, const struct wire_frame *frame)
         return bytes_put(place, frame->reason, 1);
     case WIRE_DOUBT:
         return bytes_put(place, frame->age_ns, 8);
+    case WIRE_FEATURES:
+        return bytes_put(place, frame->features, 1);
+    case WIRE_URGENT:
+        place = bytes_put(place, frame->offset, 8);
+        return (uint8_t *)memmove(place, frame->bytes, frame->size) + frame->size;
+    case WIRE_URGENT_ACK:
+        return bytes_put(bytes_put(place, frame->urgent_ack.received, 8), frame->urgent_ack.limit,
+                         8);
     case WIRE_PADDING:
         memset(place, 0, frame->size);
         return place + frame->size;
@@ -102,10 +108,10 @@ static uint8_t *write_body(uint8_t *place, const struct wire_frame *frame)
 
 uint8_t *wire_write_frame(uint8_t *place, const struct wire_frame *frame)
 {
-    *place = (uint8_t)frame->type;
     if (frame->type == WIRE_STREAM)
-        return bytes_put(place + 1, frame->offset, 8);
+        return wire_write_stream_head(place, frame->offset);
 
+    *place = (uint8_t)frame->type;
     uint8_t *body = place + WIRE_FRAME_HEAD_SIZE;
     uint8_t *end = write_body(body, frame);
     bytes_put(place + 1, (uint64_t)(end - body), 2);
@@ -126,6 +132,7 @@ static void read_body(const uint8_t *place, const uint8_t *end, struct wire_fram
 {
     switch (frame->type) {
     case WIRE_STREAM:
+    case WIRE_URGENT:
         frame->offset = bytes_take(&place, 8);
         break;
     case WIRE_ACK:
@@ -155,6 +162,13 @@ static void read_body(const uint8_t *place, const uint8_t *end, struct wire_fram
     case WIRE_DOUBT:
         frame->age_ns = bytes_take(&place, 8);
         break;
+    case WIRE_FEATURES:
+        frame->features = *place++;
+        break;
+    case WIRE_URGENT_ACK:
+        frame->urgent_ack.received = bytes_take(&place, 8);
+        frame->urgent_ack.limit = bytes_take(&place, 8);
+        break;
     default:
         break;
     }
@@ -176,13 +190,14 @@ bool wire_read_frame(const uint8_t **place, const uint8_t *end, struct wire_fram
         size_t size = bytes_take(place, 2);
         if (size > left - WIRE_FRAME_HEAD_SIZE)
             return false;
-        if (type < WIRE_PADDING &&
-            (type == 0 || type >= sizeof fixed_sizes || size < fixed_sizes[type]))
+        if (type > WIRE_URGENT_ACK)
+            type = WIRE_PADDING;
+        if (type == 0 || (type > WIRE_DOUBT && type < WIRE_PADDING) || size < fixed_sizes[type])
             return false;
         end = *place + size;
     }
 
-    frame->type = type < WIRE_PADDING ? type : WIRE_PADDING;
+    frame->type = type;
     read_body(*place, end, frame);
     *place = end;
     return true;

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "oob/proto/bytes.h"
+
 #define WIRE_VERSION 1
 
 /* Sizes in bytes. A header's size includes the tag that comes before it. */
@@ -21,15 +23,20 @@
 /* Stream bytes that a sender may have ahead of what its peer has consumed, without asking. */
 #define WIRE_FREE_WINDOW ((uint64_t)32 * 1024)
 
+/* The same for the urgent stream, which cannot ask for more; and its largest message. */
+#define WIRE_URGENT_WINDOW ((uint64_t)16 * 1024)
+#define WIRE_URGENT_MAX 4096
+
 #define WIRE_ACK_WORDS 4
 
 enum wire_kind {
     WIRE_SHORT = 1, /* of a connection that both sides know */
     WIRE_LONG = 2,  /* of a connection, and readable without any state */
-    WIRE_HELLO = 3, /* this and the rest belong to no connection */
+    WIRE_HELLO = 3, /* this and the next three belong to no connection */
     WIRE_HELLO_ANSWER = 4,
     WIRE_RESET = 5,
-    WIRE_CHALLENGE = 6
+    WIRE_CHALLENGE = 6,
+    WIRE_SHORT_AES = 7 /* as WIRE_SHORT, sealed with AES-GCM */
 };
 
 struct wire_header {
@@ -58,7 +65,16 @@ enum wire_frame_type {
     WIRE_PROBE_ANSWER = 8,
     WIRE_CLOSE = 9,
     WIRE_DOUBT = 10,
-    WIRE_PADDING = 128 /* this and all above are skipped by a reader that does not know them */
+    WIRE_PADDING = 128, /* this and all above are skipped by a reader that does not know them */
+    WIRE_FEATURES = 129,
+    WIRE_URGENT = 130,
+    WIRE_URGENT_ACK = 131
+};
+
+/* What the sender of a FEATURES frame can take. */
+enum wire_feature {
+    WIRE_FEATURE_URGENT = 1,
+    WIRE_FEATURE_AES = 2
 };
 
 enum wire_close_reason {
@@ -89,22 +105,31 @@ struct wire_frame {
         struct {
             uint32_t token, size; /* size: in an answer only */
         } probe;
-        uint64_t offset;   /* STREAM */
+        struct {
+            uint64_t received, limit;
+        } urgent_ack;
+        uint8_t features;  /* enum wire_feature */
+        uint64_t offset;   /* STREAM, URGENT */
         uint64_t limit;    /* CREDIT */
         uint32_t sequence; /* ROUTES */
         uint8_t reason;    /* CLOSE */
         uint64_t age_ns;   /* DOUBT */
     };
 
-    /* STREAM: the data. ROUTES, PROBE: addresses, which mean nothing at this layer. PADDING has
-     * only a size. */
+    /* STREAM, URGENT: the data. ROUTES, PROBE: addresses, which mean nothing at this layer. PADDING
+     * has only a size. */
     const uint8_t *bytes;
     size_t size;
 };
 
+static inline bool wire_is_short(enum wire_kind kind)
+{
+    return kind == WIRE_SHORT || kind == WIRE_SHORT_AES;
+}
+
 static inline size_t wire_header_size(enum wire_kind kind)
 {
-    return kind == WIRE_SHORT ? WIRE_SHORT_SIZE : WIRE_LONG_SIZE;
+    return wire_is_short(kind) ? WIRE_SHORT_SIZE : WIRE_LONG_SIZE;
 }
 
 /* Writes a header at the start of a packet, leaving the tag's place alone. */
@@ -117,8 +142,14 @@ bool wire_read_header(const uint8_t *packet, size_t size, struct wire_header *he
  * written: it is whatever follows, up to the end of the packet. */
 uint8_t *wire_write_frame(uint8_t *place, const struct wire_frame *frame);
 
-/* Reads the frame at `*place`, which is before `end`, and moves past it. An extension reads as
- * padding. False if the frame is cut short, or unknown and not to be skipped. */
+static inline uint8_t *wire_write_stream_head(uint8_t *place, uint64_t offset)
+{
+    *place = WIRE_STREAM;
+    return bytes_put(place + 1, offset, 8);
+}
+
+/* Reads the frame at `*place`, which is before `end`, and moves past it. An unknown extension reads
+ * as padding. False if the frame is cut short, or unknown and not to be skipped. */
 bool wire_read_frame(const uint8_t **place, const uint8_t *end, struct wire_frame *frame);
 
 #endif

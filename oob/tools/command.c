@@ -77,6 +77,15 @@ void command_set(oob_config *config, const char *name, const char *value)
         command_fail_with(error);
 }
 
+oob_config *command_new_config(void)
+{
+    oob_config *config = command_need(oob_config_new());
+
+    if (!getenv("OOB_ZERO_COPY"))
+        command_set(config, "zero_copy", "yes");
+    return config;
+}
+
 static void set_assignment(oob_config *config, const char *assignment)
 {
     const char *equals = strchr(assignment, '=');

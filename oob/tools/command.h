@@ -43,6 +43,9 @@ struct command {
 /* As getopt_long(), but deals with mistakes and the common options, which go into `config`. */
 int command_next_option(const struct command *command, int argc, char **argv, oob_config *config);
 
+/* A configuration with zero_copy=yes, unless OOB_ZERO_COPY is set: test payloads are no secret. */
+oob_config *command_new_config(void);
+
 void command_set(oob_config *config, const char *name, const char *value);
 
 /* Shows liboob's report, and frees it. */

@@ -80,6 +80,8 @@ json_t *links_choose(const struct node_settings *settings)
 {
     json_t *options = memory_check(json_object());
 
+    /* Only preloaded files are lent without OOB_ENCRYPT. The environment may forbid even that. */
+    set(options, "zero_copy", "yes");
     take_environment(options);
     set(options, "link", settings->link);
     set(options, "device", settings->device);

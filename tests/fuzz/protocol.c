@@ -65,7 +65,7 @@ static void use_endpoint(uint8_t choice, size_t size)
     oob_table *routes = NULL;
 
     if (choice == 0)
-        oob_send(endpoint, latest_peer, 0, text, size * size, size % 2 ? OOB_ENCRYPT : 0);
+        oob_send(endpoint, latest_peer, 0, text, size * size, size % 2 ? OOB_URGENT : 0);
     else if (choice == 1)
         loans += oob_sendv(endpoint, latest_peer, 0, &piece, 1, 0, NULL) == OOB_OK;
     else if (choice == 2)
@@ -108,7 +108,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     victim->after_turn = take_events;
     last_number = latest_peer = loans = 0;
     CHECK(world_open(victim, OPTIONS("max_message", "256K", "send_budget", "256K", "receive_budget",
-                                     "256K", "peer_timeout", "1s")) == OOB_OK);
+                                     "256K", "peer_timeout", "1s", "zero_copy", "yes")) == OOB_OK);
     take_step(SEND_LONG, opening, sizeof opening);
 
     for (size_t steps = 0; end - data >= 2 && steps < STEPS_MAX; steps++) {

@@ -9,7 +9,7 @@ libstorm_la_SOURCES = \
 	tests/sim/transport/storm.c tests/sim/transport/storm.h \
 	tests/sim/transport/world.c tests/sim/transport/world.h
 HEAP_WRAPS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
-NONCE_WRAPS = -Wl,--wrap=seal_packet,--wrap=seal_gathered
+NONCE_WRAPS = -Wl,--wrap=seal_packet,--wrap=seal_gathered,--wrap=aes_seal,--wrap=aes_keys_new
 
 # The world comes first, so that its poller and links stand in for the library's.
 STORM_LIBS = libstorm.la libcore.la
@@ -25,13 +25,18 @@ check_PROGRAMS += test-sim-promises
 TESTS += test-sim-promises
 test_sim_promises_SOURCES = \
 	tests/sim/transport/bottleneck.c \
+	tests/sim/transport/ciphers.c \
 	tests/sim/transport/intruders.c \
 	tests/sim/transport/isolation.c \
 	tests/sim/transport/limits.c \
 	tests/sim/transport/liveness.c \
 	tests/sim/transport/openings.c \
 	tests/sim/transport/pair.h \
-	tests/sim/transport/service.c
+	tests/sim/transport/releases.c \
+	tests/sim/transport/service.c \
+	tests/sim/transport/urgent.c
+test_sim_promises_CPPFLAGS = $(AM_CPPFLAGS) -DRELEASES_FOLDER='"$(abs_top_srcdir)/tests/releases"'
+EXTRA_DIST += tests/releases
 test_sim_promises_LDADD = libunit.la $(STORM_LIBS)
 test_sim_promises_LDFLAGS = $(STORM_FLAGS)
 

@@ -210,7 +210,7 @@ static int act(const struct request *request)
 
 int main(int argc, char **argv)
 {
-    struct request request = {.config = command_need(oob_config_new())};
+    struct request request = {.config = command_new_config()};
     int option;
 
     while ((option = command_next_option(&command, argc, argv, request.config)) != -1) {

@@ -271,7 +271,7 @@ void ping_options_parse(struct ping_options *options, int argc, char **argv)
     int option;
 
     *options = (struct ping_options){
-        .config = command_need(oob_config_new()),
+        .config = command_new_config(),
         .sample = DEFAULT_SAMPLE,
         .interval_seconds = 1,
         .deadline_seconds = INFINITY,

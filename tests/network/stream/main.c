@@ -50,6 +50,8 @@ static oob_endpoint *open_endpoint(void)
         config != NULL ? oob_config_set_key(config, key, sizeof key, &error) : OOB_NO_MEMORY;
 
     if (status == OOB_OK)
+        status = oob_config_set(config, "zero_copy", "yes", &error);
+    if (status == OOB_OK)
         status = oob_open(config, &endpoint, &error);
     stream_check(status, error);
     oob_config_free(config);

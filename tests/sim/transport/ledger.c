@@ -147,9 +147,11 @@ static void take_ending(struct channel *channel, const oob_event *event)
 static void hoard(struct program *program, oob_event *event)
 {
     struct hoarded *hoarded = heap_own(sizeof *hoarded);
-    size_t allowed = program->host->endpoint->settings.receive_budget +
-                     MAX(ledger.largest + WIRE_MESSAGE_HEAD_SIZE, OUTBOX_SHARED_MAX) +
-                     program->channel_count * WIRE_FREE_WINDOW + program->most_aside;
+    size_t allowed =
+        program->host->endpoint->settings.receive_budget +
+        MAX(ledger.largest + WIRE_MESSAGE_HEAD_SIZE, OUTBOX_SHARED_MAX) +
+        program->channel_count * (WIRE_FREE_WINDOW + (ledger.has_urgent ? WIRE_URGENT_WINDOW : 0)) +
+        program->most_aside;
 
     hoarded->event = event;
     DL_APPEND(program->hoard, hoarded);
@@ -335,14 +337,16 @@ int ledger_send(struct channel *channel, size_t size, unsigned how)
 {
     struct program *program = channel->owner;
     struct message *message = &messages[ledger.sent];
-    unsigned flags = how & SEND_SECRET ? OOB_ENCRYPT : 0;
+    bool is_urgent = how & SEND_URGENT;
+    bool may_show = how == SEND_LENT && program->host->endpoint->settings.zero_copy;
+    unsigned flags = (how & SEND_SECRET ? OOB_ENCRYPT : 0) | (is_urgent ? OOB_URGENT : 0);
 
     /* An unread OOB_EVENT_WRITABLE would answer an earlier refusal than this one. */
     take_events(program->host);
     CHECK(ledger.sent < MESSAGES_MAX && size <= LEDGER_MESSAGE_MAX);
     *message = (struct message){.channel = channel,
-                                .previous = channel->last_sent,
-                                .bytes = texts[flags != 0] + ledger.sent % TEXT_SHIFTS,
+                                .previous = channel->last_sent[is_urgent],
+                                .bytes = texts[!may_show] + ledger.sent % TEXT_SHIFTS,
                                 .size = size};
 
     int status = how & SEND_LENT ? lend(message, flags)
@@ -354,8 +358,9 @@ int ledger_send(struct channel *channel, size_t size, unsigned how)
         free(message->lent);
         return status;
     }
-    channel->last_sent = message;
+    channel->last_sent[is_urgent] = message;
     ledger.largest = MAX(ledger.largest, size);
+    ledger.has_urgent |= is_urgent;
     ledger.sent++;
     return status;
 }

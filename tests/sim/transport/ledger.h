@@ -16,7 +16,7 @@ struct channel {
     struct program *far_end; /* likewise */
     oob_peer far_handle;     /* under which its messages arrive there */
 
-    struct message *last_sent;
+    struct message *last_sent[2]; /* ordinary, and urgent */
     size_t received;
     size_t pings; /* that have not ended */
     bool is_connected, is_ended;
@@ -44,20 +44,23 @@ struct ledger {
     bool allows_endings; /* else any OOB_EVENT_DISCONNECTED is a failure */
     size_t sent, delivered;
     size_t largest; /* message so far */
+    bool has_urgent;
 };
 
 extern struct ledger ledger;
 
 enum {
     SEND_LENT = 1,
-    SEND_SECRET = 2
+    SEND_SECRET = 2,
+    SEND_URGENT = 4
 };
 
 /* These do world_begin() and world_end() as well. */
 void ledger_begin(uint64_t seed, size_t hosts);
 void ledger_end(void);
 
-/* A tap that checks that no byte of an encrypted message shows. ledger_begin() sets it. */
+/* A tap that checks that no byte shows of a message that may not be sent in place. ledger_begin()
+ * sets it. */
 unsigned ledger_tap(const struct packet *packet);
 
 /* NULL only if memory was refused or there is no route, here and in ledger_connect(). */

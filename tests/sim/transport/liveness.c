@@ -131,7 +131,7 @@ TEST(a_shutdown_that_cannot_deliver_says_why_and_returns_the_loans)
 
 TEST(a_disconnection_returns_loans_that_the_device_is_still_reading)
 {
-    struct pair pair = pair_begin(2, NULL);
+    struct pair pair = pair_begin(2, OPTIONS("zero_copy", "yes"));
     struct channel *channel = connected(pair);
 
     ledger.allows_endings = true;

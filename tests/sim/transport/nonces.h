@@ -1,7 +1,12 @@
 /* Checks every packet that is sealed in a program linked with NONCE_WRAPS: no nonce may come twice
- * under one key. */
+ * under one key, and no AES key may outlast RFC 9001's limit. */
 #ifndef TESTS_SIM_TRANSPORT_NONCES_H
 #define TESTS_SIM_TRANSPORT_NONCES_H
+
+#include <stddef.h>
+
+/* Lets only this many more endpoints load AES, until nonces_forget(). */
+void nonces_limit_aes(size_t endpoints);
 
 void nonces_forget(void);
 

@@ -30,7 +30,7 @@ static unsigned record(const struct packet *packet)
 
     /* The packets that can open a connection are the ones worth replaying. */
     if (world_percent(wire_read_header(packet->bytes, packet->size, &header) &&
-                              header.kind != WIRE_SHORT
+                              !wire_is_short(header.kind)
                           ? 50
                           : 3)) {
         struct packet **place = &PICK(recordings);
@@ -55,16 +55,21 @@ static void start(struct host *host)
     const char *send_budget = PICK(budgets);
     const char *receive_budget = PICK(budgets);
     const char *threshold = PICK(thresholds);
+    const char *zero_copy = world_percent(70) ? "yes" : "no";
 
     for (size_t net = 0; net < NETS; net++)
         host->ports[net].is_down = false;
     while (!ledger_start(host, OPTIONS("send_budget", send_budget, "receive_budget", receive_budget,
-                                       "zero_copy_threshold", threshold, "peer_timeout",
-                                       is_rough ? "1s" : "30s", "link",
+                                       "zero_copy", zero_copy, "zero_copy_threshold", threshold,
+                                       "peer_timeout", is_rough ? "1s" : "30s", "link",
                                        has_net[NET_UDP] ? "auto" : "ud")))
         continue;
     if (world_percent(50))
         host->endpoint->protocol.closed.capacity = 1;
+
+    /* Few storms are busy enough to bring AES about by themselves. */
+    if (world_percent(60))
+        host->endpoint->protocol.aes = aes_keys_new();
 }
 
 static void build(void)
@@ -169,6 +174,8 @@ static void send_some(struct channel *channel)
         size_t size = world_between(0, most);
         unsigned how = world_percent(50) ? SEND_LENT : 0;
 
+        if (size <= OOB_URGENT_MAX && world_percent(20))
+            how |= SEND_URGENT;
         ledger_send(channel, size, how | (world_percent(20) ? SEND_SECRET : 0));
     }
 }

@@ -57,7 +57,7 @@ TEST(bad_arguments_are_refused)
     uint64_t value;
 
     CU_ASSERT_EQUAL(oob_send(endpoint, couple.peer, 0, NULL, 1, 0), OOB_INVALID);
-    CU_ASSERT_EQUAL(oob_send(endpoint, couple.peer, 0, "x", 1, 2), OOB_INVALID);
+    CU_ASSERT_EQUAL(oob_send(endpoint, couple.peer, 0, "x", 1, 4), OOB_INVALID);
     CU_ASSERT_EQUAL(oob_send(endpoint, couple.peer, 0, "x", SIZE_MAX, 0), OOB_TOO_LARGE);
     CU_ASSERT_EQUAL(oob_send(endpoint, OOB_PEER_NONE, 0, "x", 1, 0), OOB_INVALID);
     CU_ASSERT_EQUAL(oob_sendv(endpoint, couple.peer, 0, NULL, 1, 0, NULL), OOB_INVALID);

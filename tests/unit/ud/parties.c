@@ -60,6 +60,7 @@ struct party *party_try_open(struct fake_device *device, const char *const *opti
     REQUIRE(oob_config_set(config, "progress", "manual", NULL) == OOB_OK);
     REQUIRE(oob_config_set(config, "link", "ud", NULL) == OOB_OK);
     REQUIRE(oob_config_set(config, "device", device->verbs.name, NULL) == OOB_OK);
+    REQUIRE(oob_config_set(config, "zero_copy", "yes", NULL) == OOB_OK);
     REQUIRE(oob_config_set(config, "zero_copy_threshold", HELP_NUMBER(THRESHOLD), NULL) == OOB_OK);
     for (; options && *options; options += 2)
         REQUIRE(oob_config_set(config, options[0], options[1], NULL) == OOB_OK);

@@ -134,6 +134,8 @@ int main(int argc, char **argv)
 
     ENSURE(config && sodium_init() >= 0);
     check(oob_config_set_key(config, key, sizeof(key), NULL), NULL);
+    if (!getenv("OOB_ZERO_COPY"))
+        check(oob_config_set(config, "zero_copy", "yes", NULL), NULL);
     int status = oob_open(config, &courier.endpoint, &error);
     check(status, error);
     oob_config_free(config);

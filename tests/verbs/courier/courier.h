@@ -3,8 +3,9 @@
  *     courier serve                      prints its address, and answers each message with a digest
  *     courier ERRAND ADDRESS [ARGUMENT]  errands.c has them
  *
- * Options come from OOB_* variables. Notices go to standard error. Either side ends by printing its
- * counters as JSON, or exits with 1 at the first thing that is wrong. */
+ * Options come from OOB_* variables, but zero_copy is on unless one says otherwise. Notices go to
+ * standard error. Either side ends by printing its counters as JSON, or exits with 1 at the first
+ * thing that is wrong. */
 #ifndef TESTS_VERBS_COURIER_COURIER_H
 #define TESTS_VERBS_COURIER_COURIER_H
 
