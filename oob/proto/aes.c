@@ -66,7 +66,8 @@ static size_t place_of(uint64_t serial, bool sends)
     return serial % CACHED_CONNECTIONS * 2 + sends;
 }
 
-static void expand(struct aes_key *key, const struct seal_key *packet_key, uint64_t generation)
+__attribute__((noinline)) static void expand(struct aes_key *key, const struct seal_key *packet_key,
+                                             uint64_t generation)
 {
     uint8_t input[8 + 8] = "oob1 aes";
     uint8_t bytes[IMB_KEY_128_BYTES];
@@ -100,8 +101,10 @@ void aes_forget(struct aes_keys *keys, uint64_t serial)
     }
 }
 
-static void authenticate_pieces(const struct aes_key *key, const uint8_t *nonce, uint8_t *head,
-                                size_t head_size, struct seal_cursor *cursor, size_t length)
+__attribute__((noinline)) static void authenticate_pieces(const struct aes_key *key,
+                                                          const uint8_t *nonce, uint8_t *head,
+                                                          size_t head_size,
+                                                          struct seal_cursor *cursor, size_t length)
 {
     struct gcm_context_data state;
 
@@ -117,8 +120,10 @@ static void authenticate_pieces(const struct aes_key *key, const uint8_t *nonce,
     IMB_AES128_GMAC_FINALIZE(engine, &key->expanded, &state, head, WIRE_TAG_SIZE);
 }
 
-static void encrypt_pieces(const struct aes_key *key, const uint8_t *nonce, uint8_t *head,
-                           size_t head_size, struct seal_cursor *cursor, size_t length)
+__attribute__((noinline)) static void encrypt_pieces(const struct aes_key *key,
+                                                     const uint8_t *nonce, uint8_t *head,
+                                                     size_t head_size, struct seal_cursor *cursor,
+                                                     size_t length)
 {
     struct gcm_context_data state;
     uint8_t *frames = head + WIRE_SHORT_SIZE;

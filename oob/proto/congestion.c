@@ -179,9 +179,6 @@ static double packets_a_nanosecond(const struct congestion *congestion)
 
 void congestion_pace(struct congestion *congestion, uint32_t sent, uint64_t now)
 {
-    if (!congestion->is_congested)
-        return;
-
     double rate = packets_a_nanosecond(congestion);
     double tokens = congestion->tokens + rate * (double)(now - congestion->filled_at);
 

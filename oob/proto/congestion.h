@@ -55,7 +55,7 @@ void congestion_collapse(struct congestion *congestion);
 /* Whether the round trip is long enough to hide a full queue, even one that was always there. */
 bool congestion_is_possible(const struct congestion *congestion);
 
-/* Brings pacing up to date, and takes `sent` packets off what it allows. */
+/* While it is congested: brings pacing up to date, and takes `sent` packets off what it allows. */
 void congestion_pace(struct congestion *congestion, uint32_t sent, uint64_t now);
 
 static inline bool congestion_is_paused(const struct congestion *congestion)

@@ -74,6 +74,11 @@ void connection_rest(struct connection *connection)
     inbox_free(&traffic->inbox);
     spares_free(&connection->protocol->reader.spares);
     flight_free(&traffic->flight);
+    free(traffic->outbox.spare);
+    if (connection->urgent) {
+        free(connection->urgent->outbox.spare);
+        connection->urgent->outbox.spare = NULL;
+    }
     free(traffic);
     connection->traffic = NULL;
     if (connection->protocol->aes)
@@ -92,7 +97,7 @@ void connection_drop_chunks(struct connection *connection, struct outbox *outbox
         if (chunk->owner)
             protocol->hooks->returned(connection, chunk, status);
         else
-            free(chunk);
+            outbox_discard(outbox, chunk);
     }
 }
 

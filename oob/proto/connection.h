@@ -166,6 +166,15 @@ void connection_retire(struct connection *connection);
 bool connection_has_unacknowledged(const struct connection *connection);
 uint64_t connection_unsent(const struct connection *connection);
 
+/* Whether a busy connection has lost data to repeat, or new data with credit. */
+static inline bool connection_has_sendable(const struct connection *connection)
+{
+    const struct traffic *traffic = connection->traffic;
+
+    return traffic->flight.lost.count > 0 ||
+           traffic->next_offset < MIN(traffic->outbox.end, connection->send_limit);
+}
+
 /* Whether its queue is no larger than an equal share of `budget` bytes among all that have one.
  * Such a connection may send however much others hold, so that a silent peer slows nobody. */
 bool connection_is_within_share(const struct connection *connection, size_t budget);

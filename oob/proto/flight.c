@@ -50,7 +50,8 @@ void flight_add(struct flight *flight, const struct sent_packet *packet)
 {
     *packet_at(flight, flight->count++) = *packet;
     flight->with_data += packet->length > 0;
-    congestion_pace(&flight->congestion, packet->length > 0, packet->sent_at);
+    if (flight->congestion.is_congested)
+        congestion_pace(&flight->congestion, packet->length > 0, packet->sent_at);
 }
 
 static void settle(struct flight *flight, struct sent_packet *packet)
@@ -94,7 +95,8 @@ void flight_acknowledge(struct flight *flight, const struct wire_ack *ack, struc
     uint32_t before = flight->with_data;
 
     flight->received = MAX(flight->received, ack->received);
-    ranges_remove_below(&flight->lost, flight->received);
+    if (flight->lost.count > 0)
+        ranges_remove_below(&flight->lost, flight->received);
 
     for (uint32_t i = 0; i < flight->count && packet_at(flight, i)->number <= ack->largest; i++) {
         struct sent_packet *packet = packet_at(flight, i);
@@ -117,7 +119,8 @@ void flight_acknowledge(struct flight *flight, const struct wire_ack *ack, struc
 
     forget_settled(flight);
     congestion_acknowledged(&flight->congestion, before - flight->with_data, before);
-    congestion_pace(&flight->congestion, 0, now);
+    if (flight->congestion.is_congested)
+        congestion_pace(&flight->congestion, 0, now);
 }
 
 static void lose(struct flight *flight, struct sent_packet *packet)
@@ -152,9 +155,11 @@ static void suspect_size(struct flight *flight, const struct sent_packet *lost,
 void flight_detect_losses(struct flight *flight, const struct rtt *rtt, uint64_t next_number,
                           uint64_t now)
 {
-    uint64_t delay = rtt_loss_delay(rtt);
-
     flight->loss_at = NEVER;
+    if (flight->count == 0)
+        return;
+
+    uint64_t delay = rtt_loss_delay(rtt);
     for (uint32_t i = 0; i < flight->count; i++) {
         struct sent_packet *packet = packet_at(flight, i);
 

@@ -76,6 +76,8 @@ static enum inbox_result consume(struct inbox *inbox, const uint8_t *bytes, uint
 
             bytes += taken;
             inbox->message_start = inbox->received += taken;
+            if (inbox->received == end)
+                break;
         }
 
         if (have < WIRE_MESSAGE_HEAD_SIZE) {
@@ -207,11 +209,6 @@ void inbox_trim(struct inbox *inbox, uint64_t limit, const struct inbox_reader *
         inbox->block = block;
         inbox->capacity = capacity;
     }
-}
-
-bool inbox_is_empty(const struct inbox *inbox)
-{
-    return inbox->received == inbox->message_start && !inbox->fragments;
 }
 
 void inbox_free(struct inbox *inbox)

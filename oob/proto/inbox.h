@@ -50,7 +50,10 @@ uint8_t *inbox_next_place(const struct inbox *inbox, size_t length,
 void inbox_trim(struct inbox *inbox, uint64_t limit, const struct inbox_reader *reader);
 
 /* Whether it holds no part of a message. */
-bool inbox_is_empty(const struct inbox *inbox);
+static inline bool inbox_is_empty(const struct inbox *inbox)
+{
+    return inbox->received == inbox->message_start && !inbox->fragments;
+}
 
 void inbox_free(struct inbox *inbox);
 

@@ -18,14 +18,16 @@ static uint8_t *write_head(uint8_t *place, const struct outgoing *message)
 }
 
 /* Makes a chunk whose first piece is its own, empty, with `capacity` bytes to spare. */
-static struct chunk *add_chunk(struct outbox *outbox, const struct outgoing *message,
-                               size_t piece_count, size_t capacity)
+static inline struct chunk *add_chunk(struct outbox *outbox, const struct outgoing *message,
+                                      size_t piece_count, size_t capacity)
 {
     size_t cost =
         sizeof(struct chunk) + piece_count * (sizeof(struct iovec) + sizeof(uint32_t)) + capacity;
-    struct chunk *chunk = malloc(cost);
+    struct chunk *chunk = outbox->spare;
 
-    if (!chunk)
+    if (chunk && chunk->cost == cost)
+        outbox->spare = NULL;
+    else if (!(chunk = malloc(cost)))
         return NULL;
     *chunk = (struct chunk){
         .start = outbox->end,
@@ -136,16 +138,12 @@ struct chunk *outbox_take(struct outbox *outbox, uint64_t offset)
     return chunk;
 }
 
-struct chunk *outbox_find(struct outbox *outbox, enum outbox_place place, uint64_t offset)
+void outbox_discard(struct outbox *outbox, struct chunk *chunk)
 {
-    struct chunk *chunk = outbox->near[place] ? outbox->near[place] : outbox->chunks;
-
-    while (offset < chunk->start)
-        chunk = chunk->prev;
-    while (offset >= chunk->start + chunk->size)
-        chunk = chunk->next;
-    outbox->near[place] = chunk;
-    return chunk;
+    if (!outbox->spare && chunk->size + chunk->spare == SHARED_FIRST)
+        outbox->spare = chunk;
+    else
+        free(chunk);
 }
 
 struct seal_cursor chunk_seek(const struct chunk *chunk, uint64_t offset)

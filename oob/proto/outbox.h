@@ -45,7 +45,8 @@ struct outbox {
     struct chunk *chunks;
     struct chunk *near[OUTBOX_PLACES];
     uint64_t end;
-    size_t cost; /* of its chunks */
+    size_t cost;         /* of its chunks */
+    struct chunk *spare; /* the smallest kind, kept for the next request or reply; or NULL */
 };
 
 /* False without memory. */
@@ -54,11 +55,25 @@ bool outbox_add(struct outbox *outbox, const struct outgoing *message);
 /* Moves all of `source`, of which nothing was sent, to the end of `outbox`. */
 void outbox_adopt(struct outbox *outbox, struct outbox *source);
 
-/* Removes and returns the first chunk, for free(), if it ends at or before `offset`. */
+/* Removes and returns the first chunk, if it ends at or before `offset`. */
 struct chunk *outbox_take(struct outbox *outbox, uint64_t offset);
 
+/* Frees a chunk that was not lent, or keeps it as the spare, which is the caller's to free. */
+void outbox_discard(struct outbox *outbox, struct chunk *chunk);
+
 /* The chunk that holds the byte at `offset`, which must be in the outbox. */
-struct chunk *outbox_find(struct outbox *outbox, enum outbox_place place, uint64_t offset);
+static inline struct chunk *outbox_find(struct outbox *outbox, enum outbox_place place,
+                                        uint64_t offset)
+{
+    struct chunk *chunk = outbox->near[place] ? outbox->near[place] : outbox->chunks;
+
+    while (offset < chunk->start)
+        chunk = chunk->prev;
+    while (offset >= chunk->start + chunk->size)
+        chunk = chunk->next;
+    outbox->near[place] = chunk;
+    return chunk;
+}
 
 struct seal_cursor chunk_seek(const struct chunk *chunk, uint64_t offset);
 

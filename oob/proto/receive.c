@@ -177,7 +177,7 @@ enum connection_end connection_receive(struct connection *connection, const stru
         connection->protocol->counters.duplicate_packets++;
         return CONNECTION_GOES_ON;
     }
-    if (!connection_wake(connection))
+    if (!connection->traffic && !connection_wake(connection))
         return CONNECTION_GOES_ON;
     connection->traffic->active_at = now;
     connection->confirmed |= wire_is_short(header->kind) || header->echo == connection->serial;

@@ -36,7 +36,7 @@ uint64_t connection_timeout(const struct connection *connection)
 }
 
 /* Whether an acknowledgement is awaited, or would be if the link had taken our packets. */
-static bool awaits_ack(const struct connection *connection)
+static inline bool awaits_ack(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
 
@@ -44,13 +44,12 @@ static bool awaits_ack(const struct connection *connection)
         return false;
     if (traffic->flight.count > 0 || traffic->due || traffic->flight.lost_frames)
         return true;
-    return (traffic->flight.lost.count > 0 ||
-            traffic->next_offset < MIN(traffic->outbox.end, connection->send_limit)) &&
+    return connection_has_sendable(connection) &&
            !congestion_is_paused(&traffic->flight.congestion);
 }
 
 /* Whether memory or budget, here or there, is tied up until the peer acts. */
-static bool has_data_outstanding(const struct connection *connection)
+static inline bool has_data_outstanding(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
     const struct urgent *urgent = connection->urgent;
@@ -77,7 +76,7 @@ static uint64_t spread(const struct connection *connection, uint64_t delay)
     return delay - delay / 4 * share / UINT8_MAX;
 }
 
-static uint64_t probe_at(const struct connection *connection)
+static inline uint64_t probe_at(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
 
@@ -127,38 +126,40 @@ static uint64_t rest_at(const struct connection *connection)
     return traffic->active_at + REST_AFTER;
 }
 
+/* Starts or stops a wait, and returns whether it runs. */
+static inline bool time_wait(uint64_t *from, bool is_waiting, uint64_t now)
+{
+    if (!is_waiting)
+        *from = 0;
+    else if (*from == 0)
+        *from = now;
+    return is_waiting;
+}
+
 uint64_t connection_schedule(struct connection *connection, uint64_t now)
 {
     struct traffic *traffic = connection->traffic;
+    bool awaits = awaits_ack(connection);
+    bool is_busy = awaits || has_data_outstanding(connection);
+    uint64_t deadline = NEVER;
 
-    if (connection->watch_ms <= 0 && !is_outstanding(connection))
-        connection->answered_at = 0;
-    else if (connection->answered_at == 0)
-        connection->answered_at = now;
-
-    uint64_t deadline = earlier(keepalive_at(connection), timeout_at(connection));
+    if (time_wait(&connection->answered_at, is_busy || connection->watch_ms > 0, now))
+        deadline = awaits ? timeout_at(connection) : keepalive_at(connection);
     if (!traffic)
         return deadline;
 
-    if (!awaits_ack(connection))
-        traffic->probe_from = 0;
-    else if (traffic->probe_from == 0)
-        traffic->probe_from = now;
-
-    if (traffic->inbox.received >= traffic->granted || traffic->is_stalled)
-        traffic->awaited_from = 0;
-    else if (traffic->awaited_from == 0)
-        traffic->awaited_from = now;
-    deadline = earlier(deadline, stall_at(connection));
-
+    if (time_wait(&traffic->probe_from, awaits, now))
+        deadline = earlier(deadline, earlier(probe_at(connection), traffic->flight.loss_at));
+    if (time_wait(&traffic->awaited_from,
+                  traffic->inbox.received < traffic->granted && !traffic->is_stalled, now))
+        deadline = earlier(deadline, stall_at(connection));
     if (congestion_is_paused(&traffic->flight.congestion) && traffic->outbox.chunks)
         deadline = earlier(deadline, congestion_resume_at(&traffic->flight.congestion));
 
     /* An acknowledgement that is due now waits for the link, not for a timer. */
-    if (traffic->ack_at != 0)
-        deadline = MIN(deadline, traffic->ack_at);
-    deadline = MIN(deadline, traffic->flight.loss_at);
-    return earlier(deadline, earlier(probe_at(connection), rest_at(connection)));
+    if (traffic->ack_at == NEVER)
+        return is_busy ? deadline : earlier(deadline, traffic->active_at + REST_AFTER);
+    return traffic->ack_at == 0 ? deadline : earlier(deadline, traffic->ack_at);
 }
 
 /* Whether silence will end the connection. A peer that nobody waits for may be busy for as long as
@@ -249,7 +250,8 @@ enum connection_end connection_expire(struct connection *connection, uint64_t no
     if (!traffic)
         return CONNECTION_GOES_ON;
 
-    congestion_pace(&traffic->flight.congestion, 0, now);
+    if (traffic->flight.congestion.is_congested)
+        congestion_pace(&traffic->flight.congestion, 0, now);
     if (now >= stall_at(connection))
         connection_stall(connection);
     if (now >= traffic->ack_at)

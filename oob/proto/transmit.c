@@ -49,26 +49,25 @@ static void start_header(struct connection *connection, struct wire_header *head
     memcpy(header->salt, connection->salt, WIRE_SALT_SIZE);
 }
 
-static uint8_t *write_ack(struct connection *connection, uint8_t *place, uint64_t now)
+static inline uint8_t *write_ack(struct connection *connection, uint8_t *place, uint64_t now)
 {
     struct traffic *traffic = connection->traffic;
-    struct wire_frame frame = {
-        .type = WIRE_ACK,
-        .ack = {.largest = connection->window.largest,
-                .received = traffic ? traffic->inbox.received : connection->received,
-                .limit = connection_offer(connection),
-                /* Without a gap in the stream, its length speaks for the older packets. */
-                .words = traffic && traffic->inbox.fragments ? WIRE_ACK_WORDS : 1},
+    struct wire_ack ack = {
+        .largest = connection->window.largest,
+        .received = traffic ? traffic->inbox.received : connection->received,
+        .limit = connection_offer(connection),
+        /* Without a gap in the stream, its length speaks for the older packets. */
+        .words = traffic && traffic->inbox.fragments ? WIRE_ACK_WORDS : 1,
     };
 
-    memcpy(frame.ack.seen, connection->window.seen, sizeof frame.ack.seen);
+    memcpy(ack.seen, connection->window.seen, sizeof ack.seen);
     if (traffic) {
-        frame.ack.delay_us = (uint32_t)MIN((now - traffic->largest_at) / MICROSECOND, UINT32_MAX);
+        ack.delay_us = (uint32_t)MIN((now - traffic->largest_at) / MICROSECOND, UINT32_MAX);
         traffic->unacknowledged = 0;
         traffic->ack_at = NEVER;
-        traffic->announced = frame.ack.limit;
+        traffic->announced = ack.limit;
     }
-    return wire_write_frame(place, &frame);
+    return wire_write_ack(place, &ack);
 }
 
 /* Brings `due` up to date with losses and with the need for credit. */
@@ -141,22 +140,26 @@ static size_t window_room(const struct flight *flight)
     return congestion_room(&flight->congestion, flight->with_data);
 }
 
-static struct stretch next_stretch(struct connection *connection)
+static inline bool may_send_data(const struct connection *connection)
+{
+    return connection_has_sendable(connection) && window_room(&connection->traffic->flight) > 0;
+}
+
+static inline struct stretch next_stretch(struct connection *connection)
 {
     struct traffic *traffic = connection->traffic;
     const struct ranges *lost = &traffic->flight.lost;
     struct stretch next = {.offset = traffic->next_offset, .again = lost->count > 0};
 
-    if (window_room(&traffic->flight) == 0)
+    if (!may_send_data(connection))
         return next;
     if (next.again)
         next.offset = lost->items[0].start;
     next.length =
         (next.again ? lost->items[0].end : MIN(traffic->outbox.end, connection->send_limit)) -
         next.offset;
-    if (next.length > 0)
-        next.chunk =
-            outbox_find(&traffic->outbox, next.again ? OUTBOX_RESEND : OUTBOX_FRESH, next.offset);
+    next.chunk =
+        outbox_find(&traffic->outbox, next.again ? OUTBOX_RESEND : OUTBOX_FRESH, next.offset);
     return next;
 }
 
@@ -245,8 +248,8 @@ static void build_copied(struct connection *connection, struct stretch next, siz
     describe_whole(burst, packets, size, count);
 }
 
-static void build_urgent(struct connection *connection, size_t mtu, uint64_t now,
-                         struct burst *burst)
+__attribute__((noinline)) static void build_urgent(struct connection *connection, size_t mtu,
+                                                   uint64_t now, struct burst *burst)
 {
     struct traffic *traffic = connection->traffic;
     uint8_t *packet = connection->protocol->scratch;
@@ -273,8 +276,9 @@ static void build_urgent(struct connection *connection, size_t mtu, uint64_t now
 }
 
 /* Seals packets whose data stays where it lies. */
-static void build_direct(struct connection *connection, const struct stretch *next, size_t mtu,
-                         size_t room, uint64_t now, struct burst *burst)
+__attribute__((noinline)) static void build_direct(struct connection *connection,
+                                                   const struct stretch *next, size_t mtu,
+                                                   size_t room, uint64_t now, struct burst *burst)
 {
     struct chunk *chunk = next->chunk;
     struct seal_cursor cursor = chunk_seek(chunk, next->offset);
@@ -323,7 +327,7 @@ bool connection_can_transmit(struct connection *connection)
     if (!traffic || !connection->remote)
         return false;
     gather_due(connection);
-    return traffic->due || traffic->ack_at == 0 || next_stretch(connection).chunk;
+    return traffic->due || traffic->ack_at == 0 || may_send_data(connection);
 }
 
 bool connection_transmit(struct connection *connection, size_t mtu, size_t room, uint64_t now,
@@ -331,9 +335,12 @@ bool connection_transmit(struct connection *connection, size_t mtu, size_t room,
 {
     struct traffic *traffic = connection->traffic;
     struct stretch next = next_stretch(connection);
-    size_t full = next.length / mtu + 2;
 
-    room = MIN(MIN(room, full), MIN(PROTOCOL_BURST_PACKETS, PROTOCOL_BURST_BYTES / mtu));
+    if (next.length < WIRE_PACKET_MIN)
+        room = MIN(room, 2);
+    else
+        room = MIN(MIN(room, next.length / mtu + 2),
+                   MIN(PROTOCOL_BURST_PACKETS, PROTOCOL_BURST_BYTES / mtu));
     room = flight_reserve(&traffic->flight, room);
     if (room == 0) {
         if (traffic->ack_at != 0)

@@ -1,14 +1,5 @@
 #include "oob/proto/window.h"
 
-bool window_is_fresh(const struct window *window, uint64_t number)
-{
-    if (number > window->largest)
-        return true;
-
-    uint64_t age = window->largest - number;
-    return number > 0 && age < WINDOW_PACKETS && !(window->seen[age / 64] >> (age % 64) & 1);
-}
-
 static void shift(uint64_t seen[WIRE_ACK_WORDS], uint64_t distance)
 {
     uint64_t words = distance / 64;
@@ -24,6 +15,16 @@ static void shift(uint64_t seen[WIRE_ACK_WORDS], uint64_t distance)
 
 void window_add(struct window *window, uint64_t number)
 {
+    uint64_t *seen = window->seen;
+
+    if (number == window->largest + 1) {
+#pragma GCC unroll 4
+        for (size_t i = WIRE_ACK_WORDS - 1; i > 0; i--)
+            seen[i] = seen[i] << 1 | seen[i - 1] >> 63;
+        seen[0] = seen[0] << 1 | 1;
+        window->largest = number;
+        return;
+    }
     if (number > window->largest) {
         shift(window->seen, number - window->largest);
         window->largest = number;

@@ -13,7 +13,14 @@ struct window {
 };
 
 /* False for a number that came before, or is too old to tell. */
-bool window_is_fresh(const struct window *window, uint64_t number);
+static inline bool window_is_fresh(const struct window *window, uint64_t number)
+{
+    if (number > window->largest)
+        return true;
+
+    uint64_t age = window->largest - number;
+    return number > 0 && age < WINDOW_PACKETS && !(window->seen[age / 64] >> (age % 64) & 1);
+}
 
 /* Takes a fresh number. */
 void window_add(struct window *window, uint64_t number);

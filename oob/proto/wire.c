@@ -1,14 +1,25 @@
 #include "oob/proto/wire.h"
 
+#include <sys/param.h>
+
 #define KIND_MASK 0x3f
 #define INITIATOR_BIT 0x40
 #define ENCRYPTED_BIT 0x80
 
 /* What each frame holds at least, after its type and length. */
 static const uint8_t fixed_sizes[] = {
-    [WIRE_ACK] = 28,   [WIRE_PING] = 0,     [WIRE_WANT] = 16,        [WIRE_CREDIT] = 8,
-    [WIRE_ROUTES] = 4, [WIRE_PROBE] = 4,    [WIRE_PROBE_ANSWER] = 8, [WIRE_CLOSE] = 1,
-    [WIRE_DOUBT] = 8,  [WIRE_FEATURES] = 1, [WIRE_URGENT] = 8,       [WIRE_URGENT_ACK] = 16,
+    [WIRE_ACK] = WIRE_ACK_FIXED_SIZE,
+    [WIRE_PING] = 0,
+    [WIRE_WANT] = 16,
+    [WIRE_CREDIT] = 8,
+    [WIRE_ROUTES] = 4,
+    [WIRE_PROBE] = 4,
+    [WIRE_PROBE_ANSWER] = 8,
+    [WIRE_CLOSE] = 1,
+    [WIRE_DOUBT] = 8,
+    [WIRE_FEATURES] = 1,
+    [WIRE_URGENT] = 8,
+    [WIRE_URGENT_ACK] = 16,
 };
 
 void wire_write_header(uint8_t *packet, const struct wire_header *header)
@@ -59,22 +70,9 @@ bool wire_read_header(const uint8_t *packet, size_t size, struct wire_header *he
     return true;
 }
 
-static uint8_t *write_ack(uint8_t *place, const struct wire_ack *ack)
-{
-    place = bytes_put(place, ack->largest, 8);
-    place = bytes_put(place, ack->delay_us, 4);
-    place = bytes_put(place, ack->received, 8);
-    place = bytes_put(place, ack->limit, 8);
-    for (size_t i = 0; i < ack->words; i++)
-        place = bytes_put(place, ack->seen[i], 8);
-    return place;
-}
-
 static uint8_t *write_body(uint8_t *place, const struct wire_frame *frame)
 {
     switch (frame->type) {
-    case WIRE_ACK:
-        return write_ack(place, &frame->ack);
     case WIRE_WANT:
         place = bytes_put(bytes_put(place, frame->want.need, 8), frame->want.wish, 8);
         return frame->want.is_final ? bytes_put(place, 1, 1) : place;
@@ -110,6 +108,8 @@ uint8_t *wire_write_frame(uint8_t *place, const struct wire_frame *frame)
 {
     if (frame->type == WIRE_STREAM)
         return wire_write_stream_head(place, frame->offset);
+    if (frame->type == WIRE_ACK)
+        return wire_write_ack(place, &frame->ack);
 
     *place = (uint8_t)frame->type;
     uint8_t *body = place + WIRE_FRAME_HEAD_SIZE;
@@ -124,8 +124,9 @@ static void read_ack(const uint8_t **place, const uint8_t *end, struct wire_ack 
     ack->delay_us = (uint32_t)bytes_take(place, 4);
     ack->received = bytes_take(place, 8);
     ack->limit = bytes_take(place, 8);
-    for (ack->words = 0; ack->words < WIRE_ACK_WORDS && end - *place >= 8; ack->words++)
-        ack->seen[ack->words] = bytes_take(place, 8);
+    ack->words = MIN((size_t)(end - *place) / 8, WIRE_ACK_WORDS);
+    for (size_t i = 0; i < ack->words; i++)
+        ack->seen[i] = bytes_take(place, 8);
 }
 
 static void read_body(const uint8_t *place, const uint8_t *end, struct wire_frame *frame)

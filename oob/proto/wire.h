@@ -27,6 +27,7 @@
 #define WIRE_URGENT_WINDOW ((uint64_t)16 * 1024)
 #define WIRE_URGENT_MAX 4096
 
+#define WIRE_ACK_FIXED_SIZE 28 /* of its body, before the words */
 #define WIRE_ACK_WORDS 4
 
 enum wire_kind {
@@ -141,6 +142,20 @@ bool wire_read_header(const uint8_t *packet, size_t size, struct wire_header *he
 /* Returns the place after the frame; the caller has made room. A stream frame's data is not
  * written: it is whatever follows, up to the end of the packet. */
 uint8_t *wire_write_frame(uint8_t *place, const struct wire_frame *frame);
+
+/* The same for the two frames that nearly every packet has. */
+static inline uint8_t *wire_write_ack(uint8_t *place, const struct wire_ack *ack)
+{
+    *place = WIRE_ACK;
+    place = bytes_put(place + 1, WIRE_ACK_FIXED_SIZE + 8 * ack->words, 2);
+    place = bytes_put(place, ack->largest, 8);
+    place = bytes_put(place, ack->delay_us, 4);
+    place = bytes_put(place, ack->received, 8);
+    place = bytes_put(place, ack->limit, 8);
+    for (size_t i = 0; i < ack->words; i++)
+        place = bytes_put(place, ack->seen[i], 8);
+    return place;
+}
 
 static inline uint8_t *wire_write_stream_head(uint8_t *place, uint64_t offset)
 {

@@ -1,15 +1,16 @@
-"""One endless flow of TCP CUBIC: cubic.py ADDRESS PORT receive|send|rest. It says when it is ready."""
+"""One endless flow of TCP CUBIC: cubic.py ADDRESS PORT receive|send|rest"""
 
 import signal
 import socket
 import sys
 
 BLOCK_BYTES = 1 << 16
+TCP_CONGESTION = 13  # as in <netinet/tcp.h>
 
 
 def main(address: tuple[str, int], role: str) -> None:
     with socket.socket() as channel:
-        channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"cubic")
+        channel.setsockopt(socket.IPPROTO_TCP, TCP_CONGESTION, b"cubic")
         if role == "receive":
             channel.bind(address)
             channel.listen()

@@ -60,7 +60,7 @@ def build_oob() -> None:
     BUILD.mkdir(parents=True, exist_ok=True)
     if not (BUILD / "Makefile").exists():
         subprocess.run([TOP / "configure", "-q"], cwd=BUILD, check=True, stdout=sys.stderr)
-    make = ["make", "-s", f"-j{os.cpu_count()}", "all", "stock-limits.la"]
+    make = ["make", "-s", f"-j{os.cpu_count()}", "all", "stock-limits.la", "isolation"]
     subprocess.run(make, cwd=BUILD, check=True, stdout=sys.stderr)
 
 

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from programs import AS_USER, BUILD, HERE, key_file, ports, run, serving
 from rows import Goal, Row, Trial, TrialFailed
@@ -51,6 +52,7 @@ class Outcome:
     tcp_share: float
     resent: float
     jain: float
+    payload: float  # of the MTU; it falls if a full queue passes for a narrow path
 
 
 def prepare() -> None:
@@ -76,10 +78,18 @@ def enter() -> None:
 def shape(setting: Setting) -> None:
     bucket = f"tbf rate {8 * LINK_BYTES_A_SECOND:.0f} burst 16k limit {setting.queue_kib}k"
 
-    for device, host in ("sender", []), ("receiver", []), ("eth0", SENDER), ("eth0", RECEIVER):
-        run(f"ip link set {device} mtu {setting.mtu}".split(), host)
-    for device, host, slow in ("receiver", [], not setting.local), ("eth0", SENDER, setting.local):
-        run(f"tc qdisc replace dev {device} root {bucket if slow else 'pfifo'}".split(), host)
+    for name, host in ("sender", SENDER), ("receiver", RECEIVER):
+        run(f"ip link set {name} mtu {setting.mtu}".split())
+        run(f"ip link set eth0 mtu {setting.mtu}".split(), host)
+
+    local, routed = (bucket, "pfifo") if setting.local else ("pfifo", bucket)
+    run(f"tc qdisc replace dev eth0 root {local}".split(), SENDER)
+    run(f"tc qdisc replace dev receiver root {routed}".split())
+
+
+def name_of(flow: dict[str, Any]) -> tuple[str, int]:
+    protocol, port = flow["val"]["concat"]
+    return protocol, port
 
 
 def count_flows(seconds: float) -> dict[str, list[float]]:
@@ -90,7 +100,7 @@ def count_flows(seconds: float) -> dict[str, list[float]]:
         start = time.monotonic()
         listing = json.loads(run("nft -j list set ip count flows".split(), RECEIVER))
         flows = [item["elem"] for item in listing["nftables"][-1]["set"].get("elem", [])]
-        counts = {tuple(flow["val"]["concat"]): flow["counter"]["bytes"] for flow in flows}
+        counts = {name_of(flow): flow["counter"]["bytes"] for flow in flows}
         return (start + time.monotonic()) / 2, counts
 
     start, before = read()
@@ -129,11 +139,15 @@ def compete(setting: Setting, seconds: float, user: list[str]) -> Outcome:
 
     if any(sender.returncode for sender in senders) or len(shares["udp"]) != setting.senders:
         raise TrialFailed(f"not every sender ran to its end: {outputs[0]!r}")
-    counters = [json.loads(output)["counters"] for output in outputs]
-    resent = sum(c["retransmits"] for c in counters) / sum(c["packets_sent"] for c in counters)
+    size, packets, repeats = (
+        sum(json.loads(output)["counters"][name] for output in outputs)
+        for name in ("bytes_sent", "packets_sent", "retransmits")
+    )
+    payload = size / (packets - repeats) / setting.mtu
     ours = shares["udp"]
     jain = sum(ours) ** 2 / (len(ours) * sum(share**2 for share in ours))
-    return Outcome(sum(ours), sum(shares["tcp"]), 100 * resent, 100 * jain)
+    tcp_share = sum(shares["tcp"])
+    return Outcome(sum(ours), tcp_share, 100 * repeats / packets, 100 * jain, 100 * payload)
 
 
 def figures(measure: Callable[[], Outcome], fields: dict[str, str]) -> dict[str, Trial]:
@@ -159,6 +173,7 @@ def rows(scale: float) -> list[Row]:
 
     def crowd(name: str, title: str, setting: Setting, user: list[str]) -> Row:
         fields = {"oob use": "share", "oob resent": "resent", "oob Jain index": "jain"}
+        fields["oob payload"] = "payload"
         trials = figures(partial(compete, setting, seconds, user), fields)
         goals = [
             Goal("oob use", None, at_least=85),

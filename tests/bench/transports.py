@@ -12,6 +12,7 @@ from rows import TrialFailed
 SMALL_BYTES = 64
 LARGE_BYTES = 1 << 20
 MEGA = 1e6
+IN_PLACE = ("-o", "zero_copy=yes")
 
 Result = dict[str, Any]
 
@@ -25,9 +26,12 @@ class Pair:
     address: str
     link: str
     rxd_provider: str
+    oob_options: tuple[str, ...] = ()
 
     def oob(self, size: int, seconds: float, *options: str) -> Result:
-        common = [str(BUILD / "oob-ping"), "--link", self.link]
+        """With liboob's defaults, unless `options` say otherwise: oob-ping's own differ."""
+        common = [str(BUILD / "oob-ping"), "--link", self.link, "-o", "zero_copy=no"]
+        common += self.oob_options
         common += ["--poll"] if "--poll" in options else []
         work = ["--json", "-i", "0", "-s", str(size), "-w", str(seconds), *options]
 

@@ -123,7 +123,7 @@ static void begin(const struct setting *setting)
 static struct outcome compete(struct setting setting, uint64_t duration)
 {
     struct outcome outcome = {0};
-    uint64_t before[SENDERS_MAX];
+    uint64_t before[SENDERS_MAX] = {0};
     double sum = 0;
     double squares = 0;
     double packets = 0;

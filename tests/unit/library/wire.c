@@ -6,6 +6,7 @@
 
 #include "oob/endpoint/address.h"
 #include "oob/endpoint/config.h"
+#include "oob/proto/aes.h"
 #include "tests/support/random.h"
 #include "tests/support/unit.h"
 
@@ -27,6 +28,10 @@ static const char control[] =
 static const char secret[] =
     "e87ee6767b7375e084cc3cad1594938e810600000003000000000000001b908fb53e782fe736c49313c9afcc"
     "15749edccc605d";
+
+static const char extensions[] =
+    "983428f077b4e70f03661acd06b119ed01060000000400000000000000810100038310001300000000000000"
+    "14000000000000008215001500000000000000050000000700000068656c6c6f";
 
 static const uint8_t message[] = {5, 0, 0, 0, 7, 0, 0, 0, 'h', 'e', 'l', 'l', 'o'};
 static const uint8_t address[] = {4, 8, 10, 0, 0, 1, 0x2e, 0x1d, 0xc0, 0x05};
@@ -135,6 +140,62 @@ TEST(golden_encrypted_packet)
 
     check_golden(secret, &header, &stream, 1);
 }
+
+TEST(golden_features_and_urgent_frames)
+{
+    const struct wire_header header = {.kind = WIRE_SHORT, .slot = 6, .number = 4};
+    const struct wire_frame frames[] = {
+        {.type = WIRE_FEATURES, .features = WIRE_FEATURE_URGENT | WIRE_FEATURE_AES},
+        {.type = WIRE_URGENT_ACK, .urgent_ack = {19, 20}},
+        {.type = WIRE_URGENT, .offset = 21, .bytes = message, .size = sizeof message},
+    };
+
+    check_golden(extensions, &header, frames, COUNT(frames));
+}
+
+#ifdef __x86_64__
+
+static const char aes_secret[] =
+    "483aca61eab65e44bc17c3f6ce3147d387060000000500000000000000368cf61f86db87d6099cebb88bf786"
+    "762c84b68d724f";
+
+static const char aes_renewed_and_clear[] =
+    "ad4346dcb8ba3c20cf4c00624abe050b07060000000500c00000000000010201000000000000050000000700"
+    "000068656c6c6f";
+
+/* The bytes must be the same wherever the packet's head ends and its pieces begin. */
+static void check_golden_aes(const char *golden, bool encrypted, uint64_t number)
+{
+    const struct wire_header header = {
+        .kind = WIRE_SHORT_AES, .encrypted = encrypted, .slot = 6, .number = number};
+    const struct seal_key packet_key = golden_key();
+    struct aes_keys *keys = aes_keys_new();
+    uint8_t packet[WIRE_SHORT_SIZE + WIRE_STREAM_HEAD_SIZE + sizeof message];
+    char hex[2 * sizeof packet + 1];
+
+    REQUIRE(keys);
+    const struct aes_key *key = aes_key_for(keys, (struct aes_user){&packet_key, 1, true}, number);
+    for (size_t rest = 0; rest <= sizeof message; rest++) {
+        const struct iovec piece = {(uint8_t *)message + sizeof message - rest, rest};
+        uint8_t *data = wire_write_frame(packet + WIRE_SHORT_SIZE, &stream);
+
+        memcpy(data, message, sizeof message);
+        aes_seal(key, &header, packet, sizeof packet - rest, &(struct seal_cursor){&piece, 0},
+                 rest);
+        CU_ASSERT_STRING_EQUAL(sodium_bin2hex(hex, sizeof hex, packet, sizeof packet), golden);
+        CU_ASSERT(aes_open(key, &header, packet, sizeof packet));
+        CU_ASSERT(memcmp(data, message, sizeof message) == 0);
+    }
+    free(keys);
+}
+
+TEST(golden_aes_packets)
+{
+    check_golden_aes(aes_secret, true, 5);
+    check_golden_aes(aes_renewed_and_clear, false, 3 * AES_PACKETS_A_KEY + 5);
+}
+
+#endif
 
 TEST(golden_addresses)
 {

@@ -80,6 +80,14 @@ static void heap(struct courier *courier, const char *mebibytes)
     free(words);
 }
 
+static void zeros(struct courier *courier, const char *unused)
+{
+    static char bytes[MIB];
+
+    (void)unused;
+    deliver(courier, bytes, sizeof(bytes));
+}
+
 /* New pages at the old address for each send. A registration that lived on would read the old. */
 static void remap(struct courier *courier, const char *unused)
 {
@@ -195,8 +203,8 @@ bool courier_run_errand(struct courier *courier, const char *name, const char *a
         const char *name;
         void (*run)(struct courier *courier, const char *argument);
     } errands[] = {
-        {"gather", gather},       {"heap", heap},     {"remap", remap},
-        {"fork", fork_in_flight}, {"beside", beside}, {"past", past},
+        {"gather", gather}, {"heap", heap}, {"remap", remap}, {"fork", fork_in_flight},
+        {"beside", beside}, {"past", past}, {"zeros", zeros},
     };
 
     for (size_t i = 0; i < sizeof(errands) / sizeof(errands[0]); i++) {
