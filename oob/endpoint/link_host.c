@@ -95,6 +95,7 @@ int link_host_open(oob_endpoint *endpoint, oob_error **error)
     const struct settings *settings = &endpoint->settings;
     struct help_report *report = NULL;
 
+    endpoint->settings.link.rendezvous_port = link_rendezvous_port(endpoint->protocol.incarnation);
     endpoint->links.address_text_size = settings->max_address + 1;
     endpoint->links.address_text = malloc(endpoint->links.address_text_size);
     if (!endpoint->links.address_text)

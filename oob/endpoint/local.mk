@@ -20,6 +20,7 @@ libcore_la_SOURCES += \
 	oob/endpoint/lock.c oob/endpoint/lock.h \
 	oob/endpoint/output.c oob/endpoint/output.h \
 	oob/endpoint/path_probe.c oob/endpoint/path_probe.h \
+	oob/endpoint/paths.c oob/endpoint/paths.h \
 	oob/endpoint/peer.h \
 	oob/endpoint/peers.c oob/endpoint/peers.h \
 	oob/endpoint/poller.c oob/endpoint/poller.h \

@@ -1,11 +1,9 @@
 #include "oob/endpoint/path_probe.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "oob/endpoint/output.h"
-#include "oob/endpoint/routes.h"
 
 /* A shorter silence is usually a peer that is busy, and probes would only add to its work. */
 #define TROUBLE_AFTER (100 * MILLISECOND)
@@ -29,18 +27,8 @@
 #define GRACE_MAX (250 * MILLISECOND)
 
 #define STRIKES_TO_NARROW 3
-#define LADDER_STEPS 8 /* a round narrows the doubt about a route's MTU this many times */
 #define PING_ROUNDS 12
 #define PING_INTERVAL_MAX (250 * MILLISECOND)
-#define ROUNDS_TIMED 8
-
-/* A token is an episode, then either a round and a path's place, or this flag and a route's id. */
-#define TOKEN_EPISODE_SHIFT 16
-#define TOKEN_ROUND_SHIFT 8
-#define TOKEN_UNLISTED (RANKING_ID_MASK + 1)
-#define ROUND_MASK 0x7f
-#define ROUNDS 64 /* after which their numbers repeat */
-#define ROUND_UNTIMED ROUNDS
 
 enum purpose {
     PROBE_DONE, /* only the results of a ping are left */
@@ -51,10 +39,7 @@ enum purpose {
 
 struct path_probe {
     enum purpose purpose;
-    bool is_kept;     /* the user may yet ask for its results */
-    uint16_t episode; /* tells its answers from those to earlier lists of paths */
-    uint8_t round;
-    uint64_t round_at[ROUNDS_TIMED];
+    bool is_kept; /* the user may yet ask for its results */
     uint64_t next_round_at, decide_at;
 
     /* While the route in use is quiet */
@@ -64,8 +49,7 @@ struct path_probe {
     oob_event *pinged;
     uint64_t ping_until, ping_interval;
 
-    size_t count;
-    struct path paths[ROUTES_MAX + 1]; /* the last for one that a sweep finds */
+    struct paths paths;
 };
 
 bool path_probe_is_troubled(const struct peer *peer)
@@ -84,44 +68,19 @@ static uint64_t grace(const struct peer *peer)
     return MIN(MAX(GRACE_MIN, 4 * (uint64_t)peer->connection.rtt.smoothed_ns), GRACE_MAX);
 }
 
-static size_t place_of(const struct path_probe *probe, const struct link_route *route)
-{
-    size_t place = 0;
-
-    while (place < probe->count && !route_equal(&probe->paths[place].route, route))
-        place++;
-    return place;
-}
-
 const struct path *path_probe_result(const struct peer *peer, const struct link_route *route)
 {
-    const struct path_probe *probe = peer->probe;
-    size_t place = probe ? place_of(probe, route) : 0;
+    const struct paths *paths = peer->probe ? &peer->probe->paths : NULL;
+    size_t place = paths ? paths_place_of(paths, route) : 0;
 
-    return probe && place < probe->count ? &probe->paths[place] : NULL;
+    return paths && place < paths->count ? &paths->items[place] : NULL;
 }
 
-/* Lists the paths again. With `remember`, each keeps what it has shown so far. */
 static void relist(struct peer *peer, bool remember)
 {
     struct path_probe *probe = peer->probe;
-    struct link_route routes[ROUTES_MAX];
-    struct path paths[ROUTES_MAX];
-    size_t count = routes_list(peer, routes);
 
-    for (size_t i = 0; i < count; i++) {
-        const struct path *earlier = remember ? path_probe_result(peer, &routes[i]) : NULL;
-
-        paths[i] = earlier ? *earlier : (struct path){0};
-        paths[i].route = routes[i];
-        paths[i].proven = paths[i].span = 0;
-        if (route_equal(&routes[i], &peer->route))
-            peer->route.mtu = MIN(peer->route.mtu, routes[i].mtu);
-    }
-    memcpy(probe->paths, paths, count * sizeof *paths);
-    probe->count = count;
-    probe->episode = ++endpoint_of(peer)->paths.last_episode;
-    peer->paths_changed = false;
+    paths_list(&probe->paths, peer, remember);
     memset(probe->sweep_keys, 0, sizeof probe->sweep_keys);
     probe->early_rounds = probe->sweeps = 0;
     probe->next_round_at = 0;
@@ -147,8 +106,8 @@ static void end_ping(struct peer *peer)
     if (!pinged)
         return;
     pinged->status = OOB_TIMED_OUT;
-    for (size_t i = 0; i < probe->count; i++)
-        if (probe->paths[i].carried)
+    for (size_t i = 0; i < probe->paths.count; i++)
+        if (probe->paths.items[i].carried)
             pinged->status = OOB_OK;
     probe->pinged = NULL;
     events_raise(&endpoint_of(peer)->events, pinged);
@@ -169,86 +128,26 @@ static void finish(struct peer *peer)
         path_probe_free(peer);
 }
 
-/* Returns 0 or the link's errno. */
-static int send_token(struct peer *peer, const struct link_route *route, unsigned token,
-                      size_t size)
-{
-    const struct link_local *local = routes_local(endpoint_of(peer), route);
-    uint8_t packed[ADDRESS_PACKED_MAX];
-    struct wire_frame frame = {.type = WIRE_PROBE,
-                               .probe.token =
-                                   (uint32_t)peer->probe->episode << TOKEN_EPISODE_SHIFT | token,
-                               .bytes = packed,
-                               .size = local ? address_pack(&local->address, 1, packed) : 0};
-
-    return output_frame(peer, route, &frame, size);
-}
-
-static void send_in_round(struct peer *peer, unsigned round, size_t place, size_t size)
-{
-    struct path *path = &peer->probe->paths[place];
-    int failure =
-        send_token(peer, &path->route, round << TOKEN_ROUND_SHIFT | (unsigned)place, size);
-
-    path->tried = true;
-    if (failure != EMSGSIZE || size == LINK_MTU_MIN)
-        path->refusal = (uint8_t)failure;
-}
-
-static void send_probe(struct peer *peer, size_t place, size_t size)
-{
-    send_in_round(peer, peer->probe->round, place, size);
-}
-
-/* Tries sizes above `known`, and returns whether a finer round could find more. */
-static bool climb(struct peer *peer, size_t place, size_t known)
-{
-    struct path *path = &peer->probe->paths[place];
-    size_t span = path->span > 1 ? path->span : path->route.mtu - known;
-    size_t step = (span + LADDER_STEPS - 1) / LADDER_STEPS;
-
-    for (size_t i = 1; i < LADDER_STEPS && known + i * step < path->route.mtu; i++)
-        send_probe(peer, place, known + i * step);
-    path->span = (uint16_t)step;
-    return step > 1;
-}
-
-/* Probes a route that is known to carry `known` bytes, or 0. Returns as climb() does. */
-static bool probe_route(struct peer *peer, size_t place, size_t known)
-{
-    size_t most = peer->probe->paths[place].route.mtu;
-
-    if (known >= most)
-        return false;
-    if (known == 0 && most > LINK_MTU_MIN)
-        send_probe(peer, place, LINK_MTU_MIN);
-    send_probe(peer, place, most);
-    return known > 0 && climb(peer, place, known);
-}
-
 static void start_round(struct peer *peer, uint64_t next_at)
 {
-    struct path_probe *probe = peer->probe;
-
-    probe->round = (probe->round + 1) % ROUNDS;
-    probe->round_at[probe->round % ROUNDS_TIMED] = endpoint_of(peer)->now;
-    probe->next_round_at = next_at;
+    paths_start_round(&peer->probe->paths, endpoint_of(peer)->now);
+    peer->probe->next_round_at = next_at;
 }
 
 static void decide(struct peer *peer)
 {
     struct path_probe *probe = peer->probe;
-    size_t active = place_of(probe, &peer->route);
-    uint16_t active_proven = active < probe->count ? probe->paths[active].proven : 0;
+    size_t active = paths_place_of(&probe->paths, &peer->route);
+    uint16_t active_proven = active < probe->paths.count ? probe->paths.items[active].proven : 0;
     bool failed = path_probe_is_troubled(peer) && !active_proven;
     size_t best = 0;
 
-    while (best < probe->count && !probe->paths[best].proven)
+    while (best < probe->paths.count && !probe->paths.items[best].proven)
         best++;
-    if (best < active || (failed && best < probe->count)) {
-        struct link_route route = probe->paths[best].route;
+    if (best < active || (failed && best < probe->paths.count)) {
+        struct link_route route = probe->paths.items[best].route;
 
-        route.mtu = probe->paths[best].proven;
+        route.mtu = probe->paths.items[best].proven;
         routes_adopt(peer, &route, failed);
         peer->improve_at = 0;
         peer->backoff = 0;
@@ -258,26 +157,26 @@ static void decide(struct peer *peer)
             peer->connection.traffic->due |= DUE_PING;
     }
 
-    for (size_t i = 0; i < probe->count; i++)
-        probe->paths[i].proven = 0;
+    for (size_t i = 0; i < probe->paths.count; i++)
+        probe->paths.items[i].proven = 0;
     probe->decide_at = NEVER;
 }
 
 static void serve_ping(struct peer *peer, uint64_t now)
 {
     struct path_probe *probe = peer->probe;
-    bool is_complete = probe->count > 0;
+    bool is_complete = probe->paths.count > 0;
 
-    for (size_t i = 0; i < probe->count; i++)
-        is_complete &= probe->paths[i].carried >= probe->paths[i].route.mtu;
+    for (size_t i = 0; i < probe->paths.count; i++)
+        is_complete &= probe->paths.items[i].carried >= probe->paths.items[i].route.mtu;
     if (is_complete || now >= probe->ping_until) {
         decide(peer);
         finish(peer);
         peer_touch(peer);
     } else if (now >= probe->next_round_at) {
         start_round(peer, now + probe->ping_interval);
-        for (size_t i = 0; i < probe->count; i++)
-            probe_route(peer, i, probe->paths[i].carried);
+        for (size_t i = 0; i < probe->paths.count; i++)
+            paths_measure(&probe->paths, peer, i, probe->paths.items[i].carried);
     }
 }
 
@@ -291,51 +190,34 @@ static void recheck(const struct peer *peer)
 
 static void try_next_best(struct peer *peer, enum link_index index)
 {
-    const struct path_probe *probe = peer->probe;
+    struct path_probe *probe = peer->probe;
     size_t places[NEXT_BEST_ROUTES];
     size_t count = 0;
 
-    for (size_t i = 0; i < probe->count && count < NEXT_BEST_ROUTES; i++)
-        if (link_index_of(&probe->paths[i].route.remote) == index &&
-            !route_equal(&probe->paths[i].route, &peer->route))
+    for (size_t i = 0; i < probe->paths.count && count < NEXT_BEST_ROUTES; i++)
+        if (link_index_of(&probe->paths.items[i].route.remote) == index &&
+            !route_equal(&probe->paths.items[i].route, &peer->route))
             places[count++] = i;
     if (count > 0)
-        send_probe(peer, places[probe->early_rounds % count], LINK_MTU_MIN);
-}
-
-/* Probes a link's next batch of routes. */
-static void sweep_on(struct peer *peer, enum link_index index)
-{
-    struct path_probe *probe = peer->probe;
-    struct ranked_route batch[RANKING_BATCH];
-    size_t count = routes_take_ranked(peer, index, probe->sweep_keys[index], batch);
-
-    for (size_t i = 0; i < count; i++) {
-        size_t place = place_of(probe, &batch[i].route);
-
-        if (place < probe->count)
-            send_probe(peer, place, LINK_MTU_MIN);
-        else
-            send_token(peer, &batch[i].route, TOKEN_UNLISTED | (batch[i].key & RANKING_ID_MASK),
-                       LINK_MTU_MIN);
-    }
-    probe->sweep_keys[index] = count == RANKING_BATCH ? batch[count - 1].key + 1 : 0;
+        paths_knock(&probe->paths, peer, places[probe->early_rounds % count]);
 }
 
 static void sweep(struct peer *peer, uint64_t now)
 {
     struct path_probe *probe = peer->probe;
     uint64_t pace = MIN(ROUND_INTERVAL * (probe->sweeps + 1U), SWEEP_INTERVAL_MAX);
+    uint64_t longest = connection_timeout(&peer->connection) / ROUNDS_A_TIMEOUT;
 
-    start_round(peer, now + MIN(pace, connection_timeout(&peer->connection) / ROUNDS_A_TIMEOUT +
-                                          MILLISECOND));
+    start_round(peer, now + MAX(MIN(pace, longest), MILLISECOND));
     recheck(peer);
-    if (probe->count < 2)
+    routes_send_news(peer);
+    if (probe->paths.count < 2)
         return;
 
     /* A link with few routes does not wait for the other to end its sweep. */
     for (enum link_index index = 0; index < LINKS; index++)
-        sweep_on(peer, index);
+        probe->sweep_keys[index] =
+            paths_sweep(&probe->paths, peer, index, probe->sweep_keys[index]);
     if (!probe->sweep_keys[ON_UD] && !probe->sweep_keys[ON_UDP] && pace < SWEEP_INTERVAL_MAX)
         probe->sweeps++;
 }
@@ -358,32 +240,35 @@ static void serve_trouble(struct peer *peer, uint64_t now)
     start_round(peer, MIN(now + (ROUND_INTERVAL << probe->early_rounds), sweep_at));
     if (probe->early_rounds == RECHECK_ROUND)
         recheck(peer);
-    if (probe->count > 1 && place_of(probe, &peer->route) < probe->count)
-        send_probe(peer, place_of(probe, &peer->route), LINK_MTU_MIN);
+
+    size_t active = paths_place_of(&probe->paths, &peer->route);
+    if (probe->paths.count > 1 && active < probe->paths.count)
+        paths_knock(&probe->paths, peer, active);
     for (enum link_index index = 0; index < LINKS; index++)
         try_next_best(peer, index);
-    probe->early_rounds++;
+    probe->early_rounds += ROUND_INTERVAL << probe->early_rounds < SWEEP_AFTER;
 }
 
 static void serve_improvement(struct peer *peer, uint64_t now)
 {
     struct path_probe *probe = peer->probe;
-    size_t active = place_of(probe, &peer->route);
+    size_t active = paths_place_of(&probe->paths, &peer->route);
     bool is_first = probe->next_round_at == 0;
 
     if (now < probe->next_round_at || probe->decide_at != NEVER)
         return;
 
-    bool is_full = active == probe->count || peer->route.mtu >= probe->paths[active].route.mtu;
+    bool is_full =
+        active == probe->paths.count || peer->route.mtu >= probe->paths.items[active].route.mtu;
     if (is_full && active == 0) {
         peer->improve_at = NEVER;
         finish(peer);
-    } else if (is_first || (!is_full && probe->paths[active].span > 1)) {
+    } else if (is_first || (!is_full && probe->paths.items[active].span > 1)) {
         start_round(peer, now + grace(peer));
         for (size_t i = 0; is_first && i < active; i++)
-            send_probe(peer, i, LINK_MTU_MIN);
+            paths_knock(&probe->paths, peer, i);
         if (!is_full)
-            probe_route(peer, active, peer->route.mtu);
+            paths_measure(&probe->paths, peer, active, peer->route.mtu);
     } else {
         peer->improve_at = now + (GRACE_MIN << peer->backoff);
         peer->backoff += peer->backoff < BACKOFF_MAX;
@@ -459,54 +344,28 @@ void path_probe_answer(struct peer *peer, const struct wire_frame *frame, size_t
     struct wire_frame answer = {.type = WIRE_PROBE_ANSWER,
                                 .probe = {frame->probe.token, (uint32_t)packet_size}};
 
+    /* If the first packet to come is a probe, the peer's first choice has failed, and so might
+     * ours. */
+    if (!peer->route.remote.kind && back.remote.kind)
+        routes_adopt_source(peer, &back);
     output_frame(peer, &back, &answer, 0);
-}
-
-/* Takes a route that a sweep has found into the list. Returns its place, or else none that exists.
- */
-static size_t add_found(struct peer *peer, unsigned id)
-{
-    struct path_probe *probe = peer->probe;
-    struct link_route route;
-
-    if (peer->paths_changed || !routes_find_ranked(peer, id, &route))
-        return SIZE_MAX;
-
-    size_t place = place_of(probe, &route);
-    if (place == probe->count && place <= ROUTES_MAX)
-        probe->paths[probe->count++] = (struct path){.route = route, .tried = true};
-    return place;
 }
 
 void path_probe_take_answer(struct peer *peer, const struct wire_frame *answer)
 {
     struct path_probe *probe = peer->probe;
     uint64_t now = endpoint_of(peer)->now;
-    uint32_t token = answer->probe.token;
 
-    if (!probe || token >> TOKEN_EPISODE_SHIFT != probe->episode)
+    if (!probe)
         return;
 
-    bool is_listed = !(token & TOKEN_UNLISTED);
-    size_t place = is_listed ? (uint8_t)token : add_found(peer, token & RANKING_ID_MASK);
-    unsigned round = is_listed ? token >> TOKEN_ROUND_SHIFT & ROUND_MASK : ROUND_UNTIMED;
-    if (place >= probe->count || answer->probe.size < LINK_MTU_MIN ||
-        answer->probe.size > probe->paths[place].route.mtu)
+    /* Unasked, only a route that answers gets a large probe: others may lead to an absent host. */
+    bool is_unasked = probe->purpose == PROBE_TROUBLE || probe->purpose == PROBE_IMPROVE;
+    const struct path *path = paths_take_answer(&probe->paths, peer, answer, is_unasked);
+    if (!path)
         return;
 
-    /* A route gets a large probe only once it has answered: others may wait for an absent host. */
-    struct path *path = &probe->paths[place];
-    if (probe->purpose != PROBE_PING && probe->purpose != PROBE_DONE && !path->proven &&
-        answer->probe.size == LINK_MTU_MIN && path->route.mtu > LINK_MTU_MIN)
-        send_in_round(peer, ROUND_UNTIMED, place, path->route.mtu);
-
-    path->carried = MAX(path->carried, (uint16_t)answer->probe.size);
-    path->proven = MAX(path->proven, (uint16_t)answer->probe.size);
-    if (round < ROUNDS && (probe->round + ROUNDS - round) % ROUNDS < ROUNDS_TIMED &&
-        answer->probe.size == path->carried)
-        path->rtt_us = (uint32_t)((now - probe->round_at[round % ROUNDS_TIMED]) / MICROSECOND) + 1;
-
-    bool is_unbeatable = place == 0 && path->proven == path->route.mtu;
+    bool is_unbeatable = path == probe->paths.items && path->proven == path->route.mtu;
     probe->decide_at = MIN(probe->decide_at, is_unbeatable ? now : now + grace(peer));
 }
 

@@ -6,18 +6,7 @@
 #ifndef OOB_ENDPOINT_PATH_PROBE_H
 #define OOB_ENDPOINT_PATH_PROBE_H
 
-#include "oob/endpoint/state.h"
-
-/* What probes have shown of one route. */
-struct path {
-    struct link_route route;
-    uint16_t carried; /* the largest probe that was answered, or 0 */
-    uint16_t proven;  /* the same, since the last decision */
-    uint16_t span;    /* of the sizes that the next round explores; 0 to start with all */
-    uint8_t refusal;  /* the link's errno, or 0 */
-    bool tried;
-    uint32_t rtt_us;
-};
+#include "oob/endpoint/paths.h"
 
 /* Sets the peer's route and MTU by what is known now. */
 void path_probe_steer(struct peer *peer);

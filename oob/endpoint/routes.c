@@ -133,6 +133,51 @@ void routes_describe_own(struct protocol *protocol, struct wire_frame *frame, si
                                  .size = size};
 }
 
+void routes_send_news(struct peer *peer)
+{
+    const oob_endpoint *endpoint = endpoint_of(peer);
+    struct link *link = peer->route.remote.kind ? link_of(endpoint, &peer->route) : NULL;
+    const struct link_local *local =
+        link && link->operations->send_news ? routes_local(endpoint, &peer->route) : NULL;
+    uint8_t packed[ADDRESS_PACKED_MAX];
+    struct burst burst;
+
+    if (!local || endpoint->links.addresses_version == 1)
+        return;
+
+    struct wire_frame frame = {.type = WIRE_ROUTES,
+                               .sequence = 2 * endpoint->links.addresses_version,
+                               .bytes = packed,
+                               .size = address_pack(&local->address, 1, packed)};
+    connection_transmit_frame(&peer->connection, &frame, 0, endpoint->now, &burst);
+    if (burst.whole.iov_len <= LINK_HELLO_MAX)
+        link->operations->send_news(link, &peer->route,
+                                    link_rendezvous_port(peer->connection.remote),
+                                    (endpoint->now - peer->connection.answered_at) / MILLISECOND,
+                                    burst.whole.iov_base, burst.whole.iov_len);
+}
+
+/* A datagram that came by LID alone does not tell its sender's GID. */
+static bool could_be_sender(const struct link_address *listed, const struct link_address *seen)
+{
+    if (listed->kind != seen->kind || listed->lid != seen->lid ||
+        (listed->port ^ seen->port) & QUEUE_PAIR_SURE_BITS)
+        return false;
+    return seen->lid != 0 || memcmp(listed->host, seen->host, sizeof seen->host) == 0;
+}
+
+/* The listed address that a datagram came from, or NULL. */
+static const struct link_address *find_sender(const struct address_list *list,
+                                              const struct link_address *seen)
+{
+    const struct link_address *found = NULL;
+
+    for (const struct link_address *item = list->items; item < list->items + list->count; item++)
+        if (could_be_sender(item, seen) && (!found || item->port == seen->port))
+            found = item;
+    return found;
+}
+
 bool routes_store(struct peer *peer, const struct address_list *list)
 {
     uint8_t packed[ADDRESSES_PACKED_MAX];
@@ -146,6 +191,13 @@ bool routes_store(struct peer *peer, const struct address_list *list)
         return false;
     peer->addresses = memcpy(copy, packed, size);
     peer->addresses_size = (uint16_t)size;
+
+    /* The route may have been taken from a datagram, before there was a list to correct it by. */
+    const struct link_address *listed = peer->follows && peer->route.remote.kind != LINK_UDP
+                                            ? find_sender(list, &peer->route.remote)
+                                            : NULL;
+    if (listed)
+        peer->route.remote.port = listed->port;
     routes_reconsider(peer);
     return true;
 }
@@ -235,27 +287,6 @@ void routes_adopt(struct peer *peer, const struct link_route *route, bool failed
         peer->improve_at = 0;
     connection_reroute(&peer->connection, failed);
     peer->paths_changed = true;
-}
-
-/* A datagram that came by LID alone does not tell its sender's GID. */
-static bool could_be_sender(const struct link_address *listed, const struct link_address *seen)
-{
-    if (listed->kind != seen->kind || listed->lid != seen->lid ||
-        (listed->port ^ seen->port) & QUEUE_PAIR_SURE_BITS)
-        return false;
-    return seen->lid != 0 || memcmp(listed->host, seen->host, sizeof seen->host) == 0;
-}
-
-/* The listed address that a datagram came from, or NULL. */
-static const struct link_address *find_sender(const struct address_list *list,
-                                              const struct link_address *seen)
-{
-    const struct link_address *found = NULL;
-
-    for (const struct link_address *item = list->items; item < list->items + list->count; item++)
-        if (could_be_sender(item, seen) && (!found || item->port == seen->port))
-            found = item;
-    return found;
 }
 
 void routes_adopt_source(struct peer *peer, const struct link_route *source)

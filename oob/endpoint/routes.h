@@ -38,6 +38,9 @@ void routes_refresh(oob_endpoint *endpoint);
 /* A protocol's describe_routes(). */
 void routes_describe_own(struct protocol *protocol, struct wire_frame *frame, size_t capacity);
 
+/* Offers the link our address on the silent route in use, in case the peer has lost us too. */
+void routes_send_news(struct peer *peer);
+
 /* Moves to a route, trusting it with its `mtu`. `failed`: what was sent on the old one is lost. */
 void routes_adopt(struct peer *peer, const struct link_route *route, bool failed);
 void routes_adopt_source(struct peer *peer, const struct link_route *source);

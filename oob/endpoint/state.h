@@ -2,7 +2,7 @@
  *
  * The modules included here see only their own part. Those that include this file put the parts to
  * work, and each calls only those before it in this list: output, loans, delivery, routes,
- * path_probe, hello, describe, scheduler, ending, idle, input, link_host, progress,
+ * paths, path_probe, hello, describe, scheduler, ending, idle, input, link_host, progress,
  * progress_thread, the public calls.
  *
  * Whatever happens to a peer (a call, a packet, a timer) only changes its state and marks it ready.

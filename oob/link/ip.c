@@ -77,6 +77,19 @@ bool ip_from_socket_address(const struct sockaddr *source, struct link_address *
     return false;
 }
 
+unsigned ip_prefix_bits(const struct sockaddr *netmask)
+{
+    struct link_address mask;
+    uint8_t ones[sizeof mask.host];
+
+    memset(ones, 0xff, sizeof ones);
+    if (netmask == NULL || !ip_from_socket_address(netmask, &mask))
+        return ip_common_bits(ones, ones);
+    if (netmask->sa_family == AF_INET)
+        memset(mask.host, 0xff, sizeof mask.host - sizeof(struct in_addr));
+    return ip_common_bits(mask.host, ones);
+}
+
 socklen_t ip_to_socket_address(const struct link_address *address, struct sockaddr_storage *target)
 {
     uint16_t port = htons((uint16_t)address->port);

@@ -21,6 +21,9 @@ const char *ip_format(const uint8_t host[16], char text[INET6_ADDRSTRLEN]);
 /* Sets `host`, `port` and `kind`, and zeroes the rest. False for a family other than IP. */
 bool ip_from_socket_address(const struct sockaddr *source, struct link_address *address);
 
+/* How many bits of the 16-byte form a netmask covers. NULL covers all. */
+unsigned ip_prefix_bits(const struct sockaddr *netmask);
+
 /* Gives AF_INET for IPv4 and AF_INET6 otherwise, and returns the size. */
 socklen_t ip_to_socket_address(const struct link_address *address, struct sockaddr_storage *target);
 

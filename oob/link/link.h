@@ -127,13 +127,20 @@ struct link_options {
     const char *interfaces; /* names or networks, "eth0,10.1.0.0/16", likewise */
     uint16_t first_port;    /* the range to bind in; both 0 for any */
     uint16_t last_port;
-    uint16_t partition; /* a P_Key's value; 0 for all that a port has */
+    uint16_t partition;       /* a P_Key's value; 0 for all that a port has */
+    uint16_t rendezvous_port; /* where peers that have lost us can send news; see send_news() */
     uint8_t service_level;
     uint8_t traffic_class;
     size_t zero_copy_threshold; /* smaller pieces are copied unless they lie in a region */
     size_t pin_budget;          /* for lazy registrations; RLIMIT_MEMLOCK may allow less */
     bool busy_poll;             /* receive() is called without pause: arm no notifications */
 };
+
+/* An endpoint's rendezvous port follows from its name, and lies among the dynamic ports. */
+static inline uint16_t link_rendezvous_port(uint64_t incarnation)
+{
+    return (uint16_t)(incarnation | 0xc000);
+}
 
 struct link;
 struct worker;
@@ -209,6 +216,12 @@ struct link_operations {
     /* Hands out datagrams, valid until the next receive() even across other calls. A full batch
      * means "call again"; after a shorter one, a descriptor or wake() announces the next. */
     size_t (*receive)(struct link *link, struct link_datagram *datagrams, size_t capacity);
+
+    /* Carries a datagram of at most LINK_HELLO_MAX bytes to the peer's rendezvous port, if the
+     * route has been silent since our end of it got a new address: the peer's end may be new as
+     * well. NULL in a link whose addresses outlast its faults. */
+    void (*send_news)(struct link *link, const struct link_route *route, uint16_t rendezvous_port,
+                      uint64_t silent_ms, const uint8_t *bytes, size_t size);
 
     /* The rest is NULL in a link that always copies. */
 

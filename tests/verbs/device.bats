@@ -25,7 +25,7 @@ outlasts_removals() {
     for side in node1:sender node2:receiver; do
         on "${side%:*}" timeout "$PATIENCE_SECONDS" rdma link delete rxe0
         stream_stalls
-        on "${side%:*}" rdma link add rxe0 type rxe netdev eth0
+        on "${side%:*}" sh -c 'rdma link add rxe0 type rxe netdev eth0 && chmod a+rw /dev/infiniband/*'
         stream_flows true
         contains "$(<"$BATS_TEST_TMPDIR/${side#*:}.err")" "it was removed from the system"
     done

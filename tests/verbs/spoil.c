@@ -19,11 +19,12 @@
 #pragma GCC visibility pop
 
 #define CALLS_BETWEEN_FAULTS 40
-#define FAULTS_MAX 3
+#define RESETS 3 /* after which the faults end */
 #define UNKNOWN_KEY 0x7fffff00
 
 static struct ibv_context_ops real;
 static atomic_uint posts;
+static unsigned resets;
 
 static bool is_due(const char *fault)
 {
@@ -31,7 +32,7 @@ static bool is_due(const char *fault)
     const char *chosen = getenv("SPOIL");
 
     return chosen && strcmp(chosen, fault) == 0 && ++calls % CALLS_BETWEEN_FAULTS == 0 &&
-           calls <= CALLS_BETWEEN_FAULTS * FAULTS_MAX;
+           resets < RESETS;
 }
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_send_wr **refused)
@@ -48,15 +49,14 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request, struct ibv_
     return error;
 }
 
-static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *request,
-                         struct ibv_recv_wr **refused)
+static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
 {
     uint32_t length = request->sg_list->length;
 
     if (is_due("receive"))
         request->sg_list->length = sizeof(struct ibv_grh) + 1;
 
-    int error = real.post_srq_recv(srq, request, refused);
+    int error = real.post_recv(qp, request, refused);
     request->sg_list->length = length;
     return error;
 }
@@ -82,10 +82,12 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
     if (operations->post_send != post_send) {
         real = *operations;
         operations->post_send = post_send;
-        operations->post_srq_recv = post_srq_recv;
+        operations->post_recv = post_recv;
     }
 
-    if (qp->state == IBV_QPS_ERR && attr->qp_state == IBV_QPS_RESET)
+    if (qp->state == IBV_QPS_ERR && attr->qp_state == IBV_QPS_RESET) {
+        resets++;
         fputs("spoil: reset\n", stderr);
+    }
     return modify(qp, attr, attr_mask);
 }

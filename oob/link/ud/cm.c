@@ -67,6 +67,8 @@ void ud_cm_close(struct ud_cm *cm)
 
     if (cm->listener)
         rdma_destroy_id(cm->listener);
+    if (cm->rendezvous)
+        rdma_destroy_id(cm->rendezvous);
     if (cm->channel) {
         cm->common->host->unwatch(cm->common->host, cm->channel->fd);
         rdma_destroy_event_channel(cm->channel);
@@ -82,39 +84,72 @@ void ud_cm_leave_removed_devices(struct ud_cm *cm)
         rdma_free_devices(list);
 }
 
-/* Without librdmacm full addresses still work, so its absence is only worth a notice. */
-static bool open_channel(struct ud_cm *cm)
+/* Returns 0 or an errno. */
+static int open_channel(struct ud_cm *cm)
 {
     if (cm->channel)
-        return true;
+        return 0;
 
     struct rdma_event_channel *channel = rdma_create_event_channel();
-    int error = channel ? ud_watch(cm->common, channel->fd) : errno;
-    if (channel && !error) {
-        cm->channel = channel;
-        return true;
-    }
+    if (!channel)
+        return errno ? errno : EIO;
 
-    if (channel)
+    int error = ud_watch(cm->common, channel->fd);
+    if (error)
         rdma_destroy_event_channel(channel);
-    ud_notify(cm->common, UD_NOTICE_CM,
-              help_report("rdma-cm-missing", HELP_ARGS("cause", strerror(error))));
-    return false;
+    else
+        cm->channel = channel;
+    return error;
 }
 
-int ud_cm_listen(struct ud_cm *cm, uint16_t port, struct help_report **report)
+/* Without librdmacm full addresses still work, so its absence is only worth a notice. */
+static bool demand_channel(struct ud_cm *cm)
+{
+    int error = open_channel(cm);
+
+    if (error)
+        ud_notify(cm->common, UD_NOTICE_CM,
+                  help_report("rdma-cm-missing", HELP_ARGS("cause", strerror(error))));
+    return error == 0;
+}
+
+/* False with errno, and perhaps with an identifier that is left to destroy. */
+static bool listen_on(struct ud_cm *cm, uint16_t port, struct rdma_cm_id **id)
 {
     struct sockaddr_in any = {.sin_family = AF_INET, .sin_port = htons(port)};
     int one_family_only = 0;
 
-    if (!open_channel(cm))
-        return 0;
+    return rdma_create_id(cm->channel, id, NULL, RDMA_PS_UDP) == 0 &&
+           rdma_set_option(*id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family_only,
+                           sizeof(one_family_only)) == 0 &&
+           rdma_bind_addr(*id, (struct sockaddr *)&any) == 0 &&
+           rdma_listen(*id, LISTEN_BACKLOG) == 0;
+}
 
-    if (rdma_create_id(cm->channel, &cm->listener, NULL, RDMA_PS_UDP) == 0 &&
-        rdma_set_option(cm->listener, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &one_family_only,
-                        sizeof(one_family_only)) == 0 &&
-        rdma_bind_addr(cm->listener, (struct sockaddr *)&any) == 0 &&
-        rdma_listen(cm->listener, LISTEN_BACKLOG) == 0)
+/* If the port is taken, the peer's own rendezvous still serves both. */
+void ud_cm_await_rendezvous(struct ud_cm *cm)
+{
+    bool has_roce = false;
+
+    if (cm->rendezvous || cm->rendezvous_tried_for_ms == cm->common->renumbered_ms)
+        return;
+    for (size_t i = 0; i < cm->locals->best_count; i++)
+        has_roce |= cm->locals->best[i].address.kind == LINK_ROCE_V2;
+    if (!has_roce)
+        return;
+
+    cm->rendezvous_tried_for_ms = cm->common->renumbered_ms;
+    if (open_channel(cm) != 0 ||
+        listen_on(cm, cm->common->options.rendezvous_port, &cm->rendezvous))
+        return;
+    if (cm->rendezvous)
+        rdma_destroy_id(cm->rendezvous);
+    cm->rendezvous = NULL;
+}
+
+int ud_cm_listen(struct ud_cm *cm, uint16_t port, struct help_report **report)
+{
+    if (!demand_channel(cm) || listen_on(cm, port, &cm->listener))
         return 0;
 
     int error = errno;
@@ -124,7 +159,7 @@ int ud_cm_listen(struct ud_cm *cm, uint16_t port, struct help_report **report)
 }
 
 /* Clears away the hellos that have waited too long, and returns whether this one is under way. */
-static bool is_under_way(struct ud_cm *cm, const struct ud_request *wanted)
+static bool is_under_way(struct ud_cm *cm, const struct ud_request *wanted, bool is_news)
 {
     uint64_t now_ms = ud_now_ms();
     struct ud_request *request;
@@ -133,7 +168,8 @@ static bool is_under_way(struct ud_cm *cm, const struct ud_request *wanted)
     DL_FOREACH_SAFE (cm->asking, request, next) {
         bool is_same =
             memcmp(&request->listener, &wanted->listener, sizeof(request->listener)) == 0 &&
-            memcmp(&request->greeting, &wanted->greeting, sizeof(request->greeting)) == 0;
+            (is_news ||
+             memcmp(&request->greeting, &wanted->greeting, sizeof(request->greeting)) == 0);
 
         if (now_ms >= request->expiry_ms && (is_same || cm->asking_count == ASKING_MAX))
             give_up(cm, request);
@@ -144,13 +180,13 @@ static bool is_under_way(struct ud_cm *cm, const struct ud_request *wanted)
 }
 
 void ud_cm_send(struct ud_cm *cm, const struct link_address *listener, const uint8_t *bytes,
-                size_t size)
+                size_t size, bool is_news)
 {
     struct ud_request wanted = {.listener = *listener, .greeting.size = (uint8_t)size};
     struct sockaddr_storage target;
 
     memcpy(wanted.greeting.bytes, bytes, size);
-    if (is_under_way(cm, &wanted) || cm->asking_count == ASKING_MAX || !open_channel(cm))
+    if (is_under_way(cm, &wanted, is_news) || cm->asking_count == ASKING_MAX || !demand_channel(cm))
         return;
 
     struct ud_request *request = malloc(sizeof(*request));
@@ -191,25 +227,40 @@ static const struct link_address *asked_address(const struct ud_cm *cm, const st
     return found;
 }
 
-static void answer(struct ud_cm *cm, const struct rdma_cm_event *event)
+static void answer(struct ud_cm *cm, struct rdma_cm_id *id, struct greeting *greeting)
 {
-    const struct link_address *local = asked_address(cm, event->id);
+    const struct link_address *local = asked_address(cm, id);
     struct link_host *host = cm->common->host;
-    struct greeting greeting;
     uint8_t reply[LINK_HELLO_MAX];
+    size_t size =
+        local ? host->answer_hello(host, local, greeting->bytes, greeting->size, reply) : 0;
+    struct rdma_conn_param parameters = {
+        .private_data = reply, .private_data_len = (uint8_t)size, .qp_num = (uint32_t)size};
 
-    if (!local || !event->param.ud.private_data ||
-        event->param.ud.private_data_len < sizeof(greeting))
+    if (size > 0)
+        rdma_accept(id, &parameters);
+}
+
+static void take_request(struct ud_cm *cm, const struct rdma_cm_event *event)
+{
+    struct greeting greeting;
+
+    if (!event->param.ud.private_data || event->param.ud.private_data_len < sizeof(greeting))
         return;
     memcpy(&greeting, event->param.ud.private_data, sizeof(greeting));
     if (greeting.size > LINK_HELLO_MAX)
         return;
 
-    size_t size = host->answer_hello(host, local, greeting.bytes, greeting.size, reply);
-    struct rdma_conn_param parameters = {
-        .private_data = reply, .private_data_len = (uint8_t)size, .qp_num = (uint32_t)size};
-    if (size > 0)
-        rdma_accept(event->id, &parameters);
+    if (event->listen_id != cm->rendezvous) {
+        answer(cm, event->id, &greeting);
+        return;
+    }
+
+    struct ud_request *news = malloc(sizeof(*news));
+    if (news) {
+        *news = (struct ud_request){.greeting = greeting};
+        DL_APPEND(cm->answered, news);
+    }
 }
 
 static bool ask(struct ud_request *request)
@@ -264,10 +315,10 @@ bool ud_cm_ready(struct ud_cm *cm, int fd)
 
         cm->has_met_a_device = true;
         if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
-            answer(cm, event);
+            take_request(cm, event);
             rdma_ack_cm_event(event);
             rdma_destroy_id(id);
-        } else if (id == cm->listener) {
+        } else if (id == cm->listener || id == cm->rendezvous) {
             rdma_ack_cm_event(event);
         } else {
             advance(cm, event);

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include <infiniband/verbs.h>
+
 #include "oob/link/link.h"
 
 #define UD_MTU_MAX 4096 /* no port carries more */
@@ -24,7 +26,13 @@ struct ud_common {
     struct link_host *host;
 
     size_t memlock_limit; /* in bytes; SIZE_MAX for none */
-    size_t pool_bytes;    /* the pools' part of the pinned bytes */
+    size_t port_count;    /* that share it, with those about to start */
+    size_t queue_bytes;   /* that the providers' own queues are reckoned to take of it */
+    size_t start_bytes;   /* that the ports started with, queues included */
+    size_t grown_bytes;   /* that their pools have added since */
+
+    uint64_t renumbered_ms; /* when a queue pair last came back under a new number, or 0 */
+    bool has_polled_ports;  /* whose completions raise no events */
 
     bool needs_attention;
     unsigned raised_notices; /* a bit for each enum ud_notice */
@@ -49,6 +57,12 @@ static inline bool ud_fail(struct ud_failure *failure, const char *call, int err
 /* Repairs are put off to the start of the next receive(), the only moment at which the endpoint
  * holds none of our buffers. This brings that call about. */
 void ud_request_attention(struct ud_common *common);
+
+/* If not, the queue is polled at every receive(). */
+static inline bool ud_raises_events(const struct ud_common *common, const struct ibv_cq *cq)
+{
+    return cq->channel && !common->options.busy_poll;
+}
 
 uint64_t ud_now_ms(void);
 

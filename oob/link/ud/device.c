@@ -1,5 +1,7 @@
 #include "oob/link/ud/device.h"
 
+#include <unistd.h>
+
 #include <utlist.h>
 
 static bool watch_events(struct ud_device *device, struct ud_failure *failure)
@@ -33,8 +35,9 @@ static bool prepare(struct ud_device *device, struct ud_failure *failure)
 
 static void release(struct ud_device *device)
 {
-    if (device->channel)
-        ibv_destroy_comp_channel(device->channel);
+    /* Once a device is unplugged nothing of it can be destroyed, and the channel stays in use. */
+    if (device->channel && ibv_destroy_comp_channel(device->channel) != 0)
+        close(device->channel->fd);
     if (device->domain)
         ud_domain_release(device->domain);
 
@@ -55,6 +58,11 @@ int ud_device_open(struct ud_device *device, struct ibv_device *hardware,
 {
     struct ud_failure failure;
 
+    /* Before Linux 5.13 a fork takes the pages of some providers' queues from under the device. */
+    if (ibv_is_fork_initialized() == IBV_FORK_DISABLED)
+        ibv_fork_init();
+
+    device->is_far = ud_device_is_far(hardware);
     device->domain = ud_domain_open(hardware, &failure);
     if (device->domain && prepare(device, &failure)) {
         ud_handles_open(&device->handles, device->common, device->domain, device->limits.max_ah);
@@ -80,18 +88,19 @@ void ud_device_close(struct ud_device *device)
     release(device);
 }
 
-struct ud_port *ud_device_port(struct ud_device *device, uint8_t number)
+struct ud_port *ud_device_port(struct ud_device *device, uint8_t number, uint16_t partition)
 {
     struct ud_port *port;
 
-    LL_SEARCH_SCALAR(device->ports, port, number, number);
-    if (port)
-        return port;
+    LL_FOREACH (device->ports, port)
+        if (port->number == number && ud_same_partition(port->partition.key, partition))
+            return port;
 
     port = calloc(1, sizeof(*port));
     if (port) {
         port->device = device;
         port->number = number;
+        port->partition.key = partition;
         LL_PREPEND(device->ports, port);
     }
     return port;
@@ -128,41 +137,29 @@ static void take_completion_event(struct ud_device *device)
     }
 }
 
-static void note_low_water(struct ud_device *device, const struct ibv_srq *srq)
-{
-    struct ud_port *port;
-
-    LL_FOREACH (device->ports, port)
-        if (port->receiver.srq == srq)
-            port->receiver.is_low = true;
-}
-
 static void note_event(struct ud_device *device, const struct ibv_async_event *event)
 {
     switch (event->event_type) {
     case IBV_EVENT_DEVICE_FATAL:
     case IBV_EVENT_CQ_ERR:
-    case IBV_EVENT_SRQ_ERR:
         ud_device_lose(device, ibv_event_type_str(event->event_type));
         break;
 
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
-    case IBV_EVENT_QP_LAST_WQE_REACHED:
     case IBV_EVENT_SQ_DRAINED:
         ((struct ud_port *)event->element.qp->qp_context)->is_suspect = true;
-        break;
-
-    case IBV_EVENT_SRQ_LIMIT_REACHED:
-        note_low_water(device, event->element.srq);
         break;
 
     case IBV_EVENT_COMM_EST:
     case IBV_EVENT_PATH_MIG:
     case IBV_EVENT_PATH_MIG_ERR:
+    case IBV_EVENT_SRQ_ERR:
+    case IBV_EVENT_SRQ_LIMIT_REACHED:
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
     case IBV_EVENT_WQ_FATAL:
-        /* These concern connections and work queues, of which we have none. */
+        /* These concern connections, shared queues and work queues, of which we have none. */
         break;
 
     default:

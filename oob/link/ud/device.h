@@ -19,7 +19,12 @@ struct ud_device {
 
     const char *loss; /* why it has to be closed; NULL while it works */
     bool was_lost;    /* and has not been opened since */
-    bool has_changed; /* its ports need another look */
+    bool has_changed; /* an event says that its ports need another look */
+    bool needs_scan;  /* they get one at the next scan */
+
+    bool lacks_events;    /* its completion queues have to be polled */
+    bool lacks_datagrams; /* it is never opened again */
+    bool is_far;          /* as a link_candidate's */
 };
 
 /* Returns 0, or an errno with a report. */
@@ -31,8 +36,8 @@ void ud_device_close(struct ud_device *device);
 
 struct help_report *ud_device_report(const struct ud_device *device, struct ud_failure failure);
 
-/* Finds or adds a port. NULL without memory. */
-struct ud_port *ud_device_port(struct ud_device *device, uint8_t number);
+/* Finds or adds a port in a partition. NULL without memory. */
+struct ud_port *ud_device_port(struct ud_device *device, uint8_t number, uint16_t partition);
 
 /* Has the device closed and opened again at the next chance. */
 void ud_device_lose(struct ud_device *device, const char *cause);

@@ -7,6 +7,7 @@
 #include "oob/link/link.h"
 
 #define UD_PARTITION_FULL 0x8000U /* the membership bit of a P_Key */
+#define UD_PARTITIONS_MAX 16      /* that a port is used in */
 
 /* Why something is not used. A later one comes closer to working. */
 enum ud_obstacle {
@@ -17,6 +18,7 @@ enum ud_obstacle {
     UD_NO_PARTITION,
     UD_NO_GID,
     UD_OTHER_INTERFACE,
+    UD_OTHER_NAMESPACE,
     UD_SPARE_GID
 };
 
@@ -36,13 +38,21 @@ struct ud_gid {
 
     unsigned preference; /* from the user's lists of devices and interfaces; lower is better */
     enum ud_reach reach;
+    bool is_second_best;  /* the port has a better one that the user likes as much */
+    unsigned prefix_bits; /* of its IP network */
+};
+
+struct ud_partition {
+    uint16_t key;
+    uint16_t index; /* in the port's table */
+    unsigned place; /* among the port's partitions */
 };
 
 struct ud_port_facts {
     struct ibv_port_attr attributes;
     enum ud_obstacle obstacle;
-    uint16_t partition;
-    uint16_t partition_index;
+    struct ud_partition partitions[UD_PARTITIONS_MAX]; /* highest key first */
+    size_t partition_count;
     struct ud_gid *gids; /* for free() */
     size_t gid_count;
 };
@@ -54,12 +64,29 @@ int ud_device_preference(const char *list, const char *device, unsigned port);
 enum ud_obstacle ud_device_obstacle(const struct ibv_device *device,
                                     const struct link_options *options);
 
+/* Whether it hangs on another NUMA node than the one that this thread runs on. */
+bool ud_device_is_far(const struct ibv_device *device);
+
 /* Returns 0 or an errno. */
 int ud_inspect_port(struct ibv_context *context, uint8_t port, const struct link_options *options,
                     struct ud_port_facts *facts);
 
 /* Negative if the first is to be preferred. */
 int ud_compare_gids(const struct ud_gid *first, const struct ud_gid *second);
+
+/* In Gbit/s, or 0 if the port does not say. */
+unsigned ud_speed(const struct ibv_port_attr *attributes);
+
+/* Whether an endpoint lists an address that has this place in the order of preference. */
+static inline bool ud_is_listed(const struct ud_gid *gid, size_t place)
+{
+    return place < (gid->is_second_best ? LINK_LOCALS_FIRST : LINK_LOCALS_MAX);
+}
+
+static inline bool ud_same_partition(uint16_t first, uint16_t second)
+{
+    return ((first ^ second) & ~UD_PARTITION_FULL) == 0;
+}
 
 static inline uint16_t ud_mtu_bytes(const struct ibv_port_attr *attributes)
 {

@@ -4,157 +4,22 @@
 
 #include <utlist.h>
 
-#include "oob/link/ud/absence.h"
 #include "oob/link/ud/hotplug.h"
 
 #define SCAN_INTERVAL_MS 100
+#define QUIET_SCAN_INTERVAL_MS 250
 
 /* A scan that fails is repeated after doubling pauses, then only when something asks for one. */
 #define RETRY_FIRST_MS 50
 #define RETRY_LAST_MS 60000
-
-/* A RoCE handle holds the neighbour's MAC address, which can change without an event. */
-#define HANDLE_TRUST_MS 30000
-
-/* What a scan found wanting. */
-struct scan {
-    int error; /* the first, with its report */
-    struct help_report *report;
-    struct ud_absence absence;
-};
-
-static void note_failure(struct scan *scan, int error, struct help_report *report)
-{
-    if (scan->error) {
-        help_report_free(report);
-        return;
-    }
-    scan->error = error;
-    scan->report = report;
-}
-
-static void note_no_memory(struct scan *scan)
-{
-    note_failure(scan, ENOMEM, help_report("out-of-memory", NULL));
-}
-
-static void close_device(struct ud_fabric *fabric, struct ud_device *device)
-{
-    struct ud_port *port;
-
-    LL_FOREACH (device->ports, port) {
-        if (port->qp)
-            DL_DELETE2(fabric->live_ports, port, prev_live, next_live);
-        ud_port_halt(port);
-        ud_locals_withdraw(&fabric->locals, port);
-    }
-    ud_loans_leave(fabric->loans, device);
-    ud_device_close(device);
-}
 
 static void close_lost_device(struct ud_fabric *fabric, struct ud_device *device)
 {
     ud_notify(
         fabric->common, UD_NOTICE_DEVICE_LOST,
         help_report("rdma-device-lost", HELP_ARGS("device", device->name, "cause", device->loss)));
-    close_device(fabric, device);
+    ud_inventory_close_device(&fabric->inventory, device);
     device->was_lost = fabric->has_news = true;
-}
-
-/* NULL without memory, or past the limit. */
-static struct ud_device *find_or_add_device(struct ud_fabric *fabric, const char *name)
-{
-    for (size_t i = 0; i < fabric->device_count; i++)
-        if (strcmp(fabric->devices[i]->name, name) == 0)
-            return fabric->devices[i];
-
-    struct ud_device *device =
-        fabric->device_count < UD_DEVICES_MAX ? calloc(1, sizeof(*device)) : NULL;
-    if (device) {
-        device->common = fabric->common;
-        device->index = fabric->device_count++;
-        memcpy(device->name, name, sizeof(device->name));
-        fabric->devices[device->index] = device;
-    }
-    return device;
-}
-
-static void use_port(struct ud_fabric *fabric, struct ud_port *port,
-                     const struct ud_port_facts *facts, struct scan *scan)
-{
-    bool have_moved = false;
-
-    /* Only a reset can give a UD queue pair another P_Key index. */
-    port->needs_reset |= port->partition_index != facts->partition_index;
-    port->partition_index = facts->partition_index;
-    port->needs_grh = facts->attributes.link_layer != IBV_LINK_LAYER_INFINIBAND ||
-                      facts->attributes.flags & IBV_QPF_GRH_REQUIRED;
-
-    if (!port->qp) {
-        struct help_report *report;
-        int error = ud_port_start(port, &report);
-
-        if (error) {
-            note_failure(scan, error, report);
-            return;
-        }
-        DL_APPEND2(fabric->live_ports, port, prev_live, next_live);
-    }
-
-    if (ud_locals_update(&fabric->locals, port, facts, &have_moved) != 0)
-        note_no_memory(scan);
-    if (have_moved)
-        ud_handles_expire(&port->device->handles, UINT64_MAX);
-}
-
-static void scan_port(struct ud_fabric *fabric, struct ud_device *device, uint8_t number,
-                      struct scan *scan)
-{
-    struct ud_port_facts facts;
-    struct ud_port *port;
-    int error = ud_inspect_port(device->domain->context, number, &fabric->common->options, &facts);
-
-    if (error) {
-        note_failure(scan, error, ud_device_report(device, (struct ud_failure){"a query", error}));
-    } else if (facts.obstacle != UD_USABLE) {
-        ud_absence_note(&scan->absence, facts.obstacle, device->name, number,
-                        facts.attributes.state);
-        LL_SEARCH_SCALAR(device->ports, port, number, number);
-        ud_locals_withdraw(&fabric->locals, port);
-    } else {
-        port = ud_device_port(device, number);
-        if (port)
-            use_port(fabric, port, &facts, scan);
-        else
-            note_no_memory(scan);
-    }
-    free(facts.gids);
-}
-
-static void scan_device(struct ud_fabric *fabric, struct ibv_device *hardware, struct scan *scan)
-{
-    struct ud_device *device = find_or_add_device(fabric, hardware->name);
-    struct help_report *report;
-
-    if (!device) {
-        if (fabric->device_count < UD_DEVICES_MAX)
-            note_no_memory(scan);
-        return;
-    }
-
-    int error = device->domain ? 0 : ud_device_open(device, hardware, &report);
-    if (error) {
-        note_failure(scan, error, report);
-        return;
-    }
-
-    fabric->common->link.counters.device_recoveries += device->was_lost;
-    device->was_lost = device->has_changed = false;
-    for (unsigned number = 1; number <= device->limits.phys_port_cnt; number++)
-        scan_port(fabric, device, (uint8_t)number, scan);
-
-    if (fabric->last_scan_ms > HANDLE_TRUST_MS)
-        ud_handles_expire(&device->handles, fabric->last_scan_ms - HANDLE_TRUST_MS);
 }
 
 static void plan_scan(struct ud_fabric *fabric, uint64_t when_ms)
@@ -173,32 +38,26 @@ static void plan_retry(struct ud_fabric *fabric)
     fabric->retry_ms *= 2;
 }
 
-static void scan_devices(struct ud_fabric *fabric, struct ibv_device **list, struct scan *scan)
+static void scan_devices(struct ud_fabric *fabric, struct ibv_device **list, struct ud_scan *scan)
 {
     fabric->last_scan_ms = ud_now_ms();
     fabric->next_scan_ms = 0;
-
-    for (; list && *list; list++) {
-        enum ud_obstacle obstacle = ud_device_obstacle(*list, &fabric->common->options);
-
-        if (obstacle == UD_USABLE)
-            scan_device(fabric, *list, scan);
-        else
-            ud_absence_note(&scan->absence, obstacle, (*list)->name, 0, IBV_PORT_NOP);
-    }
+    ud_scan(&fabric->inventory, list, scan);
 }
 
 int ud_fabric_open(struct ud_fabric *fabric, struct ud_common *common, struct ud_loans *loans,
                    struct ibv_device **list, struct help_report **report)
 {
-    struct scan scan = {0};
+    struct ud_scan scan = {0};
 
-    *fabric = (struct ud_fabric){
-        .common = common, .loans = loans, .hotplug_fd = -1, .retry_ms = RETRY_FIRST_MS};
+    *fabric = (struct ud_fabric){.common = common,
+                                 .inventory = {common, loans},
+                                 .hotplug_fd = -1,
+                                 .retry_ms = RETRY_FIRST_MS};
     scan_devices(fabric, list, &scan);
-    ud_locals_rank(&fabric->locals);
+    ud_locals_rank(&fabric->inventory.locals);
 
-    if (fabric->locals.best_count == 0) {
+    if (fabric->inventory.locals.best_count == 0) {
         *report = scan.error ? scan.report : ud_absence_report(&scan.absence, &common->options);
         return scan.error ? scan.error : ENODEV;
     }
@@ -213,35 +72,47 @@ int ud_fabric_open(struct ud_fabric *fabric, struct ud_common *common, struct ud
 
 void ud_fabric_close(struct ud_fabric *fabric)
 {
-    for (size_t i = 0; i < fabric->device_count; i++)
-        if (fabric->devices[i]->domain)
-            close_device(fabric, fabric->devices[i]);
+    for (size_t i = 0; i < fabric->inventory.device_count; i++)
+        if (fabric->inventory.devices[i]->domain)
+            ud_inventory_close_device(&fabric->inventory, fabric->inventory.devices[i]);
 
-    for (size_t i = 0; i < fabric->device_count; i++) {
+    for (size_t i = 0; i < fabric->inventory.device_count; i++) {
         struct ud_port *port;
         struct ud_port *next;
 
-        LL_FOREACH_SAFE (fabric->devices[i]->ports, port, next)
+        LL_FOREACH_SAFE (fabric->inventory.devices[i]->ports, port, next)
             free(port);
-        free(fabric->devices[i]);
+        free(fabric->inventory.devices[i]);
     }
 
-    ud_locals_free(&fabric->locals);
+    ud_locals_free(&fabric->inventory.locals);
     if (fabric->hotplug_fd >= 0) {
         fabric->common->host->unwatch(fabric->common->host, fabric->hotplug_fd);
         close(fabric->hotplug_fd);
     }
 }
 
-void ud_fabric_recheck(struct ud_fabric *fabric)
+void ud_fabric_recheck(struct ud_fabric *fabric, const struct link_route *route)
 {
-    plan_scan(fabric, fabric->last_scan_ms + SCAN_INTERVAL_MS);
+    if (route->local >= fabric->inventory.locals.count)
+        return;
+
+    const struct ud_local *local = &fabric->inventory.locals.all[route->local];
+    struct ud_device *device = local->port->device;
+
+    /* A RoCE handle fixes the neighbour's MAC address and the path through the switches. */
+    if (local->is_present && local->gid.kind != LINK_INFINIBAND)
+        ud_handles_renew(&device->handles, route);
+
+    local->port->is_quiet = true;
+    device->needs_scan |= !local->is_present;
+    plan_scan(fabric, fabric->last_scan_ms + QUIET_SCAN_INTERVAL_MS);
 }
 
 bool ud_fabric_ready(struct ud_fabric *fabric, int fd)
 {
-    for (size_t i = 0; i < fabric->device_count; i++)
-        if (ud_device_ready(fabric->devices[i], fd))
+    for (size_t i = 0; i < fabric->inventory.device_count; i++)
+        if (ud_device_ready(fabric->inventory.devices[i], fd))
             return true;
 
     if (fd != fabric->hotplug_fd)
@@ -250,7 +121,7 @@ bool ud_fabric_ready(struct ud_fabric *fabric, int fd)
     if (ud_hotplug_read(fd)) {
         fabric->has_news = true;
         fabric->retry_ms = RETRY_FIRST_MS;
-        ud_fabric_recheck(fabric);
+        plan_scan(fabric, fabric->last_scan_ms + SCAN_INTERVAL_MS);
     }
     return true;
 }
@@ -268,8 +139,8 @@ static bool close_lost_devices(struct ud_fabric *fabric, struct ibv_device **lis
 {
     bool is_any_missing = false;
 
-    for (size_t i = 0; i < fabric->device_count; i++) {
-        struct ud_device *device = fabric->devices[i];
+    for (size_t i = 0; i < fabric->inventory.device_count; i++) {
+        struct ud_device *device = fabric->inventory.devices[i];
 
         if (device->domain && !device->loss && list && !is_listed(list, device))
             device->loss = "it was removed from the system";
@@ -282,16 +153,17 @@ static bool close_lost_devices(struct ud_fabric *fabric, struct ibv_device **lis
     return is_any_missing;
 }
 
+static void announce_changes(struct ud_fabric *fabric)
+{
+    if (ud_locals_rank(&fabric->inventory.locals))
+        fabric->common->host->changed(fabric->common->host);
+}
+
 static void rescan(struct ud_fabric *fabric)
 {
-    struct link_host *host = fabric->common->host;
     struct ibv_device **list = ibv_get_device_list(NULL);
-    struct scan scan = {0};
-    struct ud_port *port;
-
+    struct ud_scan scan = {0};
     bool was_any_missing = close_lost_devices(fabric, list);
-    DL_FOREACH2 (fabric->live_ports, port, next_live)
-        port->is_suspect = true;
 
     scan_devices(fabric, list, &scan);
 
@@ -308,14 +180,13 @@ static void rescan(struct ud_fabric *fabric)
 
     if (list)
         ibv_free_device_list(list);
-    if (ud_locals_rank(&fabric->locals))
-        host->changed(host);
+    announce_changes(fabric);
 }
 
 static bool is_scan_due(const struct ud_fabric *fabric)
 {
-    for (size_t i = 0; i < fabric->device_count; i++) {
-        const struct ud_device *device = fabric->devices[i];
+    for (size_t i = 0; i < fabric->inventory.device_count; i++) {
+        const struct ud_device *device = fabric->inventory.devices[i];
 
         if (device->domain && (device->loss || device->has_changed))
             return true;
@@ -323,17 +194,42 @@ static bool is_scan_due(const struct ud_fabric *fabric)
     return fabric->next_scan_ms && ud_now_ms() >= fabric->next_scan_ms;
 }
 
+/* Some devices cannot reset a queue pair. The new one has another number. */
+static void replace_queue_pair(struct ud_fabric *fabric, struct ud_port *port)
+{
+    struct help_report *report;
+
+    ud_port_halt(port);
+    ud_port_release(port);
+    if (ud_port_start(port, &report) == 0) {
+        ud_locals_renumber(&fabric->inventory.locals, port);
+        fabric->common->renumbered_ms = ud_now_ms();
+    } else {
+        help_report_free(report);
+        DL_DELETE2(fabric->inventory.live_ports, port, prev_live, next_live);
+        ud_locals_withdraw(&fabric->inventory.locals, port);
+        ud_device_lose(port->device, "a queue pair in error could not be replaced");
+    }
+    announce_changes(fabric);
+}
+
 void ud_fabric_attend(struct ud_fabric *fabric)
 {
-    struct ud_failure failure;
     struct ud_port *port;
+    struct ud_port *next;
 
     if (is_scan_due(fabric))
         rescan(fabric);
     if (fabric->next_scan_ms)
         ud_set_alarm(fabric->common, fabric->next_scan_ms);
 
-    DL_FOREACH2 (fabric->live_ports, port, next_live)
-        if (!ud_port_repair(port, &failure))
-            ud_device_lose(port->device, "a queue pair in error could not be reset");
+    DL_FOREACH_SAFE2 (fabric->inventory.live_ports, port, next, next_live) {
+        if (ud_port_repair(port))
+            ud_sender_grow(&port->sender);
+        else
+            replace_queue_pair(fabric, port);
+    }
+
+    for (size_t i = 0; i < fabric->inventory.device_count; i++)
+        ud_handles_sweep(&fabric->inventory.devices[i]->handles);
 }

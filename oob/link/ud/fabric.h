@@ -5,17 +5,11 @@
 #ifndef OOB_LINK_UD_FABRIC_H
 #define OOB_LINK_UD_FABRIC_H
 
-#include "oob/link/ud/loans.h"
-#include "oob/link/ud/locals.h"
+#include "oob/link/ud/scan.h"
 
 struct ud_fabric {
     struct ud_common *common;
-    struct ud_loans *loans;
-
-    struct ud_device *devices[UD_DEVICES_MAX];
-    size_t device_count;
-    struct ud_port *live_ports;
-    struct ud_locals locals;
+    struct ud_inventory inventory;
 
     int hotplug_fd; /* -1 where the kernel's announcements cannot be had */
     bool has_news;  /* a device may have been removed, even one that we do not use */
@@ -29,8 +23,8 @@ int ud_fabric_open(struct ud_fabric *fabric, struct ud_common *common, struct ud
                    struct ibv_device **list, struct help_report **report);
 void ud_fabric_close(struct ud_fabric *fabric);
 
-/* Plans a scan, as soon as their rate allows. */
-void ud_fabric_recheck(struct ud_fabric *fabric);
+/* As a link's recheck(). */
+void ud_fabric_recheck(struct ud_fabric *fabric, const struct link_route *route);
 
 /* Returns false if `fd` is not one of the fabric's. */
 bool ud_fabric_ready(struct ud_fabric *fabric, int fd);

@@ -15,6 +15,8 @@
 #define FIRST_USE_GRACE_MS 100
 #define CROWDED_RETRY_MS 2
 
+#define RENEWAL_AGE_MS 500
+
 void ud_handles_open(struct ud_handles *cache, struct ud_common *common, struct ud_domain *domain,
                      int device_limit)
 {
@@ -25,44 +27,60 @@ void ud_handles_open(struct ud_handles *cache, struct ud_common *common, struct 
     };
 }
 
+static void destroy_handles(struct worker_task *task)
+{
+    struct ud_handle *handle = (struct ud_handle *)task;
+
+    if (handle->evicted)
+        ibv_destroy_ah(handle->evicted);
+    if (handle->ah)
+        ibv_destroy_ah(handle->ah);
+    handle->ah = handle->evicted = NULL;
+}
+
 static void free_handle(struct worker_task *task)
 {
     struct ud_handle *handle = (struct ud_handle *)task;
 
-    if (handle->ah)
-        ibv_destroy_ah(handle->ah);
+    destroy_handles(task);
     ud_domain_release(handle->domain);
     free(handle);
 }
 
 static void make_stale(struct ud_handles *cache, struct ud_handle *handle)
 {
+    if (handle->is_stale)
+        return;
+
     /* The analyzer cannot see that a table with this handle in it is not empty. */
-    if (!handle->is_stale)
+    if (handle->hh.tbl)
         HASH_DELETE(hh, cache->table, handle); // NOLINT(clang-analyzer-core.NullDereference)
+    DL_DELETE(cache->by_age, handle);
+    DL_APPEND(cache->stale, handle);
     handle->is_stale = true;
     cache->latest = NULL;
+    if (!handle->is_pending && handle->ah)
+        cache->common->link.counters.address_handles--;
 }
 
 static void drop(struct ud_handles *cache, struct ud_handle *handle)
 {
     make_stale(cache, handle);
-    DL_DELETE(cache->by_age, handle);
+    DL_DELETE(cache->stale, handle);
     cache->count--;
 
-    if (handle->is_pending) {
+    if (handle->is_pending)
         worker_abandon(cache->common->host->worker, &handle->task);
-        return;
-    }
-    if (handle->ah)
-        cache->common->link.counters.address_handles--;
-    free_handle(&handle->task);
+    else
+        free_handle(&handle->task);
 }
 
 void ud_handles_close(struct ud_handles *cache)
 {
     while (cache->by_age)
         drop(cache, cache->by_age);
+    while (cache->stale)
+        drop(cache, cache->stale);
 }
 
 static bool is_idle(const struct ud_handle *handle)
@@ -70,7 +88,8 @@ static bool is_idle(const struct ud_handle *handle)
     return !handle->is_pending && ud_use_is_over(&handle->use);
 }
 
-static bool evict_one(struct ud_handles *cache)
+/* Gives up the place of the least recently used handle, and leaves it to the caller to destroy. */
+static bool evict_one(struct ud_handles *cache, struct ibv_ah **evicted)
 {
     uint64_t now_ms = ud_now_ms();
     struct ud_handle *handle;
@@ -79,11 +98,22 @@ static bool evict_one(struct ud_handles *cache)
         bool had_its_turn = handle->use.sender || now_ms >= handle->made_ms + FIRST_USE_GRACE_MS;
 
         if (had_its_turn && is_idle(handle)) {
+            make_stale(cache, handle);
+            *evicted = handle->ah;
+            handle->ah = NULL;
             drop(cache, handle);
             return true;
         }
     }
     return false;
+}
+
+static int submit(struct ud_handle *handle)
+{
+    int error = worker_submit(handle->cache->common->host->worker, &handle->task);
+
+    handle->is_pending = error == 0;
+    return error;
 }
 
 static void touch(struct ud_handles *cache, struct ud_handle *handle)
@@ -96,9 +126,9 @@ static void create_on_worker(struct worker_task *task)
 {
     struct ud_handle *handle = (struct ud_handle *)task;
 
+    destroy_handles(task);
     handle->ah = ibv_create_ah(handle->domain->pd, &handle->attributes);
-    if (!handle->ah)
-        handle->error = errno ? errno : EIO;
+    handle->error = handle->ah ? 0 : errno ? errno : EIO;
 }
 
 static void finish_creation(struct worker_task *task)
@@ -109,12 +139,17 @@ static void finish_creation(struct worker_task *task)
 
     handle->is_pending = false;
     handle->made_ms = ud_now_ms();
-    if (handle->ah)
+    if (handle->is_stale)
+        ud_request_attention(cache->common);
+    else if (handle->ah)
         cache->common->link.counters.address_handles++;
 
     /* Other processes draw on the same limit, so it can be reached early. */
-    if (handle->is_stale || (handle->error == ENOMEM && evict_one(cache)))
-        drop(cache, handle);
+    if (!handle->is_stale && handle->error == ENOMEM) {
+        handle->is_pending = true;
+        if (!evict_one(cache, &handle->evicted) || submit(handle) != 0)
+            handle->is_pending = false;
+    }
     host->writable(host);
 }
 
@@ -138,14 +173,16 @@ static struct ibv_ah_attr attributes_for(const struct link_options *options,
 static int start_creation(struct ud_handles *cache, const struct ud_handle_key *key,
                           const struct ibv_ah_attr *attributes)
 {
-    if (cache->count >= cache->capacity && !evict_one(cache)) {
+    struct ud_handle *handle = malloc(sizeof(*handle));
+    struct ibv_ah *evicted = NULL;
+
+    if (!handle)
+        return ENOMEM;
+    if (cache->count >= cache->capacity && !evict_one(cache, &evicted)) {
+        free(handle);
         ud_set_alarm(cache->common, ud_now_ms() + CROWDED_RETRY_MS);
         return EINPROGRESS;
     }
-
-    struct ud_handle *handle = malloc(sizeof(*handle));
-    if (!handle)
-        return ENOMEM;
 
     *handle = (struct ud_handle){
         .task = {.run = create_on_worker, .done = finish_creation, .discard = free_handle},
@@ -153,22 +190,16 @@ static int start_creation(struct ud_handles *cache, const struct ud_handle_key *
         .key = *key,
         .domain = ud_domain_hold(cache->domain),
         .attributes = *attributes,
+        .evicted = evicted,
     };
     DL_APPEND(cache->by_age, handle);
     cache->count++;
 
     HASH_ADD(hh, cache->table, key, sizeof(*key), handle);
-    handle->is_stale = !handle->hh.tbl;
-
-    int error =
-        handle->is_stale ? ENOMEM : worker_submit(cache->common->host->worker, &handle->task);
-    if (error) {
+    int error = handle->hh.tbl ? submit(handle) : ENOMEM;
+    if (error)
         drop(cache, handle);
-        return error;
-    }
-
-    handle->is_pending = true;
-    return EINPROGRESS;
+    return error ? error : EINPROGRESS;
 }
 
 static int look_up(struct ud_handles *cache, const struct ud_handle_key *key,
@@ -195,13 +226,20 @@ static int look_up(struct ud_handles *cache, const struct ud_handle_key *key,
     return start_creation(cache, key, &attributes);
 }
 
+static struct ud_handle_key key_for(uint16_t local, const struct link_address *remote)
+{
+    struct ud_handle_key key = {.lid = remote->lid, .local = local};
+
+    memcpy(key.host, remote->host, sizeof(key.host));
+    return key;
+}
+
 int ud_handles_find(struct ud_handles *cache, const struct ud_local *local,
                     const struct link_address *remote, struct ud_handle **found)
 {
-    struct ud_handle_key key = {.lid = remote->lid, .local = local->listing.id};
+    struct ud_handle_key key = key_for(local->listing.id, remote);
     int error = 0;
 
-    memcpy(key.host, remote->host, sizeof(key.host));
     if (!cache->latest || memcmp(&cache->latest->key, &key, sizeof(key)) != 0)
         error = look_up(cache, &key, local, remote);
 
@@ -209,15 +247,48 @@ int ud_handles_find(struct ud_handles *cache, const struct ud_local *local,
     return error;
 }
 
-void ud_handles_expire(struct ud_handles *cache, uint64_t made_ms)
+void ud_handles_renew(struct ud_handles *cache, const struct link_route *route)
+{
+    struct ud_handle_key key = key_for(route->local, &route->remote);
+    struct ud_handle *handle;
+
+    HASH_FIND(hh, cache->table, &key, sizeof(key), handle);
+    if (handle && !handle->is_pending && ud_now_ms() >= handle->made_ms + RENEWAL_AGE_MS) {
+        make_stale(cache, handle);
+        ud_request_attention(cache->common);
+    }
+}
+
+void ud_handles_expire(struct ud_handles *cache, uint16_t local)
 {
     struct ud_handle *handle;
     struct ud_handle *next;
 
-    DL_FOREACH_SAFE (cache->by_age, handle, next) {
-        if (handle->is_pending ? made_ms == UINT64_MAX : handle->made_ms <= made_ms)
+    DL_FOREACH_SAFE (cache->by_age, handle, next)
+        if (handle->key.local == local)
             make_stale(cache, handle);
-        if (handle->is_stale && is_idle(handle))
+}
+
+static void finish_destruction(struct worker_task *task)
+{
+    struct ud_handle *handle = (struct ud_handle *)task;
+
+    handle->is_pending = false;
+    drop(handle->cache, handle);
+}
+
+void ud_handles_sweep(struct ud_handles *cache)
+{
+    struct ud_handle *handle;
+    struct ud_handle *next;
+
+    DL_FOREACH_SAFE (cache->stale, handle, next) {
+        if (!is_idle(handle))
+            continue;
+
+        handle->task.run = destroy_handles;
+        handle->task.done = finish_destruction;
+        if (!handle->ah || submit(handle) != 0)
             drop(cache, handle);
     }
 }

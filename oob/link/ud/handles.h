@@ -1,5 +1,5 @@
-/* A device's address handles: made on a worker at first need, and kept, most recently used last,
- * within the device's limit. Peers on one host share a handle. */
+/* A device's address handles: made at first need, and kept within the device's limit. Peers on one
+ * host share a handle. Making and destroying one can block, so workers do both. */
 #ifndef OOB_LINK_UD_HANDLES_H
 #define OOB_LINK_UD_HANDLES_H
 
@@ -26,6 +26,7 @@ struct ud_handle {
     struct ud_domain *domain;
     struct ibv_ah_attr attributes;
     struct ibv_ah *ah;
+    struct ibv_ah *evicted; /* to be destroyed first, to make room */
     int error;
 
     bool is_pending;
@@ -41,9 +42,10 @@ struct ud_handles {
     struct ud_common *common;
     struct ud_domain *domain;
     size_t capacity;
-    size_t count;
+    size_t count; /* in both lists */
     struct ud_handle *table;
-    struct ud_handle *by_age;
+    struct ud_handle *by_age; /* most recently used last */
+    struct ud_handle *stale;
     struct ud_handle *latest; /* the last one found, which spares most look-ups */
 };
 
@@ -58,8 +60,13 @@ void ud_handles_close(struct ud_handles *cache);
 int ud_handles_find(struct ud_handles *cache, const struct ud_local *local,
                     const struct link_address *remote, struct ud_handle **found);
 
-/* Has the handles that were made at or before `made_ms` made again at their next use. UINT64_MAX
- * takes in those that are still being made. */
-void ud_handles_expire(struct ud_handles *cache, uint64_t made_ms);
+/* Has the handle of a silent route made again at its next use, unless it is quite new. */
+void ud_handles_renew(struct ud_handles *cache, const struct link_route *route);
+
+/* Likewise all the handles that leave from one of our addresses, however new. */
+void ud_handles_expire(struct ud_handles *cache, uint16_t local);
+
+/* Starts to destroy the old handles that no send needs any more. */
+void ud_handles_sweep(struct ud_handles *cache);
 
 #endif

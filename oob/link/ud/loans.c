@@ -144,7 +144,7 @@ static struct ud_window *open_lazily(struct ud_loans *loans, const struct place 
 {
     struct ud_common *common = loans->common;
     size_t threshold = common->options.zero_copy_threshold;
-    size_t budget = MIN(common->options.pin_budget, ud_memlock_share(common));
+    size_t budget = MIN(common->options.pin_budget, UD_LOANS_SHARE(common->memlock_limit));
     size_t largest = MIN(MAX(budget / WINDOWS_IN_BUDGET, WINDOW_BYTES_MIN), WINDOW_BYTES_MAX);
 
     size_t run = run_from(place, MIN(gap, MAX(largest, threshold)));
@@ -153,8 +153,7 @@ static struct ud_window *open_lazily(struct ud_loans *loans, const struct place 
 
     size_t size = MIN(run, largest);
     size_t charge = ud_pinned_size(place->address, size);
-    if (loans->pinned_bytes + charge > budget ||
-        common->link.counters.pinned_bytes + charge > common->memlock_limit)
+    if (loans->pinned_bytes + charge > budget || charge > ud_memlock_left(common))
         return NULL;
 
     struct ud_window *window = add_window(place, place->address, size, size);

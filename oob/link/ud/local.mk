@@ -15,6 +15,7 @@ libcore_la_SOURCES += oob/link/worker.c oob/link/worker.h \
 	oob/link/ud/port.c oob/link/ud/port.h \
 	oob/link/ud/receiver.c oob/link/ud/receiver.h \
 	oob/link/ud/regions.c oob/link/ud/regions.h \
+	oob/link/ud/scan.c oob/link/ud/scan.h \
 	oob/link/ud/sender.c oob/link/ud/sender.h \
 	oob/link/ud/survey.c \
 	oob/link/ud/ud.c oob/link/ud/ud.h

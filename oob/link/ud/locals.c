@@ -1,5 +1,6 @@
 #include "oob/link/ud/locals.h"
 
+#include <limits.h>
 #include <netinet/ip.h>
 
 #include "oob/link/ip.h"
@@ -9,23 +10,48 @@
 #define SUBNET_PREFIX_SIZE 8
 #define IPV4_PREFIX_SIZE 12 /* of ::ffff:a.b.c.d */
 
-/* A rank is two bits of the user's preference, two of reach and four of distance. */
-#define RANK_PREFERENCE_MAX 3U
-#define RANK_PREFERENCE_SHIFT 6
-#define RANK_REACH_SHIFT 4
-#define RANK_DISTANCE_MAX 15U
-#define BITS_PER_DISTANCE 4
+/* The fields of a rank, from the least significant. */
+#define SPEED_MAX 4095U /* Gbit/s */
+#define DISTANCE_SHIFT 12
+#define REACH_SHIFT 17
+#define PREFERENCE_SHIFT 19
+#define PREFERENCE_MAX 1023U
+#define SECOND_BEST (1U << 29)
+#define ALSO_OURS                                                                  \
+    (1U << 30) /* the peer is on this host, or both have such an address (docker0) \
+                */
 
 void ud_locals_free(struct ud_locals *locals)
 {
     free(locals->all);
 }
 
+/* A RoCE handle holds on to its GID's entry, which may come back at another index. */
+static void withdraw(struct ud_local *local)
+{
+    if (local->is_present && local->gid.kind != LINK_INFINIBAND)
+        ud_handles_expire(&local->port->device->handles, local->listing.id);
+    local->is_present = false;
+}
+
 void ud_locals_withdraw(struct ud_locals *locals, const struct ud_port *port)
 {
     for (size_t id = 0; id < locals->count; id++)
         if (locals->all[id].port == port)
-            locals->all[id].is_present = false;
+            withdraw(&locals->all[id]);
+}
+
+void ud_locals_renumber(struct ud_locals *locals, const struct ud_port *port)
+{
+    for (size_t id = 0; id < locals->count; id++)
+        if (locals->all[id].port == port)
+            locals->all[id].listing.address.port = port->qp->qp_num;
+}
+
+static bool is_same_gid(const struct ud_gid *first, const struct ud_gid *second)
+{
+    return first->kind == second->kind &&
+           memcmp(first->value, second->value, sizeof(first->value)) == 0;
 }
 
 static struct ud_local *find_or_add(struct ud_locals *locals, struct ud_port *port,
@@ -34,8 +60,7 @@ static struct ud_local *find_or_add(struct ud_locals *locals, struct ud_port *po
     for (size_t id = 0; id < locals->count; id++) {
         struct ud_local *local = &locals->all[id];
 
-        if (local->port == port && local->gid.kind == gid->kind &&
-            memcmp(local->gid.value, gid->value, sizeof(gid->value)) == 0)
+        if (local->port == port && is_same_gid(&local->gid, gid))
             return local;
     }
 
@@ -57,21 +82,22 @@ static struct ud_local *find_or_add(struct ud_locals *locals, struct ud_port *po
     return local;
 }
 
-static size_t count_present(const struct ud_locals *locals, const struct ud_port *port)
+static bool is_in_place(const struct ud_local *local, const struct ud_port_facts *facts)
 {
-    size_t count = 0;
-
-    for (size_t id = 0; id < locals->count; id++)
-        count += locals->all[id].port == port && locals->all[id].is_present;
-    return count;
+    for (const struct ud_gid *gid = facts->gids; gid < facts->gids + facts->gid_count; gid++)
+        if (gid->obstacle == UD_USABLE && gid->index == local->gid.index &&
+            is_same_gid(gid, &local->gid))
+            return true;
+    return false;
 }
 
 int ud_locals_update(struct ud_locals *locals, struct ud_port *port,
-                     const struct ud_port_facts *facts, bool *have_moved)
+                     const struct ud_port_facts *facts)
 {
-    size_t count_before = count_present(locals, port);
+    for (size_t id = 0; id < locals->count; id++)
+        if (locals->all[id].port == port && !is_in_place(&locals->all[id], facts))
+            withdraw(&locals->all[id]);
 
-    ud_locals_withdraw(locals, port);
     for (size_t i = 0; i < facts->gid_count; i++) {
         const struct ud_gid *gid = &facts->gids[i];
         if (gid->obstacle != UD_USABLE)
@@ -80,23 +106,31 @@ int ud_locals_update(struct ud_locals *locals, struct ud_port *port,
         struct ud_local *local = find_or_add(locals, port, gid);
         if (!local)
             return ENOMEM;
-        if (local->is_present)
+
+        /* Two interfaces on one port can have the same address. */
+        if (local->is_present && local->gid.index != gid->index)
             continue;
 
         struct link_address *address = &local->listing.address;
-        uint16_t lid = gid->kind == LINK_INFINIBAND ? facts->attributes.lid : 0;
 
-        *have_moved |= local->gid.index != gid->index || address->lid != lid;
         local->gid = *gid;
         local->is_present = true;
         address->port = port->qp->qp_num;
-        address->lid = lid;
-        address->partition = facts->partition;
+        address->lid = gid->kind == LINK_INFINIBAND ? facts->attributes.lid : 0;
+        address->partition = port->partition.key;
         address->mtu = ud_mtu_bytes(&facts->attributes);
     }
-
-    *have_moved |= count_present(locals, port) != count_before;
     return 0;
+}
+
+/* Every port's first partition comes before any port's second. */
+static bool is_better(const struct ud_local *first, const struct ud_local *second)
+{
+    unsigned first_place = first->port->partition.place;
+    unsigned second_place = second->port->partition.place;
+
+    return first_place != second_place ? first_place < second_place
+                                       : ud_compare_gids(&first->gid, &second->gid) < 0;
 }
 
 static bool listings_equal(const struct link_local *first, const struct link_local *second)
@@ -116,26 +150,30 @@ bool ud_locals_rank(struct ud_locals *locals)
 
         if (!local->is_present)
             continue;
-        for (; place > 0 && ud_compare_gids(&local->gid, &best[place - 1]->gid) < 0; place--)
+        for (; place > 0 && is_better(local, best[place - 1]); place--)
             best[place] = best[place - 1];
         best[place] = local;
         count = MIN(count + 1, LINK_LOCALS_MAX);
     }
 
-    bool has_changed = count != locals->best_count;
+    size_t listed = 0;
+    bool has_changed = false;
+
     for (size_t i = 0; i < count; i++) {
-        has_changed |= !listings_equal(&locals->best[i], &best[i]->listing);
-        locals->best[i] = best[i]->listing;
+        if (!ud_is_listed(&best[i]->gid, listed))
+            continue;
+        has_changed |= !listings_equal(&locals->best[listed], &best[i]->listing);
+        locals->best[listed++] = best[i]->listing;
     }
-    locals->best_count = count;
+    has_changed |= listed != locals->best_count;
+    locals->best_count = listed;
     return has_changed;
 }
 
 /* Two limited members of a partition cannot hear each other. */
 static bool partitions_meet(uint16_t ours, uint16_t theirs)
 {
-    return theirs == 0 ||
-           (((ours ^ theirs) & ~UD_PARTITION_FULL) == 0 && (ours | theirs) & UD_PARTITION_FULL);
+    return theirs == 0 || (ud_same_partition(ours, theirs) && (ours | theirs) & UD_PARTITION_FULL);
 }
 
 static bool can_meet(const struct link_address *ours, const struct link_address *theirs)
@@ -153,45 +191,73 @@ static bool can_meet(const struct link_address *ours, const struct link_address 
            ip_is_link_local(ours->host) == ip_is_link_local(theirs->host);
 }
 
+/* 0 within a network. Beyond it, the bytes that differ: a routed rail's addresses share a prefix.
+ */
+static unsigned distance(const struct ud_local *local, const struct link_address *remote)
+{
+    if (local->gid.kind == LINK_INFINIBAND)
+        return 0;
+
+    unsigned common = ip_common_bits(local->gid.value, remote->host);
+    return common >= local->gid.prefix_bits ? 0 : howmany(GID_BITS - common, CHAR_BIT);
+}
+
 static struct link_candidate candidate_for(const struct ud_local *local,
                                            const struct link_address *remote)
 {
     const struct link_address *ours = &local->listing.address;
-    unsigned distance = 1;
-
-    /* On a host with several rails, the port on the peer's own network comes first. */
-    if (ours->kind != LINK_INFINIBAND)
-        distance = (GID_BITS - ip_common_bits(ours->host, remote->host)) / BITS_PER_DISTANCE;
+    bool is_ours =
+        ours->kind != LINK_INFINIBAND && memcmp(ours->host, remote->host, sizeof(ours->host)) == 0;
 
     return (struct link_candidate){
         .route.remote = *remote,
         .route.local = local->listing.id,
         .route.mtu = remote->mtu ? MIN(ours->mtu, remote->mtu) : ours->mtu,
-        .rank = (uint8_t)(MIN(local->gid.preference, RANK_PREFERENCE_MAX) << RANK_PREFERENCE_SHIFT |
-                          local->gid.reach << RANK_REACH_SHIFT | MIN(distance, RANK_DISTANCE_MAX)),
+        .rank = (is_ours ? ALSO_OURS : 0) | (local->gid.is_second_best ? SECOND_BEST : 0) |
+                MIN(local->gid.preference, PREFERENCE_MAX) << PREFERENCE_SHIFT |
+                local->gid.reach << REACH_SHIFT | distance(local, remote) << DISTANCE_SHIFT |
+                (SPEED_MAX - MIN(ud_speed(&local->port->attributes), SPEED_MAX)),
+        .is_far = local->port->device->is_far,
     };
 }
 
 size_t ud_locals_candidates(const struct ud_locals *locals, const struct link_address *remote,
                             struct link_candidate *candidates, size_t capacity)
 {
+    const struct ud_local *able[LINK_LOCALS_MAX];
+    size_t able_count = 0;
+    unsigned least = UINT_MAX;
     size_t count = 0;
+    uint8_t rails = 0;
 
     for (size_t i = 0; i < locals->best_count; i++) {
         const struct ud_local *local = &locals->all[locals->best[i].id];
 
-        if (!can_meet(&local->listing.address, remote))
-            continue;
+        if (can_meet(&local->listing.address, remote)) {
+            able[able_count++] = local;
+            least = MIN(least, distance(local, remote));
+        }
+    }
+
+    for (size_t i = 0; i < able_count; i++) {
+        struct link_candidate candidate = candidate_for(able[i], remote);
+
+        candidate.is_across = distance(able[i], remote) > least;
+        candidate.rail = rails;
+        rails += !candidate.is_across;
 
         /* By LID alone first. Only trying shows whether the other port insists on a GRH. */
-        if (!local->port->needs_grh && count < capacity) {
-            candidates[count] = candidate_for(local, remote);
-            memset(candidates[count].route.remote.host, 0, sizeof(remote->host));
-            candidates[count++].rank--;
+        if (!able[i]->port->needs_grh && count < capacity) {
+            candidates[count] = candidate;
+            memset(candidates[count++].route.remote.host, 0, sizeof(remote->host));
+            candidate.rank |= SECOND_BEST;
         }
         if (ud_has_gid(remote) && count < capacity)
-            candidates[count++] = candidate_for(local, remote);
+            candidates[count++] = candidate;
     }
+
+    for (size_t i = 0; i < count; i++)
+        candidates[i].rail_count = rails;
     return count;
 }
 

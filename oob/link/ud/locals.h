@@ -5,7 +5,7 @@
 #include "oob/link/ud/discover.h"
 #include "oob/link/ud/port.h"
 
-/* A GID of a port. It is known by its value, since its index may move. */
+/* A GID of a port, in one partition. It is known by its value, since its index may move. */
 struct ud_local {
     struct link_local listing;
     struct ud_port *port;
@@ -26,10 +26,12 @@ void ud_locals_free(struct ud_locals *locals);
 /* Marks a port's addresses as gone. */
 void ud_locals_withdraw(struct ud_locals *locals, const struct ud_port *port);
 
-/* Replaces the addresses of a started port. Returns 0 or ENOMEM. Sets `have_moved` if address
- * handles made earlier may now name the wrong source. */
+/* Replaces the addresses of a started port. Returns 0 or ENOMEM. */
 int ud_locals_update(struct ud_locals *locals, struct ud_port *port,
-                     const struct ud_port_facts *facts, bool *have_moved);
+                     const struct ud_port_facts *facts);
+
+/* Follows a port that has a new queue pair. */
+void ud_locals_renumber(struct ud_locals *locals, const struct ud_port *port);
 
 /* Draws up `best` anew, and returns whether it changed. */
 bool ud_locals_rank(struct ud_locals *locals);

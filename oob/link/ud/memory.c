@@ -31,10 +31,24 @@ size_t ud_memlock_limit(void)
     return limit.rlim_cur;
 }
 
-size_t ud_memlock_share(const struct ud_common *common)
+static size_t minus(size_t whole, size_t part)
 {
-    /* Two such shares leave a quarter for regions, the provider's queues and other libraries. */
-    return common->memlock_limit / 8 * 3;
+    return whole - MIN(whole, part);
+}
+
+size_t ud_memlock_left(const struct ud_common *common)
+{
+    return minus(common->memlock_limit, common->link.counters.pinned_bytes + common->queue_bytes);
+}
+
+size_t ud_growth_allowance(const struct ud_common *common, size_t grown_bytes)
+{
+    size_t limit = common->memlock_limit;
+    size_t for_growth = UD_POOLS_SHARE(limit) - MIN(common->start_bytes, UD_START_SHARE(limit));
+    size_t unused = minus(for_growth, common->grown_bytes);
+
+    /* A third is left for the pool that gets busy next, as when traffic moves to another port. */
+    return MIN(minus((unused + grown_bytes) / 3 * 2, grown_bytes), ud_memlock_left(common));
 }
 
 size_t ud_pinned_size(const void *data, size_t size)
@@ -118,7 +132,6 @@ struct ibv_mr *ud_block_new(struct ud_common *common, struct ibv_pd *pd, size_t 
         return NULL;
     }
 
-    common->pool_bytes += size;
     common->link.counters.pinned_bytes += size;
     return block;
 }
@@ -128,7 +141,6 @@ void ud_block_free(struct ud_common *common, struct ibv_mr *block)
     void *memory = block->addr;
     size_t size = block->length;
 
-    common->pool_bytes -= size;
     ud_unpin(common, block);
     munmap(memory, size);
 }

@@ -9,8 +9,17 @@
 /* How many bytes this process may pin; SIZE_MAX for any number. */
 size_t ud_memlock_limit(void);
 
-/* The most that grown pools may take of the limit, and likewise the lazy registrations. */
-size_t ud_memlock_share(const struct ud_common *common);
+/* The limit is shared out: a quarter for the ports to start with, a quarter and what is left of the
+ * first for their pools to grow, and three eighths for lazy registrations. */
+#define UD_START_SHARE(limit) ((limit) / 4)
+#define UD_POOLS_SHARE(limit) ((limit) / 2)
+#define UD_LOANS_SHARE(limit) ((limit) / 8 * 3)
+
+/* How much more the limit itself allows. */
+size_t ud_memlock_left(const struct ud_common *common);
+
+/* How many more bytes a pool may take that has grown by `grown_bytes` so far. */
+size_t ud_growth_allowance(const struct ud_common *common, size_t grown_bytes);
 
 /* What a registration is charged: the whole pages that it touches. */
 size_t ud_pinned_size(const void *data, size_t size);

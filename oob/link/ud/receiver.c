@@ -9,6 +9,7 @@
 #define GROWTH_FACTOR 4
 #define GROWTH_PAUSE_MS 1000
 #define DRAIN_BATCH 16
+#define BUFFERS_FOR_A_TRAIN LINK_TRAIN_MAX
 
 _Static_assert(offsetof(struct ud_buffer, payload) ==
                    offsetof(struct ud_buffer, network_header) + UD_NETWORK_HEADER_SIZE,
@@ -44,27 +45,9 @@ static bool add_block(struct ud_receiver *receiver, size_t count)
     return true;
 }
 
-static void try_shared_queue(struct ud_receiver *receiver, const struct ibv_device_attr *device,
-                             size_t count)
-{
-    if (device->max_srq <= 0 || (size_t)device->max_srq_wr < count)
-        return;
-
-    bool can_resize = device->device_cap_flags & IBV_DEVICE_SRQ_RESIZE;
-    size_t capacity = MIN(receiver->capacity, (size_t)device->max_srq_wr);
-    struct ibv_srq_init_attr wish = {
-        .attr = {.max_wr = (uint32_t)(can_resize ? count : capacity), .max_sge = 1}};
-
-    receiver->srq = ibv_create_srq(receiver->pd, &wish);
-    if (receiver->srq) {
-        receiver->capacity = capacity;
-        receiver->depth = MIN(wish.attr.max_wr, capacity);
-    }
-}
-
 bool ud_receiver_open(struct ud_receiver *receiver, struct ud_common *common, struct ibv_pd *pd,
-                      struct ibv_comp_channel *channel, const struct ibv_device_attr *device,
-                      size_t count, size_t capacity, struct ud_failure *failure)
+                      struct ibv_comp_channel *channel, size_t count, size_t capacity,
+                      struct ud_failure *failure)
 {
     receiver->common = common;
     receiver->pd = pd;
@@ -73,35 +56,20 @@ bool ud_receiver_open(struct ud_receiver *receiver, struct ud_common *common, st
     receiver->cq = ibv_create_cq(pd->context, (int)capacity, NULL, channel, 0);
     if (!receiver->cq)
         return ud_fail(failure, "ibv_create_cq", errno);
-    if (!add_block(receiver, count))
-        return ud_fail(failure, "ibv_reg_mr", errno);
-
-    try_shared_queue(receiver, device, count);
-    return true;
-}
-
-/* The event comes once. Where the device refuses it, long bursts still make the pool grow. */
-static void ask_for_low_water_event(struct ud_receiver *receiver)
-{
-    struct ibv_srq_attr mark = {.srq_limit = (uint32_t)(receiver->count / 2)};
-
-    receiver->marked_count = receiver->count;
-    if (receiver->srq && receiver->count < receiver->capacity)
-        ibv_modify_srq(receiver->srq, &mark, IBV_SRQ_LIMIT);
+    return add_block(receiver, count) || ud_fail(failure, "ibv_reg_mr", errno);
 }
 
 void ud_receiver_attach(struct ud_receiver *receiver, struct ibv_qp *qp,
                         const struct ibv_qp_cap *granted)
 {
     receiver->qp = qp;
-    if (!receiver->srq)
-        receiver->depth = receiver->capacity = MIN(receiver->capacity, granted->max_recv_wr);
+    receiver->capacity = MIN(receiver->capacity, granted->max_recv_wr);
 }
 
 void ud_receiver_close(struct ud_receiver *receiver)
 {
-    if (receiver->srq)
-        ibv_destroy_srq(receiver->srq);
+    if (receiver->common)
+        receiver->common->grown_bytes -= receiver->grown_bytes;
     for (size_t i = 0; i < receiver->block_count; i++) {
         receiver->common->link.counters.receive_buffers -= receiver->blocks[i].count;
         ud_block_free(receiver->common, receiver->blocks[i].memory);
@@ -121,8 +89,7 @@ static void post(struct ud_receiver *receiver)
 {
     struct ibv_recv_wr *list = receiver->unposted;
     struct ibv_recv_wr *refused = list;
-    int error = receiver->srq ? ibv_post_srq_recv(receiver->srq, list, &refused)
-                              : ibv_post_recv(receiver->qp, list, &refused);
+    int error = ibv_post_recv(receiver->qp, list, &refused);
 
     receiver->unposted = error ? refused : NULL;
     receiver->unposted_count = 0;
@@ -130,33 +97,30 @@ static void post(struct ud_receiver *receiver)
         fail(receiver);
 }
 
-static bool deepen_queue(struct ud_receiver *receiver, size_t depth)
-{
-    struct ibv_srq_attr wish = {.max_wr = (uint32_t)depth};
-
-    if (depth <= receiver->depth)
-        return true;
-    if (ibv_modify_srq(receiver->srq, &wish, IBV_SRQ_MAX_WR) != 0)
-        return false;
-
-    receiver->depth = depth;
-    return true;
-}
-
 static void grow(struct ud_receiver *receiver)
 {
-    size_t share = ud_memlock_share(receiver->common);
-    size_t affordable =
-        (share - MIN(share, receiver->common->pool_bytes)) / sizeof(struct ud_buffer);
+    struct ud_common *common = receiver->common;
     size_t wanted = MIN(receiver->count * GROWTH_FACTOR, receiver->capacity) - receiver->count;
-    size_t more = MIN(wanted, affordable);
+    size_t more =
+        MIN(wanted, ud_growth_allowance(common, receiver->grown_bytes) / sizeof(struct ud_buffer));
 
-    if (more == 0 || receiver->block_count == UD_RECEIVE_BLOCKS_MAX ||
+    if (wanted == 0 || receiver->block_count == UD_RECEIVE_BLOCKS_MAX ||
         ud_now_ms() < receiver->next_growth_ms)
         return;
 
-    if (!deepen_queue(receiver, receiver->count + more) || !add_block(receiver, more))
-        receiver->next_growth_ms = ud_now_ms() + GROWTH_PAUSE_MS;
+    if (more > 0 && add_block(receiver, more)) {
+        receiver->grown_bytes += more * sizeof(struct ud_buffer);
+        common->grown_bytes += more * sizeof(struct ud_buffer);
+        return;
+    }
+
+    bool is_limited = more == 0 || ud_memlock_is_cause(common, errno);
+
+    receiver->next_growth_ms = ud_now_ms() + GROWTH_PAUSE_MS;
+    if (is_limited && receiver->count < BUFFERS_FOR_A_TRAIN)
+        ud_notify(common, UD_NOTICE_MEMLOCK,
+                  ud_memlock_report(common, wanted * sizeof(struct ud_buffer),
+                                    "A busy RDMA port has too few buffers, which is slower."));
 }
 
 void ud_receiver_replenish(struct ud_receiver *receiver)
@@ -167,8 +131,6 @@ void ud_receiver_replenish(struct ud_receiver *receiver)
     }
     if (receiver->unposted)
         post(receiver);
-    if (receiver->count != receiver->marked_count)
-        ask_for_low_water_event(receiver);
 }
 
 /* Returns how many datagrams came. Fewer than `capacity`: the queue is empty, or has failed. */
@@ -193,8 +155,8 @@ static size_t take_completions(struct ud_receiver *receiver, struct ibv_wc *comp
 
 bool ud_receiver_arm(struct ud_receiver *receiver)
 {
-    receiver->is_armed =
-        receiver->common->options.busy_poll || ibv_req_notify_cq(receiver->cq, 0) == 0;
+    receiver->is_armed = !ud_raises_events(receiver->common, receiver->cq) ||
+                         ibv_req_notify_cq(receiver->cq, 0) == 0;
     return receiver->is_armed;
 }
 
@@ -222,26 +184,15 @@ size_t ud_receiver_poll(struct ud_receiver *receiver, struct ibv_wc *completions
     return count;
 }
 
-void ud_receiver_drain(struct ud_receiver *receiver)
-{
-    struct ibv_wc completions[DRAIN_BATCH];
-    size_t before;
-
-    do {
-        before = receiver->unposted_count;
-        take_completions(receiver, completions, DRAIN_BATCH);
-    } while (receiver->unposted_count > before);
-}
-
 void ud_receiver_forget(struct ud_receiver *receiver)
 {
-    ud_receiver_drain(receiver);
+    struct ibv_wc completions[DRAIN_BATCH];
+
+    /* Not every provider clears the completion queue at a reset. */
+    while (ibv_poll_cq(receiver->cq, DRAIN_BATCH, completions) > 0)
+        continue;
+
     receiver->has_failed = false;
-
-    /* A shared queue keeps its buffers through the reset. */
-    if (receiver->srq)
-        return;
-
     receiver->unposted = NULL;
     receiver->unposted_count = 0;
     for (size_t i = 0; i < receiver->block_count; i++) {

@@ -1,5 +1,4 @@
-/* The receiving half of a queue pair: a pool of buffers that starts small and grows under load, on
- * a shared receive queue where the device has one. */
+/* The receiving half of a queue pair: a pool of buffers that starts small and grows under load. */
 #ifndef OOB_LINK_UD_RECEIVER_H
 #define OOB_LINK_UD_RECEIVER_H
 
@@ -27,11 +26,10 @@ struct ud_receiver {
     struct ibv_pd *pd;
     struct ibv_qp *qp;
     struct ibv_cq *cq;
-    struct ibv_srq *srq; /* NULL: the queue pair has its own queue */
 
     size_t count;    /* buffers */
-    size_t depth;    /* how many the queue holds now */
-    size_t capacity; /* how many it could be made to hold */
+    size_t capacity; /* how many the queue can hold */
+    size_t grown_bytes;
     struct {
         struct ibv_mr *memory;
         size_t count;
@@ -44,7 +42,6 @@ struct ud_receiver {
 
     bool is_armed;
     bool is_low;             /* the pool should grow */
-    size_t marked_count;     /* `count` when the low-water mark was last set */
     uint64_t next_growth_ms; /* not before then, after a failure */
     bool has_failed;         /* the queue pair needs a repair */
 };
@@ -54,11 +51,11 @@ static inline struct ud_buffer *ud_buffer_of(const struct ibv_wc *completion)
     return (struct ud_buffer *)(uintptr_t)completion->wr_id;
 }
 
-/* Makes the completion queue, the first `count` buffers and, if it can, a shared receive queue.
+/* Makes the completion queue and the first `count` buffers. Without a channel it has to be polled.
  * The receiver must be zeroed, and is left for ud_receiver_close() on failure too. */
 bool ud_receiver_open(struct ud_receiver *receiver, struct ud_common *common, struct ibv_pd *pd,
-                      struct ibv_comp_channel *channel, const struct ibv_device_attr *device,
-                      size_t count, size_t capacity, struct ud_failure *failure);
+                      struct ibv_comp_channel *channel, size_t count, size_t capacity,
+                      struct ud_failure *failure);
 void ud_receiver_attach(struct ud_receiver *receiver, struct ibv_qp *qp,
                         const struct ibv_qp_cap *granted);
 
@@ -74,9 +71,6 @@ bool ud_receiver_arm(struct ud_receiver *receiver);
 /* Gives the completions of datagrams that arrived. After fewer than `capacity`, an event or a
  * wake-up announces the next. */
 size_t ud_receiver_poll(struct ud_receiver *receiver, struct ibv_wc *completions, size_t capacity);
-
-/* Drops what has arrived. Before a reset, which may discard completions and their buffers. */
-void ud_receiver_drain(struct ud_receiver *receiver);
 
 /* Takes back the buffers of a queue pair that has been reset. */
 void ud_receiver_forget(struct ud_receiver *receiver);

@@ -6,6 +6,8 @@
 #define SIGNAL_INTERVAL 32
 #define REAP_BATCH 16
 #define CHECK_AFTER_MS 250
+#define GROWTH_FACTOR 4
+#define GROWTH_PAUSE_MS 1000
 
 bool ud_sender_open(struct ud_sender *sender, struct ud_common *common, struct ibv_pd *pd,
                     struct ibv_comp_channel *channel, size_t depth, size_t staging_size,
@@ -49,11 +51,16 @@ void ud_sender_attach(struct ud_sender *sender, struct ibv_qp *qp, const struct 
 
 void ud_sender_close(struct ud_sender *sender)
 {
+    uint64_t issued = sender->issued;
+
+    if (sender->common)
+        sender->common->grown_bytes -= sender->grown_bytes;
     if (sender->staging)
         ud_block_free(sender->common, sender->staging);
     if (sender->cq)
         ibv_destroy_cq(sender->cq);
     memset(sender, 0, sizeof(*sender));
+    sender->issued = sender->retired = issued;
 }
 
 static void fail(struct ud_sender *sender)
@@ -108,7 +115,7 @@ static void await_completion(struct ud_sender *sender)
     if (!sender->is_awaited) {
         sender->awaited = sender->retired;
         sender->is_awaited =
-            sender->common->options.busy_poll || ibv_req_notify_cq(sender->cq, 0) == 0;
+            !ud_raises_events(sender->common, sender->cq) || ibv_req_notify_cq(sender->cq, 0) == 0;
     }
     if (!sender->is_awaited)
         fail(sender);
@@ -133,6 +140,51 @@ static int free_room(const struct ud_sender *sender)
     return sender->has_failed ? 0 : (int)MIN(requests, bytes / UD_MTU_MAX);
 }
 
+static size_t useful_staging_size(const struct ud_sender *sender)
+{
+    return MIN(sender->depth * UD_MTU_MAX, UD_STAGING_BYTES_MAX);
+}
+
+static void note_full(struct ud_sender *sender)
+{
+    bool is_ring_full = sender->issued - sender->retired < sender->depth;
+
+    if (is_ring_full && 2 * sender->staging_size <= useful_staging_size(sender) &&
+        ud_now_ms() >= sender->next_growth_ms) {
+        sender->is_cramped = true;
+        ud_request_attention(sender->common);
+    }
+}
+
+void ud_sender_grow(struct ud_sender *sender)
+{
+    struct ud_common *common = sender->common;
+
+    if (!sender->is_cramped || !ud_use_is_over(&(struct ud_use){sender, sender->issued}))
+        return;
+    sender->is_cramped = false;
+
+    size_t size = sender->staging_size * GROWTH_FACTOR;
+    while (size > useful_staging_size(sender) ||
+           size - sender->staging_size > ud_growth_allowance(common, sender->grown_bytes))
+        size /= 2;
+
+    struct ibv_mr *staging = size > sender->staging_size
+                                 ? ud_block_new(common, sender->qp->pd, size + UD_MTU_MAX, 0)
+                                 : NULL;
+    if (!staging) {
+        sender->next_growth_ms = ud_now_ms() + GROWTH_PAUSE_MS;
+        return;
+    }
+
+    ud_block_free(common, sender->staging);
+    sender->grown_bytes += size - sender->staging_size;
+    common->grown_bytes += size - sender->staging_size;
+    sender->staging = staging;
+    sender->staging_size = size;
+    sender->limits.staging_key = staging->lkey;
+}
+
 int ud_sender_room(struct ud_sender *sender)
 {
     /* Once for each run of sends. This is also how a failed send is found without an event. */
@@ -143,6 +195,7 @@ int ud_sender_room(struct ud_sender *sender)
     if (room > 0 || sender->has_failed)
         return room;
 
+    note_full(sender);
     ud_sender_flush(sender);
     await_completion(sender);
     return free_room(sender);
@@ -186,7 +239,7 @@ static void plan_check(struct ud_sender *sender)
     ud_set_alarm(sender->common, sender->check_ms);
 }
 
-bool ud_sender_wants_check(struct ud_sender *sender)
+bool ud_sender_is_overdue(struct ud_sender *sender)
 {
     if (sender->check_ms == 0)
         return false;
@@ -195,11 +248,14 @@ bool ud_sender_wants_check(struct ud_sender *sender)
         return false;
     }
 
+    ud_sender_reap(sender);
+    bool is_overdue = sender->retired < sender->check_issued;
+
     /* The latest sends may not have had their effect yet. */
     sender->check_ms = 0;
     if (sender->issued != sender->check_issued)
         plan_check(sender);
-    return true;
+    return is_overdue;
 }
 
 void ud_sender_flush(struct ud_sender *sender)

@@ -11,6 +11,7 @@
 
 #define UD_QUEUE_KEY 0x4f4f4231 /* "OOB1". A Q_Key with its top bit set would need privilege. */
 #define UD_SEND_DEPTH_MAX 256
+#define UD_STAGING_BYTES_MAX ((size_t)256 * 1024)
 #define UD_ELEMENTS_MAX 8
 #define UD_CHAIN_MAX LINK_TRAIN_MAX
 
@@ -24,7 +25,7 @@ struct ud_sender {
     bool is_awaited;   /* the next completion raises an event */
     bool has_failed;   /* the queue pair needs a repair */
 
-    uint64_t check_ms;     /* when to see whether the queue pair has survived its sends, or 0 */
+    uint64_t check_ms;     /* when to see whether its sends have completed, or 0 */
     uint64_t check_issued; /* how many there were when that was set */
 
     /* A ring with one datagram's slack at its end, so that no datagram has to wrap. */
@@ -32,6 +33,9 @@ struct ud_sender {
     size_t staging_size; /* a power of two, without the slack */
     uint64_t staged_bytes;
     uint64_t freed_bytes;
+    bool is_cramped; /* the ring has been full, and should grow */
+    size_t grown_bytes;
+    uint64_t next_growth_ms; /* not before then, after a failure */
 
     uint64_t issued;
     uint64_t retired; /* the device is done with every request below this number */
@@ -57,15 +61,15 @@ struct ud_destination {
     uint32_t queue_pair;
 };
 
-/* Makes the completion queue and the ring. The sender must be zeroed, and is left for
- * ud_sender_close() on failure too. */
+/* Makes the completion queue and the ring. The sender must be zeroed or closed, and is left for
+ * ud_sender_close() on failure too. Without a channel it has to be polled. */
 bool ud_sender_open(struct ud_sender *sender, struct ud_common *common, struct ibv_pd *pd,
                     struct ibv_comp_channel *channel, size_t depth, size_t staging_size,
                     struct ud_failure *failure);
 void ud_sender_attach(struct ud_sender *sender, struct ibv_qp *qp, const struct ibv_qp_cap *granted,
                       bool is_unordered);
 
-/* Only once the queue pair is destroyed. */
+/* Only once the queue pair is destroyed. Its requests are then over, and the numbers go on. */
 void ud_sender_close(struct ud_sender *sender);
 
 /* How many datagrams can be queued. After 0, an event or a repair follows. */
@@ -75,9 +79,13 @@ void ud_sender_queue(struct ud_sender *sender, struct ud_destination destination
                      struct ud_planner *planner);
 void ud_sender_flush(struct ud_sender *sender);
 
-/* Whether it is time to ask for the queue pair's state. A failed send can stop it with no event,
- * and a side that only acknowledges would then be deaf and never send again. */
-bool ud_sender_wants_check(struct ud_sender *sender);
+/* A failed send can stop the queue pair with no event, and a side that only acknowledges would then
+ * be deaf for good. So this takes in completions a while after each send, and returns whether some
+ * are missing. */
+bool ud_sender_is_overdue(struct ud_sender *sender);
+
+/* Takes a larger ring, if the present one has been full and is empty now. */
+void ud_sender_grow(struct ud_sender *sender);
 
 /* Takes in the completions that have come. */
 void ud_sender_reap(struct ud_sender *sender);

@@ -30,11 +30,12 @@ struct survey {
 
 static const char *const reasons[] = {
     [UD_NOT_CHOSEN] = "left out by the device option",
-    [UD_NO_DATAGRAMS] = "iWARP and usNIC devices have no UD queue pairs",
+    [UD_NO_DATAGRAMS] = "iWARP, usNIC and MANA devices have no UD queue pairs",
     [UD_PORT_DOWN] = "the port is not active",
     [UD_NO_PARTITION] = "the port has no suitable P_Key",
     [UD_NO_GID] = "the port has no GID",
     [UD_OTHER_INTERFACE] = "left out by the iface option",
+    [UD_OTHER_NAMESPACE] = "the address belongs to another network namespace",
     [UD_SPARE_GID] = "the port's first GID is used",
 };
 
@@ -75,6 +76,25 @@ static void survey_port(struct survey *survey, struct ibv_context *context, stru
     free(facts.gids);
 }
 
+/* Some devices say only when asked for a queue pair that they have none for user space. */
+static bool refuses_datagrams(struct ibv_context *context)
+{
+    struct ibv_pd *pd = ibv_alloc_pd(context);
+    struct ibv_cq *cq = pd ? ibv_create_cq(context, 2, NULL, NULL, 0) : NULL;
+    struct ibv_qp_init_attr wish = {
+        .send_cq = cq, .recv_cq = cq, .cap = {1, 1, 1, 1, 0}, .qp_type = IBV_QPT_UD};
+    struct ibv_qp *qp = cq ? ibv_create_qp(pd, &wish) : NULL;
+    bool refuses = !qp && errno == EOPNOTSUPP;
+
+    if (qp)
+        ibv_destroy_qp(qp);
+    if (cq)
+        ibv_destroy_cq(cq);
+    if (pd)
+        ibv_dealloc_pd(pd);
+    return refuses;
+}
+
 static void survey_device(struct survey *survey, struct ibv_device *device)
 {
     struct entry entry = {.device = device->name,
@@ -83,6 +103,8 @@ static void survey_device(struct survey *survey, struct ibv_device *device)
     struct ibv_context *context = ibv_open_device(device);
 
     entry.error = context ? ibv_query_device(context, &limits) : errno;
+    if (context && entry.obstacle == UD_USABLE && refuses_datagrams(context))
+        entry.obstacle = UD_NO_DATAGRAMS;
     if (entry.error || !context)
         add(survey, entry);
     else
@@ -173,8 +195,9 @@ void ud_survey(const struct link_options *options, link_survey_row *row, void *c
     if (survey.count > 0)
         qsort(survey.entries, survey.count, sizeof(*survey.entries), compare_entries);
     for (size_t i = 0; i < survey.count; i++) {
-        const char *surplus =
-            i < LINK_LOCALS_MAX ? NULL : "an endpoint has enough better addresses";
+        const char *surplus = ud_is_listed(&survey.entries[i].gid, i)
+                                  ? NULL
+                                  : "an endpoint has enough better addresses";
 
         emit(&survey.entries[i], has_memory ? surplus : "the locked-memory limit is too low", row,
              context);

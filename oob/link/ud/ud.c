@@ -14,6 +14,12 @@
 
 #define POLL_BATCH 64
 
+/* A port that raises no events is polled each millisecond, and less often while nothing happens. */
+#define POLL_PAUSE_MAX_MS 8
+
+/* A peer whose address still holds answers our new one well within this time. */
+#define RENDEZVOUS_AFTER_MS 1000
+
 /* How long closing waits for the device to take the last datagrams. */
 #define LINGER_MS 20
 #define LINGER_STEP_NS 50000
@@ -23,6 +29,7 @@ struct ud_link {
     struct ud_fabric fabric;
     struct ud_loans loans;
     struct ud_cm cm;
+    uint64_t poll_pause_ms;
 };
 
 static struct ud_link *ud_of(struct link *link)
@@ -32,7 +39,7 @@ static struct ud_link *ud_of(struct link *link)
 
 static const struct link_local *list_locals(struct link *link, size_t *count)
 {
-    const struct ud_locals *locals = &ud_of(link)->fabric.locals;
+    const struct ud_locals *locals = &ud_of(link)->fabric.inventory.locals;
 
     *count = locals->best_count;
     return locals->best;
@@ -41,20 +48,20 @@ static const struct link_local *list_locals(struct link *link, size_t *count)
 static size_t list_candidates(struct link *link, const struct link_address *remote,
                               struct link_candidate *candidates, size_t capacity)
 {
-    return ud_locals_candidates(&ud_of(link)->fabric.locals, remote, candidates, capacity);
+    return ud_locals_candidates(&ud_of(link)->fabric.inventory.locals, remote, candidates,
+                                capacity);
 }
 
 static void recheck(struct link *link, const struct link_route *route)
 {
-    (void)route;
-    ud_fabric_recheck(&ud_of(link)->fabric);
+    ud_fabric_recheck(&ud_of(link)->fabric, route);
 }
 
 /* Returns 0, EINPROGRESS, or why the route is down. */
 static int resolve(struct ud_link *ud, const struct link_route *route,
                    const struct ud_local **local, struct ud_handle **handle)
 {
-    *local = ud_locals_get(&ud->fabric.locals, route->local);
+    *local = ud_locals_get(&ud->fabric.inventory.locals, route->local);
     if (!*local || (*local)->port->device->loss)
         return ENETDOWN;
     if ((*local)->port->needs_grh && !ud_has_gid(&route->remote))
@@ -71,6 +78,14 @@ static int room(struct link *link, const struct link_route *route)
     if (error)
         return error == EINPROGRESS ? 0 : -error;
     return ud_sender_room(&local->port->sender);
+}
+
+static void plan_poll(struct ud_link *ud, bool is_busy)
+{
+    if (!ud->common.has_polled_ports || ud->common.options.busy_poll)
+        return;
+    ud->poll_pause_ms = is_busy ? 1 : MIN(ud->poll_pause_ms + 1, POLL_PAUSE_MAX_MS);
+    ud_set_alarm(&ud->common, ud_now_ms() + ud->poll_pause_ms);
 }
 
 static int send_train(struct link *link, const struct link_route *route,
@@ -95,6 +110,7 @@ static int send_train(struct link *link, const struct link_route *route,
 
     ud_sender_queue(sender, (struct ud_destination){handle->ah, route->remote.port}, &planner);
     handle->use = (struct ud_use){sender, sender->issued};
+    plan_poll(ud, true);
     return 0;
 }
 
@@ -102,15 +118,30 @@ static void flush(struct link *link)
 {
     struct ud_port *port;
 
-    DL_FOREACH2 (ud_of(link)->fabric.live_ports, port, next_live)
+    DL_FOREACH2 (ud_of(link)->fabric.inventory.live_ports, port, next_live)
         ud_sender_flush(&port->sender);
 }
 
 static int send_hello(struct link *link, const struct link_address *listener, const uint8_t *bytes,
                       size_t size)
 {
-    ud_cm_send(&ud_of(link)->cm, listener, bytes, size);
+    ud_cm_send(&ud_of(link)->cm, listener, bytes, size, false);
     return 0;
+}
+
+/* Only in need, since librdmacm keeps a device open from then on. */
+static void send_news(struct link *link, const struct link_route *route, uint16_t rendezvous_port,
+                      uint64_t silent_ms, const uint8_t *bytes, size_t size)
+{
+    struct ud_link *ud = ud_of(link);
+    uint64_t age_ms = ud_now_ms() - ud->common.renumbered_ms;
+    struct link_address listener = {.port = rendezvous_port, .kind = LINK_UDP};
+
+    if (route->remote.kind != LINK_ROCE_V2 || ud->common.renumbered_ms == 0 ||
+        age_ms < RENDEZVOUS_AFTER_MS || age_ms > silent_ms + RENDEZVOUS_AFTER_MS)
+        return;
+    memcpy(listener.host, route->remote.host, sizeof(listener.host));
+    ud_cm_send(&ud->cm, &listener, bytes, size, true);
 }
 
 static void ready(struct link *link, int fd)
@@ -135,6 +166,7 @@ static void attend(struct ud_link *ud)
     if (ud->fabric.has_news)
         ud_cm_leave_removed_devices(&ud->cm);
     ud->fabric.has_news = false;
+    ud_cm_await_rendezvous(&ud->cm);
 
     ud_loans_sweep(&ud->loans);
     ud->common.host->writable(ud->common.host);
@@ -154,7 +186,8 @@ static size_t receive_from(struct ud_link *ud, struct ud_port *port,
 
             datagram->bytes = ud_buffer_of(&completions[i])->payload;
             datagram->size = completions[i].byte_len - UD_NETWORK_HEADER_SIZE;
-            ud_locals_source(&ud->fabric.locals, port, &completions[i], &datagram->source);
+            ud_locals_source(&ud->fabric.inventory.locals, port, &completions[i],
+                             &datagram->source);
         }
     } while (count == POLL_BATCH && total < capacity);
     return total;
@@ -165,8 +198,8 @@ static void poll_senders(struct ud_link *ud)
 {
     struct ud_port *port;
 
-    DL_FOREACH2 (ud->fabric.live_ports, port, next_live)
-        if (port->sender.is_awaited)
+    DL_FOREACH2 (ud->fabric.inventory.live_ports, port, next_live)
+        if (port->sender.is_awaited && !ud_raises_events(&ud->common, port->sender.cq))
             ud_sender_poll_awaited(&port->sender);
 }
 
@@ -176,14 +209,14 @@ static size_t receive(struct link *link, struct link_datagram *datagrams, size_t
     struct ud_port *port;
     size_t count = 0;
 
-    if (ud->common.options.busy_poll)
+    if (ud->common.options.busy_poll || ud->common.has_polled_ports)
         poll_senders(ud);
     if (ud->common.needs_attention)
         attend(ud);
     if (ud->cm.channel)
         count = ud_cm_receive(&ud->cm, datagrams, capacity);
 
-    DL_FOREACH2 (ud->fabric.live_ports, port, next_live) {
+    DL_FOREACH2 (ud->fabric.inventory.live_ports, port, next_live) {
         if (count == capacity)
             break;
         ud_receiver_replenish(&port->receiver);
@@ -191,11 +224,12 @@ static size_t receive(struct link *link, struct link_datagram *datagrams, size_t
     }
 
     /* The ports take turns at being first, so that a busy one starves no other. */
-    port = ud->fabric.live_ports;
+    port = ud->fabric.inventory.live_ports;
     if (count == capacity && port && port->next_live) {
-        DL_DELETE2(ud->fabric.live_ports, port, prev_live, next_live);
-        DL_APPEND2(ud->fabric.live_ports, port, prev_live, next_live);
+        DL_DELETE2(ud->fabric.inventory.live_ports, port, prev_live, next_live);
+        DL_APPEND2(ud->fabric.inventory.live_ports, port, prev_live, next_live);
     }
+    plan_poll(ud, count > 0);
     return count;
 }
 
@@ -219,7 +253,7 @@ static int add_region(struct link *link, const void *data, size_t size, struct l
                       struct help_report **report)
 {
     struct ud_link *ud = ud_of(link);
-    const struct ud_locals *locals = &ud->fabric.locals;
+    const struct ud_locals *locals = &ud->fabric.inventory.locals;
     struct ud_device *device = NULL;
 
     /* With the best device now, so that the user hears of a refusal. */
@@ -249,7 +283,7 @@ static void close_link(struct link *link)
     uint64_t deadline_ms = ud_now_ms() + LINGER_MS;
     struct ud_port *port;
 
-    DL_FOREACH2 (ud->fabric.live_ports, port, next_live)
+    DL_FOREACH2 (ud->fabric.inventory.live_ports, port, next_live)
         linger(&port->sender, deadline_ms);
 
     ud_cm_close(&ud->cm);
@@ -276,6 +310,7 @@ static const struct link_operations operations = {
     .send_hello = send_hello,
     .ready = ready,
     .receive = receive,
+    .send_news = send_news,
     .lend = lend,
     .acknowledged = acknowledged,
     .recall = recall,
@@ -292,12 +327,13 @@ static int open_alarm(struct ud_link *ud, struct help_report **report)
         ud->common.alarm_fd = fd;
         if (ud->fabric.next_scan_ms)
             ud_set_alarm(&ud->common, ud->fabric.next_scan_ms);
+        plan_poll(ud, false);
         return 0;
     }
 
     if (fd >= 0)
         close(fd);
-    *report = ud_device_report(ud->fabric.live_ports->device,
+    *report = ud_device_report(ud->fabric.inventory.live_ports->device,
                                (struct ud_failure){"timerfd_create", error});
     return error;
 }
@@ -320,7 +356,7 @@ static int open_on(struct ibv_device **list, const struct link_options *options,
         .alarm_fd = -1,
     };
     ud_loans_open(&ud->loans, &ud->common);
-    ud_cm_open(&ud->cm, &ud->common, &ud->fabric.locals);
+    ud_cm_open(&ud->cm, &ud->common, &ud->fabric.inventory.locals);
 
     int error = ud_fabric_open(&ud->fabric, &ud->common, &ud->loans, list, report);
     if (!error)

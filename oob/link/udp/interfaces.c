@@ -124,19 +124,6 @@ static struct udp_address *slot_for(struct scan *scan, const char *name,
     return slot;
 }
 
-static unsigned prefix_bits(const struct sockaddr *netmask)
-{
-    struct link_address mask;
-    uint8_t ones[sizeof mask.host];
-
-    memset(ones, 0xff, sizeof ones);
-    if (netmask == NULL || !ip_from_socket_address(netmask, &mask))
-        return ip_common_bits(ones, ones);
-    if (netmask->sa_family == AF_INET)
-        memset(mask.host, 0xff, sizeof mask.host - sizeof(struct in_addr));
-    return ip_common_bits(mask.host, ones);
-}
-
 static uint16_t largest_datagram(int interface_mtu, const uint8_t host[16])
 {
     size_t headers =
@@ -185,7 +172,7 @@ static int take_address(struct scan *scan, const struct ifaddrs *entry)
         return ENOMEM;
     address->adapter = scan->adapter;
     address->local.address.mtu = largest_datagram(scan->adapter.mtu, found.host);
-    address->prefix_bits = prefix_bits(entry->ifa_netmask);
+    address->prefix_bits = ip_prefix_bits(entry->ifa_netmask);
     address->place = ip_interfaces_match(scan->interfaces->wanted, entry->ifa_name, found.host);
     address->refuses_gso = false;
     address->last_scan = scan->interfaces->scans;

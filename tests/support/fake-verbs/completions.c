@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+#define COMPLETION_BYTES 64
+
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
     FAKE_LOCKED;
@@ -22,6 +24,12 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 
     FAKE_RULE(channel->refcnt == 0, "a channel goes after its queues");
     fake_context_of(channel->context)->children--;
+
+    /* Its queues could not be destroyed, so libibverbs thinks that it is in use. */
+    if (fake_device_of(channel->context)->is_unplugged) {
+        fake_context_of(channel->context)->lost_channel = channel;
+        return EBUSY;
+    }
     close(channel->fd);
     free(channel);
     return 0;
@@ -37,8 +45,15 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
         return NULL;
     if ((uint32_t)cqe > fake_device_of(context)->profile.depth)
         return fake_refuse(EINVAL);
+    if (channel && fake_device_of(context)->profile.refuses_channels)
+        return fake_refuse(EOPNOTSUPP);
+
+    size_t locked_bytes = fake_queue_size(context, (size_t)cqe + 1, COMPLETION_BYTES);
+    if (!fake_lock_memory(locked_bytes))
+        return fake_refuse(ENOMEM);
 
     struct fake_cq *cq = fake_allocate(sizeof(*cq));
+    cq->locked_bytes = locked_bytes;
     cq->verbs.context = context;
     cq->verbs.channel = channel;
     cq->verbs.cq_context = cq_context;
@@ -68,9 +83,12 @@ int ibv_destroy_cq(struct ibv_cq *cq)
     }
     fake_context_of(cq->context)->children--;
     LL_DELETE(fake_world.cqs, fake);
+    fake_counts.pinned_bytes -= fake->locked_bytes;
+
+    int result = fake_destroyed(cq->context);
     free(fake->entries);
     free(fake);
-    return 0;
+    return result;
 }
 
 void fake_complete(struct ibv_cq *cq, struct fake_completion completion)

@@ -52,6 +52,17 @@ enum ibv_fork_status ibv_is_fork_initialized(void)
     return fake_settings.fork_status;
 }
 
+int ibv_fork_init(void)
+{
+    FAKE_LOCKED;
+
+    if (fake_world.registrations)
+        return EINVAL;
+    if (fake_settings.fork_status == IBV_FORK_DISABLED)
+        fake_settings.fork_status = IBV_FORK_ENABLED;
+    return 0;
+}
+
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     FAKE_LOCKED;
@@ -70,7 +81,6 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
     context->verbs.ops.req_notify_cq = fake_req_notify_cq;
     context->verbs.ops.post_send = fake_post_send;
     context->verbs.ops.post_recv = fake_post_recv;
-    context->verbs.ops.post_srq_recv = fake_post_srq_recv;
 
     fake->open_count++;
     LL_PREPEND(fake_world.contexts, context);
@@ -91,6 +101,7 @@ int ibv_close_device(struct ibv_context *context)
     fake->device->open_count--;
     LL_DELETE(fake_world.contexts, fake);
     close(context->async_fd);
+    free(fake->lost_channel);
     free(fake);
     pthread_cond_broadcast(&fake_world.has_changed);
     return 0;
@@ -122,9 +133,6 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
         .max_cqe = depth,
         .max_sge = (int)profile->elements * profile->advertised_factor,
         .max_ah = profile->handles,
-        .max_srq = profile->has_srq,
-        .max_srq_wr = profile->has_srq ? depth : 0,
-        .device_cap_flags = profile->can_resize_srq ? IBV_DEVICE_SRQ_RESIZE : 0,
     };
     return 0;
 }
@@ -147,6 +155,7 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
     if (fake_refusal(__func__, context))
         return errno;
 
+    fake_counts.firmware_commands++;
     port->reported_mtu = port->mtu;
     *(struct ibv_port_attr *)port_attr = (struct ibv_port_attr){
         .state = port->state,
@@ -155,6 +164,8 @@ int ibv_query_port(struct ibv_context *context, uint8_t port_num,
         .gid_tbl_len = FAKE_GIDS_MAX,
         .pkey_tbl_len = FAKE_KEYS_MAX,
         .lid = port->lid,
+        .active_width = port->width,
+        .active_speed = 1,
         .link_layer = fake_device_of(context)->profile.link_layer,
         .flags = port->needs_grh ? IBV_QPF_GRH_REQUIRED : 0,
     };
@@ -169,6 +180,7 @@ int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __b
     if (fake_refusal(__func__, context))
         return -1;
 
+    fake_counts.firmware_commands++;
     *pkey = htobe16(port_of(context, port_num)->keys[index]);
     return 0;
 }
@@ -191,7 +203,8 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
                 continue;
             if (count == max_entries)
                 return -EINVAL;
-            entries[count++] = (struct ibv_gid_entry){gid->value, index, port, gid->type, 0};
+            entries[count++] =
+                (struct ibv_gid_entry){gid->value, index, port, gid->type, gid->interface};
         }
     }
     return (ssize_t)count;
@@ -261,8 +274,7 @@ static bool name_queue(struct fake_qp *qp, struct ibv_async_event *event)
         return true;
     case IBV_EVENT_SRQ_ERR:
     case IBV_EVENT_SRQ_LIMIT_REACHED:
-        event->element.srq = qp->verbs.srq;
-        return qp->verbs.srq;
+        return false;
     default:
         event->element.qp = &qp->verbs;
         return true;

@@ -20,7 +20,7 @@
 
 #define FAKE_PORTS_MAX 2
 #define FAKE_GIDS_MAX 24
-#define FAKE_KEYS_MAX 4
+#define FAKE_KEYS_MAX 128
 
 struct fake_profile {
     const char *name;
@@ -34,13 +34,22 @@ struct fake_profile {
     int advertised_factor;
 
     int handles;
-    bool has_srq;
-    bool can_resize_srq;
     bool has_sqe_state; /* a failed send leads to SQE, not ERR */
+    enum fake_reset {
+        FAKE_RESET_WORKS,
+        FAKE_RESET_IGNORED, /* by a queue pair in error, which then refuses INIT */
+        FAKE_RESET_CORRUPTS /* the provider's tables, which is a breach */
+    } reset;
+
+    bool refuses_datagrams; /* a UD queue pair gives EOPNOTSUPP */
+    bool refuses_channels;  /* so does a completion queue with a channel */
+    bool cuts_source; /* queue pairs are numbered past 65,535, and completions lose those bits */
+    bool has_heap_queues; /* they count as locked memory, and need ibv_fork_init() on old kernels */
 };
 
-/* "infiniband", "roce", "narrow" (one element, nothing inline, no SRQ), "boastful" (refuses what it
- * advertises), "efa" or "iwarp". */
+/* A real provider, as its source describes it: "mlx5" (on InfiniBand), "mlx5-roce", "efa",
+ * "efa-old", "irdma", "bnxt_re", "mana". Or a plain "infiniband", "roce" or "iwarp" device, a
+ * "narrow" one (one element, nothing inline) or a "boastful" one (refuses what it advertises). */
 struct fake_profile fake_profile(const char *name);
 
 /* Tests change these at will, and raise whatever event a device would. */
@@ -51,11 +60,17 @@ struct fake_port {
     uint16_t lid;
     bool needs_grh;
     uint16_t keys[FAKE_KEYS_MAX];
+    uint8_t width; /* as ibv_port_attr's active_width */
+
+    bool is_silent; /* it carries nothing, whatever its state */
+    unsigned rail;  /* only ports on the same one hear each other */
+    unsigned mac;   /* a RoCE handle leads to the one that its port had when it was made */
 
     /* On RoCE, at first: link-local as v1 and v2, then 192.0.2.N as v1 and v2. */
     struct fake_gid {
         union ibv_gid value; /* zero: unused */
         enum ibv_gid_type type;
+        uint32_t interface; /* the index that the table gives, or 0 */
     } gids[FAKE_GIDS_MAX];
 };
 
@@ -65,8 +80,9 @@ struct fake_device {
     uint8_t port_count;
     struct fake_port ports[FAKE_PORTS_MAX];
 
-    bool is_removed; /* no longer listed, though open contexts go on */
-    bool is_dead;    /* every verb but the destroying ones fails */
+    bool is_removed;   /* no longer listed, though open contexts go on */
+    bool is_dead;      /* every verb but the destroying ones fails */
+    bool is_unplugged; /* and those too, though the kernel has taken their objects back */
     int open_count;
     int handle_count;
     struct fake_device *next;
@@ -91,6 +107,10 @@ struct fake_counts {
     unsigned arms;
     unsigned drops; /* for want of a receive buffer */
     unsigned handles_made;
+    unsigned handles_destroyed;
+    unsigned handles_destroyed_in_place; /* by the process's first thread */
+    unsigned firmware_commands;          /* queries of a port, a P_Key or a queue pair */
+    struct ibv_ah_attr last_handle;
     unsigned lookups; /* calls of rdma_connect() */
     size_t pinned_bytes;
     size_t most_pinned_bytes;
@@ -99,7 +119,8 @@ struct fake_counts {
 extern struct fake_settings fake_settings;
 extern struct fake_counts fake_counts;
 
-/* Adds fakeN, counting from 0. Its first port has the LID and the last address byte 10 * N + 1. */
+/* Adds fakeN, counting from 0. Its first port has the LID 10 * N + 1, and its addresses end in
+ * that. */
 struct fake_device *fake_add_device(struct fake_profile profile);
 
 /* Removes the devices and restores the settings. Anything still open is a breach. */
@@ -121,6 +142,9 @@ void fake_break_queue_pairs(struct fake_device *device);
 
 /* Delivers `size` bytes, whatever the MTU, to each of the device's queue pairs. */
 void fake_intrude(struct fake_device *device, size_t size);
+
+/* Stands for a fork, which is a breach while there are heap queues that nothing has protected. */
+void fake_fork(void);
 
 void fake_release_sends(void);
 

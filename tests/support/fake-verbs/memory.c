@@ -36,6 +36,26 @@ static size_t charge_for(const void *address, size_t length)
     return (((uintptr_t)address + length - 1) / page - (uintptr_t)address / page + 1) * page;
 }
 
+size_t fake_queue_size(const struct ibv_context *context, size_t entries, size_t entry_bytes)
+{
+    size_t rounded = 1;
+
+    while (rounded < entries)
+        rounded *= 2;
+    return fake_device_of(context)->profile.has_heap_queues
+               ? charge_for(NULL, rounded * entry_bytes)
+               : 0;
+}
+
+bool fake_lock_memory(size_t bytes)
+{
+    if (fake_counts.pinned_bytes + bytes > fake_settings.memlock_limit)
+        return false;
+    fake_counts.pinned_bytes += bytes;
+    fake_counts.most_pinned_bytes = MAX(fake_counts.most_pinned_bytes, fake_counts.pinned_bytes);
+    return true;
+}
+
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
     FAKE_LOCKED;
@@ -46,7 +66,7 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int acce
     FAKE_RULE((access & ~IBV_ACCESS_LOCAL_WRITE) == 0, "datagrams need no remote access");
     if (fake_refusal(__func__, pd->context))
         return NULL;
-    if (fake_counts.pinned_bytes + charge_for(addr, length) > fake_settings.memlock_limit)
+    if (!fake_lock_memory(charge_for(addr, length)))
         return fake_refuse(ENOMEM);
 
     /* This faults where the kernel would say EFAULT. */
@@ -59,9 +79,6 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int acce
     mr->access = access;
     LL_PREPEND(fake_world.registrations, mr);
     ((struct fake_pd *)pd)->children++;
-
-    fake_counts.pinned_bytes += charge_for(addr, length);
-    fake_counts.most_pinned_bytes = MAX(fake_counts.most_pinned_bytes, fake_counts.pinned_bytes);
     return &mr->verbs;
 }
 
@@ -74,7 +91,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 
 static bool is_in_use(struct fake_qp *qp, const struct ibv_ah *ah, uint32_t key)
 {
-    const struct fake_receives *receives = fake_receives_of(qp);
+    const struct fake_receives *receives = &qp->receives;
 
     for (uint64_t number = qp->freed; number < qp->posted; number++) {
         const struct fake_send *send = fake_send_at(qp, number);
@@ -146,6 +163,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
               "this port needs a GRH");
     FAKE_RULE(attr->dlid || layer != IBV_LINK_LAYER_INFINIBAND, "InfiniBand addresses by LID");
     FAKE_RULE(!attr->is_global || attr->grh.hop_limit > 1, "a hop limit lets packets be routed");
+    FAKE_RULE(attr->sl < 16, "a service level has four bits");
     FAKE_RULE(attr->grh.sgid_index < FAKE_GIDS_MAX, "the index lies within the table");
 
     if (fake_refusal(__func__, pd->context))
@@ -162,11 +180,15 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
     struct fake_ah *ah = fake_allocate(sizeof(*ah));
     ah->verbs = (struct ibv_ah){.context = pd->context, .pd = pd};
     ah->attributes = *attr;
+    struct fake_device *neighbour;
+    const struct fake_port *target = fake_find_gid(&attr->grh.dgid, -1, &neighbour);
+    ah->target_mac = target ? target->mac : 0;
     ah->source = port->gids[attr->grh.sgid_index];
 
     ((struct fake_pd *)pd)->children++;
     device->handle_count++;
     fake_counts.handles_made++;
+    fake_counts.last_handle = *attr;
     return &ah->verbs;
 }
 
@@ -180,6 +202,8 @@ int ibv_destroy_ah(struct ibv_ah *ah)
 
     ((struct fake_pd *)ah->pd)->children--;
     fake_device_of(ah->context)->handle_count--;
+    fake_counts.handles_destroyed++;
+    fake_counts.handles_destroyed_in_place += gettid() == getpid();
     free(ah);
     return 0;
 }

@@ -28,6 +28,7 @@ struct fake_context {
     int children;
     int unacknowledged;
     struct fake_event *events;
+    struct ibv_comp_channel *lost_channel; /* that could not be destroyed */
     struct fake_context *next;
 };
 
@@ -46,6 +47,7 @@ struct fake_ah {
     struct ibv_ah verbs;
     struct ibv_ah_attr attributes;
     struct fake_gid source; /* as it was when the handle was made */
+    unsigned target_mac;
 };
 
 struct fake_cq {
@@ -58,6 +60,7 @@ struct fake_cq {
     size_t first;
     size_t count;
 
+    size_t locked_bytes;
     bool is_armed;
     unsigned unread_events;
     unsigned unacknowledged;
@@ -65,7 +68,7 @@ struct fake_cq {
     struct fake_cq *next;
 };
 
-/* Posted receives, of a queue pair or shared. */
+/* The receives that are posted to a queue pair. */
 struct fake_receives {
     struct fake_receive {
         uint64_t id;
@@ -74,13 +77,6 @@ struct fake_receives {
     size_t first;
     size_t count;
     size_t depth;
-};
-
-struct fake_srq {
-    struct ibv_srq verbs;
-    struct fake_receives receives;
-    uint32_t limit;
-    int users;
 };
 
 struct fake_send {
@@ -98,8 +94,10 @@ struct fake_qp {
     uint16_t key_index;
     uint32_t queue_key;
     bool spoils_next_send;
+    bool survives_fork;
+    size_t locked_bytes;
 
-    struct fake_receives own_receives;
+    struct fake_receives receives;
     struct fake_send *sends;
     uint64_t posted;
     uint64_t executed;
@@ -132,6 +130,15 @@ _Noreturn void fake_breach(const char *verb, const char *rule);
 /* Counts a call of a verb. Returns 0, or the errno with which it is to fail, and sets errno. */
 int fake_refusal(const char *verb, const struct ibv_context *context);
 
+/* What a device's queue takes of locked memory, or 0. */
+size_t fake_queue_size(const struct ibv_context *context, size_t entries, size_t entry_bytes);
+
+/* Charges locked memory. False if that would pass the limit. */
+bool fake_lock_memory(size_t bytes);
+
+/* What a verb that has destroyed something returns. */
+int fake_destroyed(const struct ibv_context *context);
+
 /* Sets errno and returns NULL. */
 void *fake_refuse(int error);
 
@@ -156,11 +163,6 @@ static inline struct fake_device *fake_device_of(const struct ibv_context *conte
 static inline bool fake_is_efa(const struct fake_device *device)
 {
     return device->profile.transport == IBV_TRANSPORT_UNSPECIFIED;
-}
-
-static inline struct fake_receives *fake_receives_of(struct fake_qp *qp)
-{
-    return qp->verbs.srq ? &((struct fake_srq *)qp->verbs.srq)->receives : &qp->own_receives;
 }
 
 static inline struct fake_send *fake_send_at(const struct fake_qp *qp, uint64_t number)
@@ -188,7 +190,5 @@ int fake_poll_cq(struct ibv_cq *verbs, int capacity, struct ibv_wc *completions)
 int fake_req_notify_cq(struct ibv_cq *verbs, int solicited_only);
 int fake_post_send(struct ibv_qp *verbs, struct ibv_send_wr *request, struct ibv_send_wr **refused);
 int fake_post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *request, struct ibv_recv_wr **refused);
-int fake_post_srq_recv(struct ibv_srq *verbs, struct ibv_recv_wr *request,
-                       struct ibv_recv_wr **refused);
 
 #endif

@@ -1,80 +1,16 @@
-/* Queue pairs and shared receive queues: their limits and their states. */
+/* Queue pairs: their limits and their states. */
 #include "tests/support/fake-verbs/objects.h"
 
 #define PRIVILEGED_QUEUE_KEY 0x80000000U
-
-static void resize(struct fake_receives *receives, size_t depth)
-{
-    struct fake_receive *entries = fake_allocate(depth * sizeof(*entries));
-
-    for (size_t i = 0; i < receives->count; i++)
-        entries[i] = receives->entries[(receives->first + i) % receives->depth];
-
-    free(receives->entries);
-    *receives = (struct fake_receives){entries, 0, receives->count, depth};
-}
-
-struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
-{
-    FAKE_LOCKED;
-    const struct fake_profile *profile = &fake_device_of(pd->context)->profile;
-
-    FAKE_RULE(profile->has_srq, "this device has no shared receive queues");
-    if (fake_refusal(__func__, pd->context))
-        return NULL;
-    if (srq_init_attr->attr.max_wr > profile->depth)
-        return fake_refuse(EINVAL);
-
-    struct fake_srq *srq = fake_allocate(sizeof(*srq));
-    srq->verbs.context = pd->context;
-    srq->verbs.pd = pd;
-    resize(&srq->receives, srq_init_attr->attr.max_wr);
-    ((struct fake_pd *)pd)->children++;
-    return &srq->verbs;
-}
-
-int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_attr_mask)
-{
-    FAKE_LOCKED;
-    const struct fake_profile *profile = &fake_device_of(srq->context)->profile;
-    struct fake_srq *fake = (struct fake_srq *)srq;
-
-    if (fake_refusal(__func__, srq->context))
-        return errno;
-
-    if (srq_attr_mask & IBV_SRQ_MAX_WR) {
-        FAKE_RULE(profile->can_resize_srq, "resizing needs IBV_DEVICE_SRQ_RESIZE");
-        if (srq_attr->max_wr > profile->depth || srq_attr->max_wr < fake->receives.count)
-            return EINVAL;
-        resize(&fake->receives, srq_attr->max_wr);
-    }
-    if (srq_attr_mask & IBV_SRQ_LIMIT) {
-        FAKE_RULE(srq_attr->srq_limit <= fake->receives.depth, "the mark lies within the queue");
-        fake->limit = srq_attr->srq_limit;
-    }
-    return 0;
-}
-
-int ibv_destroy_srq(struct ibv_srq *srq)
-{
-    FAKE_LOCKED;
-    struct fake_srq *fake = (struct fake_srq *)srq;
-
-    FAKE_RULE(fake->users == 0, "a shared queue goes after its queue pairs");
-    fake_cancel_events(srq->context, srq);
-    ((struct fake_pd *)srq->pd)->children--;
-    free(fake->receives.entries);
-    free(fake);
-    return 0;
-}
+#define SEND_ENTRY_BYTES 512
+#define RECEIVE_ENTRY_BYTES 16
+#define HIGH_NUMBER 0x250000
 
 static void count_users(struct ibv_qp *qp, int change)
 {
     ((struct fake_pd *)qp->pd)->children += change;
     ((struct fake_cq *)qp->send_cq)->users += change;
     ((struct fake_cq *)qp->recv_cq)->users += change;
-    if (qp->srq)
-        ((struct fake_srq *)qp->srq)->users += change;
 }
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
@@ -86,34 +22,44 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 
     FAKE_RULE(qp_init_attr->qp_type == IBV_QPT_UD && profile->transport != IBV_TRANSPORT_IWARP,
               "only UD, which iWARP lacks");
+    FAKE_RULE(!qp_init_attr->srq, "the fake has no shared receive queues");
     FAKE_RULE(qp_init_attr->send_cq->context == pd->context, "a domain serves its own context");
     if (fake_refusal(__func__, pd->context))
         return NULL;
+    if (profile->refuses_datagrams)
+        return fake_refuse(EOPNOTSUPP);
     if (wish->max_send_wr > profile->depth || wish->max_recv_wr > profile->depth ||
         wish->max_send_sge > profile->elements || wish->max_inline_data > profile->inline_bytes)
         return fake_refuse(EINVAL);
 
+    size_t locked_bytes = fake_queue_size(pd->context, wish->max_send_wr, SEND_ENTRY_BYTES) +
+                          fake_queue_size(pd->context, wish->max_recv_wr, RECEIVE_ENTRY_BYTES);
+    if (!fake_lock_memory(locked_bytes))
+        return fake_refuse(ENOMEM);
+
     struct fake_qp *qp = fake_allocate(sizeof(*qp));
+    qp->locked_bytes = locked_bytes;
+    qp->survives_fork = !profile->has_heap_queues || fake_settings.fork_status != IBV_FORK_DISABLED;
     qp->verbs = (struct ibv_qp){
         .context = pd->context,
         .qp_context = qp_init_attr->qp_context,
         .pd = pd,
         .send_cq = qp_init_attr->send_cq,
         .recv_cq = qp_init_attr->recv_cq,
-        .srq = qp_init_attr->srq,
-        .qp_num = ++last_number,
+        .qp_num = ++last_number + (profile->cuts_source ? HIGH_NUMBER : 0),
         .qp_type = IBV_QPT_UD,
     };
     qp->granted = *wish;
     qp->sends = fake_allocate(wish->max_send_wr * sizeof(*qp->sends));
-    resize(&qp->own_receives, wish->max_recv_wr);
+    qp->receives.depth = wish->max_recv_wr;
+    qp->receives.entries = fake_allocate(wish->max_recv_wr * sizeof(*qp->receives.entries));
 
     count_users(&qp->verbs, 1);
     LL_PREPEND(fake_world.qps, qp);
     return &qp->verbs;
 }
 
-/* As mlx5 does: the queue pair's completions vanish, and with them any shared buffers. */
+/* As mlx5 does: the queue pair's completions vanish. */
 static void discard_completions(struct ibv_cq *verbs, const struct fake_qp *qp)
 {
     struct fake_cq *cq = (struct fake_cq *)verbs;
@@ -127,7 +73,7 @@ static void clear(struct fake_qp *qp)
 {
     discard_completions(qp->verbs.send_cq, qp);
     discard_completions(qp->verbs.recv_cq, qp);
-    qp->own_receives.count = 0;
+    qp->receives.count = 0;
     qp->executed = qp->freed = qp->posted;
 }
 
@@ -140,10 +86,13 @@ int ibv_destroy_qp(struct ibv_qp *qp)
     clear(fake);
     count_users(qp, -1);
     LL_DELETE(fake_world.qps, fake);
-    free(fake->own_receives.entries);
+    fake_counts.pinned_bytes -= fake->locked_bytes;
+
+    int result = fake_destroyed(qp->context);
+    free(fake->receives.entries);
     free(fake->sends);
     free(fake);
-    return 0;
+    return result;
 }
 
 /* The attributes that a change of state takes, or -1 if there is no such change. */
@@ -164,6 +113,13 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
     FAKE_LOCKED;
     struct fake_qp *fake = (struct fake_qp *)qp;
+
+    enum fake_reset reset = fake_device_of(qp->context)->profile.reset;
+
+    FAKE_RULE(attr->qp_state != IBV_QPS_RESET || reset != FAKE_RESET_CORRUPTS,
+              "this provider does not survive a reset");
+    if (reset == FAKE_RESET_IGNORED && qp->state == IBV_QPS_ERR)
+        return attr->qp_state == IBV_QPS_RESET || attr->qp_state == IBV_QPS_ERR ? 0 : EINVAL;
 
     FAKE_RULE(attr_mask == (mask_for(qp->state, attr->qp_state) | IBV_QP_STATE),
               "states follow in order, each with its own attributes");
@@ -197,6 +153,7 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
     if (fake_refusal(__func__, qp->context))
         return errno;
 
+    fake_counts.firmware_commands++;
     *attr = (struct ibv_qp_attr){.qp_state = qp->state};
     return 0;
 }
@@ -228,22 +185,22 @@ int fake_post_recv(struct ibv_qp *verbs, struct ibv_recv_wr *request, struct ibv
     FAKE_LOCKED;
     struct fake_qp *qp = (struct fake_qp *)verbs;
 
-    FAKE_RULE(!verbs->srq, "a queue pair on a shared queue has none of its own");
     if (verbs->state == IBV_QPS_RESET) {
         *refused = request;
         return EINVAL;
     }
 
-    int error = post_receives(&qp->own_receives, verbs->pd, request, refused);
+    int error = post_receives(&qp->receives, verbs->pd, request, refused);
     if (verbs->state == IBV_QPS_ERR)
         fake_enter_error(qp);
     return error;
 }
 
-int fake_post_srq_recv(struct ibv_srq *verbs, struct ibv_recv_wr *request,
-                       struct ibv_recv_wr **refused)
+void fake_fork(void)
 {
     FAKE_LOCKED;
+    struct fake_qp *qp;
 
-    return post_receives(&((struct fake_srq *)verbs)->receives, verbs->pd, request, refused);
+    LL_FOREACH (fake_world.qps, qp)
+        FAKE_RULE(qp->survives_fork, "a fork takes heap queues from under the device");
 }

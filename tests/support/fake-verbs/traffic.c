@@ -48,22 +48,17 @@ static void fail_receive(struct fake_qp *qp, uint64_t id, enum ibv_wc_status sta
 
 void fake_enter_error(struct fake_qp *qp)
 {
-    if (qp->verbs.srq && qp->verbs.state != IBV_QPS_ERR)
-        fake_queue_event(qp->verbs.context,
-                         (struct ibv_async_event){.element.qp = &qp->verbs,
-                                                  .event_type = IBV_EVENT_QP_LAST_WQE_REACHED});
     qp->verbs.state = IBV_QPS_ERR;
 
     flush_sends(qp);
-    while (qp->own_receives.count > 0)
-        fail_receive(qp, take_receive(&qp->own_receives).id, IBV_WC_WR_FLUSH_ERR);
+    while (qp->receives.count > 0)
+        fail_receive(qp, take_receive(&qp->receives).id, IBV_WC_WR_FLUSH_ERR);
 }
 
 /* Returns false if the datagram is dropped. */
 static bool take_buffer(struct fake_qp *qp, size_t size, struct fake_receive *receive)
 {
-    struct fake_receives *receives = fake_receives_of(qp);
-    struct fake_srq *srq = (struct fake_srq *)qp->verbs.srq;
+    struct fake_receives *receives = &qp->receives;
 
     if (qp->verbs.state < IBV_QPS_RTR || qp->verbs.state == IBV_QPS_ERR)
         return false;
@@ -73,12 +68,6 @@ static bool take_buffer(struct fake_qp *qp, size_t size, struct fake_receive *re
     }
 
     *receive = take_receive(receives);
-    if (srq && receives->count < srq->limit) {
-        srq->limit = 0;
-        fake_queue_event(qp->verbs.context,
-                         (struct ibv_async_event){.element.srq = &srq->verbs,
-                                                  .event_type = IBV_EVENT_SRQ_LIMIT_REACHED});
-    }
     if (FAKE_GRH_SIZE + size <= receive->element.length)
         return true;
 
@@ -118,7 +107,8 @@ static bool is_addressed(const struct fake_port *port, const struct fake_ah *ah)
         return false;
     if (!ah->attributes.is_global)
         return !port->needs_grh;
-    return fake_find_gid(&ah->attributes.grh.dgid, (int)ah->source.type, &device) == port;
+    return port->mac == ah->target_mac &&
+           fake_find_gid(&ah->attributes.grh.dgid, (int)ah->source.type, &device) == port;
 }
 
 static bool can_hear(const struct fake_qp *target, const struct fake_qp *source,
@@ -129,6 +119,8 @@ static bool can_hear(const struct fake_qp *target, const struct fake_qp *source,
     unsigned ours = from->keys[source->key_index];
     unsigned theirs = to->keys[target->key_index];
 
+    if (from->is_silent || to->is_silent || from->rail != to->rail)
+        return false;
     return from->state == IBV_PORT_ACTIVE && to->state == IBV_PORT_ACTIVE &&
            !fake_context_of(target->verbs.context)->is_dead && send->size <= mtu_bytes(from->mtu) &&
            send->size <= mtu_bytes(to->mtu) && (ours | FULL_MEMBER) == (theirs | FULL_MEMBER) &&
@@ -165,7 +157,9 @@ static void carry(const struct fake_qp *source, const struct fake_send *send)
         .wr_id = receive.id,
         .opcode = IBV_WC_RECV,
         .byte_len = (uint32_t)(FAKE_GRH_SIZE + send->size),
-        .src_qp = source->verbs.qp_num,
+        .src_qp =
+            source->verbs.qp_num &
+            (fake_device_of(target->verbs.context)->profile.cuts_source ? UINT16_MAX : UINT32_MAX),
         .wc_flags = has_grh ? IBV_WC_GRH : 0,
         .slid = port_of(source)->lid,
     };
@@ -296,10 +290,8 @@ void fake_break_queue_pairs(struct fake_device *device)
     struct fake_qp *qp;
 
     LL_FOREACH (fake_world.qps, qp) {
-        if (fake_device_of(qp->verbs.context) == device) {
-            qp->verbs.state = IBV_QPS_ERR;
+        if (fake_device_of(qp->verbs.context) == device)
             fake_enter_error(qp);
-        }
     }
 }
 

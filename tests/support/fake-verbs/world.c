@@ -20,15 +20,25 @@ struct fake_world fake_world = {.lock = PTHREAD_MUTEX_INITIALIZER,
 struct fake_settings fake_settings = DEFAULT_SETTINGS;
 struct fake_counts fake_counts;
 
+#define INFINIBAND IBV_TRANSPORT_IB, IBV_LINK_LAYER_INFINIBAND
+#define ROCE IBV_TRANSPORT_IB, IBV_LINK_LAYER_ETHERNET
+#define EFA IBV_TRANSPORT_UNSPECIFIED, IBV_LINK_LAYER_UNSPECIFIED
+
 static const struct fake_profile profiles[] = {
-    {"infiniband", IBV_TRANSPORT_IB, IBV_LINK_LAYER_INFINIBAND, 30, 220, 32768, 1, 1 << 20,
-     .has_srq = true, .has_sqe_state = true},
-    {"roce", IBV_TRANSPORT_IB, IBV_LINK_LAYER_ETHERNET, 32, 512, 16384, 1, 32767, .has_srq = true,
-     .can_resize_srq = true},
-    {"narrow", IBV_TRANSPORT_IB, IBV_LINK_LAYER_INFINIBAND, 1, 0, 128, 1, 4, .has_sqe_state = true},
-    {"boastful", IBV_TRANSPORT_IB, IBV_LINK_LAYER_ETHERNET, 2, 0, 64, 64, 1024, .has_srq = true},
-    {"efa", IBV_TRANSPORT_UNSPECIFIED, IBV_LINK_LAYER_UNSPECIFIED, 2, 32, 4096, 1, .handles = 1024},
+    {"mlx5", INFINIBAND, 30, 956, 32768, 1, 1 << 30, .has_sqe_state = true,
+     .has_heap_queues = true},
+    {"mlx5-roce", ROCE, 30, 956, 32768, 1, 1 << 30, .has_sqe_state = true, .has_heap_queues = true},
+    {"efa", EFA, 2, 32, 4096, 1, 1024, .reset = FAKE_RESET_CORRUPTS},
+    {"efa-old", EFA, 2, 32, 4096, 1, 1024, .reset = FAKE_RESET_CORRUPTS, .refuses_channels = true},
+    {"irdma", ROCE, 13, 101, 4063, 1, 65536, .reset = FAKE_RESET_IGNORED},
+    {"bnxt_re", ROCE, 6, 96, 65535, 1, 65536, .cuts_source = true},
+    {"mana", ROCE, 30, 0, 4096, 1, 1024, .refuses_datagrams = true},
+
+    {"infiniband", INFINIBAND, 30, 220, 32768, 1, 1 << 20, .has_sqe_state = true},
+    {"roce", ROCE, 32, 512, 16384, 1, .handles = 32767},
     {"iwarp", IBV_TRANSPORT_IWARP, IBV_LINK_LAYER_ETHERNET, 4, 0, 4096, 1, .handles = 0},
+    {"narrow", INFINIBAND, 1, 0, 128, 1, 4, .has_sqe_state = true},
+    {"boastful", ROCE, 2, 0, 64, 64, .handles = 1024},
 };
 
 int fake_lock(void)
@@ -58,6 +68,11 @@ int fake_refusal(const char *verb, const struct ibv_context *context)
     if (is_chosen)
         return errno = fake_settings.error;
     return 0;
+}
+
+int fake_destroyed(const struct ibv_context *context)
+{
+    return fake_device_of(context)->is_unplugged ? EIO : 0;
 }
 
 void *fake_refuse(int error)
@@ -111,9 +126,10 @@ struct fake_gid fake_gid(const char *address, enum ibv_gid_type type)
     return gid;
 }
 
-static void set_up_port(struct fake_port *port, const struct fake_profile *profile, uint8_t number)
+static void set_up_port(struct fake_port *port, const struct fake_profile *profile, uint16_t number)
 {
-    *port = (struct fake_port){.state = IBV_PORT_ACTIVE, .mtu = IBV_MTU_4096, .keys = {0xffff}};
+    *port = (struct fake_port){
+        .state = IBV_PORT_ACTIVE, .mtu = IBV_MTU_4096, .keys = {0xffff}, .width = 1};
 
     size_t count = 0;
     if (profile->link_layer == IBV_LINK_LAYER_ETHERNET) {
@@ -124,8 +140,10 @@ static void set_up_port(struct fake_port *port, const struct fake_profile *profi
     } else {
         port->gids[count++] = fake_gid("fe80::", IBV_GID_TYPE_IB);
     }
-    for (size_t i = 0; i < count; i++)
-        port->gids[i].value.raw[sizeof(union ibv_gid) - 1] = number;
+    for (size_t i = 0; i < count; i++) {
+        port->gids[i].value.raw[sizeof(union ibv_gid) - 2] += number >> 8;
+        port->gids[i].value.raw[sizeof(union ibv_gid) - 1] = (uint8_t)number;
+    }
 
     if (profile->link_layer == IBV_LINK_LAYER_INFINIBAND)
         port->lid = number;
@@ -140,11 +158,12 @@ struct fake_device *fake_add_device(struct fake_profile profile)
 
     LL_COUNT(fake_world.devices, other, index);
     snprintf(device->verbs.name, sizeof(device->verbs.name), "fake%d", index);
+    strcpy(device->verbs.ibdev_path, "/nonexistent");
     device->verbs.transport_type = profile.transport;
     device->profile = profile;
     device->port_count = 1;
     for (int i = 0; i < FAKE_PORTS_MAX; i++)
-        set_up_port(&device->ports[i], &profile, (uint8_t)(index * ADDRESSES_PER_DEVICE + i + 1));
+        set_up_port(&device->ports[i], &profile, (uint16_t)(index * ADDRESSES_PER_DEVICE + i + 1));
 
     LL_APPEND(fake_world.devices, device);
     return device;

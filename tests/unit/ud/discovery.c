@@ -40,11 +40,12 @@ TEST(the_port_that_came_closest_explains_why_none_is_usable)
     station->options.devices = "mlx5_0,fake1:2";
     expect_refusal(station, ENODEV, "rdma-device-unknown", "mlx5_0,fake1:2");
 
-    station->options.devices = "";
+    station->options.devices = "fake2";
     station->options.partition = 0x8005;
+    fake_add_device(fake_profile("infiniband"));
     expect_refusal(station, ENODEV, "rdma-no-partition", "0x8005");
 
-    station->options.partition = 0;
+    station->options.devices = "fake1";
     station->options.interfaces = "10.0.0.0/8";
     expect_refusal(station, ENODEV, "rdma-gid-excluded", "10.0.0.0/8");
 
@@ -138,6 +139,56 @@ TEST(hosts_agree_on_a_partition_whatever_their_tables_order)
 
     deliver(station_open(one), station_open(other));
     CU_ASSERT_EQUAL(best_local(one).address.partition, 0x8002);
+}
+
+TEST(the_partition_option_leaves_roce_ports_alone)
+{
+    stations_clear();
+    struct station *station = station_with("roce");
+
+    station->options.partition = 0x8005;
+    deliver(station_open(station), station);
+}
+
+TEST(a_port_is_used_in_each_of_its_partitions_as_they_come_and_go)
+{
+    stations_clear();
+    struct station *station = station_with("mlx5");
+    uint16_t *keys = station->device->ports->keys;
+
+    memcpy(keys, (uint16_t[]){0x7fff, 0x0001, 0x8000, 0x8001}, 4 * sizeof(uint16_t));
+    station_open(station);
+    CU_ASSERT(local_count(station) == 2 && best_local(station).address.partition == 0x8001);
+    CU_ASSERT(fake_counts.firmware_commands < FAKE_KEYS_MAX / 4);
+
+    size_t for_two = fake_counts.pinned_bytes;
+    keys[1] = keys[3] = 0;
+    fake_raise(station->device, IBV_EVENT_PKEY_CHANGE);
+    STEP_UNTIL(local_count(station) == 1);
+    CU_ASSERT_EQUAL(fake_counts.pinned_bytes, for_two / 2);
+
+    for (uint16_t i = 1; i < 40; i++)
+        keys[i] = 0x8000 + i;
+    fake_raise(station->device, IBV_EVENT_PKEY_CHANGE);
+    STEP_UNTIL(local_count(station) == 16);
+    CU_ASSERT_EQUAL(best_local(station).address.partition, 0x8000 + 39);
+    deliver(station, station);
+}
+
+TEST(the_gids_of_containers_are_left_out)
+{
+    stations_clear();
+    struct station *station = station_with("roce");
+    struct fake_gid *gids = station->device->ports->gids;
+
+    gids[FAKE_GIDS_MAX - 1] = gids[3];
+    for (uint8_t i = 0; i < 20; i++) {
+        gids[i] = fake_gid("::ffff:198.51.100.0", IBV_GID_TYPE_ROCE_V2);
+        gids[i].value.raw[15] = i + 1;
+        gids[i].interface = 1;
+    }
+    CU_ASSERT_EQUAL(local_count(station_open(station)), 1);
+    deliver(station, station);
 }
 
 TEST(two_limited_members_have_no_route_but_one_reaches_a_full_member)

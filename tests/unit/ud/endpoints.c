@@ -92,12 +92,41 @@ TEST(endpoints_meet_although_one_port_needs_a_grh_and_their_partition_tables_dif
     parties_clear();
 }
 
-TEST(an_endpoint_that_demands_ud_is_refused_on_iwarp)
+TEST(the_subnet_managers_host_reaches_the_others_in_the_partition_that_they_share)
 {
-    parties_clear();
-    one = party_try_open(new_device("iwarp"), NULL);
+    for (int manager = 0; manager < 2; manager++) {
+        parties_clear();
+        struct fake_device *devices[] = {new_device("mlx5"), new_device("mlx5")};
 
-    CU_ASSERT(!one->endpoint && strcmp(one->notice, "rdma-no-datagrams") == 0);
+        memcpy(devices[manager]->ports->keys, (uint16_t[]){0xffff, 0x8007, 0x8001}, 6);
+        memcpy(devices[!manager]->ports->keys, (uint16_t[]){0x8002, 0x8001}, 4);
+        open_pair(devices[0], devices[1]);
+        exchange(MESSAGE_KINDS);
+    }
+    parties_clear();
+}
+
+TEST(an_endpoint_that_demands_ud_is_refused_on_iwarp_and_mana)
+{
+    static const char *const kinds[] = {"iwarp", "mana"};
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        parties_clear();
+        one = party_try_open(new_device(kinds[i]), NULL);
+        CU_ASSERT(!one->endpoint && strcmp(one->notice, "rdma-no-datagrams") == 0);
+    }
+    parties_clear();
+}
+
+TEST(two_peers_on_roce_whose_only_devices_reopen_at_once_find_each_other)
+{
+    open_pair_of("bnxt_re");
+    begin_streams();
+    fake_raise(one->device, IBV_EVENT_DEVICE_FATAL);
+    fake_raise(other->device, IBV_EVENT_DEVICE_FATAL);
+    settle();
+
+    CU_ASSERT(fake_counts.lookups > 0);
     parties_clear();
 }
 

@@ -19,7 +19,7 @@ TESTS += tests/unit/ud/test-ud
 tests_unit_ud_test_ud_SOURCES = tests/unit/ud/station.c tests/unit/ud/station.h \
 	tests/unit/ud/planner.c tests/unit/ud/discovery.c tests/unit/ud/routes.c \
 	tests/unit/ud/sending.c tests/unit/ud/receiving.c tests/unit/ud/recovery.c \
-	tests/unit/ud/cm.c tests/unit/ud/worker.c \
+	tests/unit/ud/providers.c tests/unit/ud/rails.c tests/unit/ud/cm.c tests/unit/ud/worker.c \
 	tests/unit/ud/parties.c tests/unit/ud/parties.h tests/unit/ud/endpoints.c
 tests_unit_ud_test_ud_LDADD = libunit.la libfakeverbs.la libcore.la
 tests_unit_ud_test_ud_LDFLAGS = \

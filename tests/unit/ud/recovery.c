@@ -22,21 +22,23 @@ static void send_spoilt(const struct link_route *route, int count)
     one->call->flush(one->link);
 }
 
-/* Both ways work, under the old address, and the whole pool is posted again. */
+/* Both ways work, and the whole pool is posted again. Where a reset works, the address stays. */
 static void expect_recovery_in_place(void)
 {
-    struct link_route route = route_between(other, one);
-    uint64_t buffers = one->link->counters.receive_buffers;
-
     STEP_UNTIL(one->link->counters.device_recoveries > 0);
     stations_settle();
     deliver(one, other);
 
+    unsigned arrivals = one->arrivals;
+    uint64_t buffers = one->link->counters.receive_buffers;
     for (uint64_t i = 0; i < buffers; i++)
         fake_intrude(one->device, 1);
+    STEP_UNTIL(one->arrivals == arrivals + buffers);
     stations_settle();
-    deliver_on(other, &route, one);
-    CU_ASSERT(one->changes == 0 && one->notice_count == 0 && fake_counts.drops == 0);
+
+    deliver(other, one);
+    CU_ASSERT_EQUAL(one->changes, one->device->profile.reset != FAKE_RESET_WORKS);
+    CU_ASSERT(one->notice_count == 0 && fake_counts.drops == 0);
 }
 
 TEST(a_failed_send_is_found_by_the_next_and_repaired_from_sqe_or_err)
@@ -83,19 +85,17 @@ TEST(a_datagram_too_large_for_any_port_is_survived)
     }
 }
 
-TEST(a_queue_pair_that_fails_in_silence_is_found_by_recheck)
+TEST(a_queue_pair_that_fails_in_silence_is_found_by_its_flushed_receives)
 {
     open_pair("roce");
     fake_break_queue_pairs(one->device);
-    recheck(one);
     expect_recovery_in_place();
 }
 
 TEST(every_asynchronous_event_leaves_a_working_link)
 {
     for (int type = IBV_EVENT_CQ_ERR; type <= IBV_EVENT_WQ_FATAL + 1; type++) {
-        bool is_fatal =
-            type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_SRQ_ERR || type == IBV_EVENT_DEVICE_FATAL;
+        bool is_fatal = type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_DEVICE_FATAL;
         bool breaks_queue_pair = type >= IBV_EVENT_QP_FATAL && type <= IBV_EVENT_QP_ACCESS_ERR;
 
         open_pair("infiniband");
@@ -203,7 +203,8 @@ static void live_through(const uint8_t *bytes)
     struct link_route route = route_between(one, one);
     struct message message = lend_message(one, pieces, 2);
     send_train(one, &route, &message, 0);
-    fake_raise(one->device, IBV_EVENT_SRQ_LIMIT_REACHED);
+    for (int i = 0; i < 40; i++)
+        fake_intrude(one->device, 1);
     fake_spoil_next_send(one->device);
     one->call->send_hello(one->link, &listener, bytes, 1);
     deliver_eventually(one, one);
@@ -217,7 +218,7 @@ static void live_through(const uint8_t *bytes)
 
 TEST(each_verb_fails_at_each_call)
 {
-    static const char *const kinds[] = {"roce", "narrow"};
+    static const char *const kinds[] = {"roce", "narrow", "irdma"};
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         unsigned call = 0;

@@ -111,6 +111,7 @@ static void fill_the_queue_and_wait(size_t size)
     STEP_UNTIL(from->writables > writables);
     CU_ASSERT(from->call->room(from->link, &route) > 0);
     CU_ASSERT(to->last_size == size && memcmp(to->last, bytes, size) == 0);
+    stations_settle();
 }
 
 TEST(a_full_send_queue_says_when_it_has_room_again)
@@ -124,7 +125,7 @@ TEST(a_full_send_queue_says_when_it_has_room_again)
 
         fill_the_queue_and_wait(1);
         fill_the_queue_and_wait(UD_MTU_MAX - 1);
-        CU_ASSERT_EQUAL(fake_counts.arms == 0, i % 2);
+        CU_ASSERT_EQUAL(fake_counts.arms == 0, i % 2 || from->device->profile.refuses_channels);
     }
 }
 
@@ -172,7 +173,7 @@ TEST(a_piece_is_registered_at_its_first_packet_and_once_for_all_retransmissions)
 
 TEST(a_loan_comes_back_only_after_the_device_has_read_it)
 {
-    static const char *const profiles[] = {"infiniband", "efa"};
+    static const char *const profiles[] = {"mlx5", "efa", "efa-old"};
 
     for (size_t i = 0; i < 2 * COUNT_OF(profiles); i++) {
         prepare(profiles[i / 2]);

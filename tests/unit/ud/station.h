@@ -19,7 +19,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 #define THRESHOLD (16 * KIB)
-#define WORKING_PROFILES "infiniband", "roce", "narrow", "boastful", "efa"
+#define WORKING_PROFILES \
+    "mlx5", "mlx5-roce", "efa", "efa-old", "irdma", "bnxt_re", "roce", "narrow", "boastful"
 
 struct station {
     struct link_host host;
