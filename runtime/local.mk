@@ -6,6 +6,7 @@ include runtime/util/local.mk
 include runtime/hosts/local.mk
 include runtime/plan/local.mk
 include runtime/overlay/local.mk
+include runtime/ipc/local.mk
 include runtime/messages/local.mk
 include runtime/bootstrap/local.mk
 include runtime/manager/local.mk

@@ -7,11 +7,9 @@ libruntime_la_SOURCES += \
 	runtime/bootstrap/links.c runtime/bootstrap/links.h \
 	runtime/bootstrap/node.c runtime/bootstrap/node.h \
 	runtime/bootstrap/note.c runtime/bootstrap/note.h \
-	runtime/bootstrap/progress.c runtime/bootstrap/progress.h \
 	runtime/bootstrap/shutdown.c runtime/bootstrap/shutdown.h \
 	runtime/bootstrap/spawner.c runtime/bootstrap/spawner.h \
 	runtime/bootstrap/srun.c runtime/bootstrap/srun.h \
 	runtime/bootstrap/srun_steps.c runtime/bootstrap/srun_steps.h \
-	runtime/bootstrap/suspension.c runtime/bootstrap/suspension.h \
 	runtime/bootstrap/transport.c runtime/bootstrap/transport.h \
 	runtime/bootstrap/tunnel.c runtime/bootstrap/tunnel.h

@@ -11,10 +11,8 @@
 #include "runtime/bootstrap/key_exchange.h"
 #include "runtime/bootstrap/launch_config.h"
 #include "runtime/bootstrap/links.h"
-#include "runtime/bootstrap/progress.h"
 #include "runtime/bootstrap/shutdown.h"
 #include "runtime/bootstrap/spawner.h"
-#include "runtime/bootstrap/suspension.h"
 #include "runtime/bootstrap/transport.h"
 #include "runtime/hosts/local.h"
 #include "runtime/overlay/notices.h"
@@ -34,7 +32,6 @@ struct node {
     struct transport transport;
     struct tree *tree;
     struct spawner *spawner;
-    struct suspension suspension;
     struct notices notices;
     bool is_root;
     ev_timer orphans; /* the root's wait for them */
@@ -43,8 +40,6 @@ struct node {
 
     /* While the subtree starts. */
     ev_timer growth;
-    ev_tstamp began_s;
-    struct progress progress;
 
     /* oobd's. */
     ev_timer lifeline;
@@ -55,12 +50,6 @@ struct node {
 static int milliseconds(double seconds)
 {
     return (int)MIN(MAX(1, seconds * 1e3), INT_MAX);
-}
-
-static void end_growth(struct node *node)
-{
-    ev_timer_stop(node->loop, &node->growth);
-    progress_end(&node->progress);
 }
 
 static void set_timer(struct node *node, ev_timer *timer, double seconds)
@@ -74,8 +63,7 @@ static void let_go(struct node *node)
 {
     ev_timer_stop(node->loop, &node->orphans);
     ev_timer_stop(node->loop, &node->lifeline);
-    end_growth(node);
-    suspension_cancel(&node->suspension);
+    ev_timer_stop(node->loop, &node->growth);
     tree_stop(node->tree);
     spawner_release(node->spawner);
 }
@@ -178,7 +166,7 @@ static void on_complete(void *context)
 {
     struct node *node = context;
 
-    end_growth(node);
+    ev_timer_stop(node->loop, &node->growth);
     if (node->is_root && node->events.complete)
         node->events.complete(node->events.context);
 }
@@ -187,7 +175,6 @@ static void on_loss(void *context, const struct loss *loss)
 {
     struct node *node = context;
 
-    progress_end(&node->progress);
     if (node->events.lost)
         node->events.lost(node->events.context, loss);
 }
@@ -221,13 +208,6 @@ static const struct tree_transport tree_calls = {
 /* The node has its place in the tree, and the launch configuration. */
 static void grow(struct node *node)
 {
-    node->suspension = (struct suspension){
-        .loop = node->loop,
-        .tree = node->tree,
-        .endpoint = node->transport.endpoint,
-        .peer_timeout_ms = milliseconds(node->config.peer_timeout_s),
-    };
-    suspension_serve(&node->suspension);
     notices_serve(&node->notices, node->tree);
     if (tree_child_count(node->tree) == 0)
         return;
@@ -239,10 +219,11 @@ static void grow(struct node *node)
 static void on_growth(struct ev_loop *loop, ev_timer *timer, int events)
 {
     struct node *node = timer->data;
+    int joined = tree_report_growth(node->tree);
 
-    (void)events;
-    progress_show(&node->progress, tree_report_growth(node->tree), tree_host_count(node->tree),
-                  ev_now(loop) - node->began_s);
+    (void)loop, (void)events;
+    if (node->events.growth)
+        node->events.growth(node->events.context, joined, tree_host_count(node->tree));
 }
 
 static void on_message(void *context, tree_peer peer, uint32_t tag, const void *data, size_t size)
@@ -250,8 +231,6 @@ static void on_message(void *context, tree_peer peer, uint32_t tag, const void *
     struct node *node = context;
     bool was_welcomed = node->welcomed;
 
-    if (tree_tag_is_output(tag))
-        progress_end(&node->progress);
     tree_receive(node->tree, peer, tag, data, size);
     if (node->welcomed && !was_welcomed)
         grow(node);
@@ -319,7 +298,6 @@ static void show_notice(void *context, const char *text)
 {
     struct node *node = context;
 
-    progress_end(&node->progress);
     if (node->events.notice)
         node->events.notice(node->events.context, text);
 }
@@ -402,9 +380,6 @@ struct node *node_start_root(struct ev_loop *loop, const struct node_settings *s
 
     found_tree(node, settings);
 
-    ev_now_update(loop);
-    node->began_s = ev_now(loop);
-    node->progress.wanted = settings->show_progress;
     grow(node);
     return node;
 }
@@ -438,36 +413,14 @@ struct channel *node_channel(const struct node *node)
     return tree_channel(node->tree);
 }
 
-void node_notify(struct node *node, const struct help_report *notice)
-{
-    notices_add(&node->notices, notice->topic, notice->text);
-}
-
 json_t *node_counters(const struct node *node)
 {
     return transport_counters(&node->transport);
 }
 
-void node_rank_key(const struct node *node, unsigned char key[NODE_KEY_SIZE])
-{
-    crypto_kdf_derive_from_key(key, NODE_KEY_SIZE, 1, "oob-rank", node->info.key);
-}
-
 bool node_owns_process(const struct node *node, pid_t process)
 {
     return spawner_owns(node->spawner, process);
-}
-
-void node_suspend(struct node *node, void (*ready)(void *context), void *context)
-{
-    progress_end(&node->progress);
-    suspension_begin(&node->suspension, ready, context);
-}
-
-void node_resume(struct node *node)
-{
-    spawner_restart(node->spawner);
-    suspension_end(&node->suspension);
 }
 
 void node_stop(struct node *node, double timeout_s, void (*stopped)(void *context), void *context)

@@ -21,8 +21,6 @@
 
 struct node;
 
-#define NODE_KEY_SIZE 32
-
 enum node_launcher {
     NODE_SSH,
     NODE_SLURM,
@@ -39,7 +37,6 @@ struct node_settings {
     bool root_starts_all;    /* for hosts that cannot ssh to each other; the tree is the same */
     int start_window;        /* starts under way at once, a node */
     double start_timeout_s;  /* for each daemon, from its launch */
-    bool show_progress;      /* if standard error is a terminal and the start is slow */
     double peer_timeout_s;
 
     /* liboob's options of the same names, or NULL. */
@@ -55,6 +52,9 @@ struct node_events {
 
     /* oobrun only: every daemon has joined or is lost. */
     void (*complete)(void *context);
+
+    /* The root only: now and then until that. */
+    void (*growth)(void *context, int joined, int hosts);
 
     /* The root only, once for a host: `hosts` is that one alone. Nothing is printed, and the hosts
      * below it go on. */
@@ -82,22 +82,11 @@ int node_add_host(struct node *node, const struct host *host);
 struct tree *node_tree(const struct node *node);
 struct channel *node_channel(const struct node *node);
 
-/* Sends oobrun a warning, which it shows unless it has shown one on that topic. */
-void node_notify(struct node *node, const struct help_report *notice);
-
 /* liboob's counters for this node, by name, as a new object. */
 json_t *node_counters(const struct node *node);
 
-/* A key for the ranks, derived from the job's and the same on every node. */
-void node_rank_key(const struct node *node, unsigned char key[NODE_KEY_SIZE]);
-
 /* Whether a child process is an agent, which a sweep for stray processes must spare. */
 bool node_owns_process(const struct node *node, pid_t process);
-
-/* Before oobrun stops itself: `ready` is called once its children have all that was sent on the
- * control lane and expect silence, or after a second. node_resume() undoes it. */
-void node_suspend(struct node *node, void (*ready)(void *context), void *context);
-void node_resume(struct node *node);
 
 /* Releases the daemons below, at any stage, and drops what is still queued for them. `stopped` is
  * called from the loop when their agents have exited; those that remain after `timeout_s` are

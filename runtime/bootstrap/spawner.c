@@ -369,20 +369,6 @@ void spawner_abandon(struct spawner *spawner, struct span hosts)
             abandon(start);
 }
 
-void spawner_restart(struct spawner *spawner)
-{
-    for (struct start *start = spawner->starts; start; start = start->hh.next) {
-        if (start->stage != UNDER_WAY || !start->agent)
-            continue;
-
-        move_on(start, PAUSED);
-        ev_timer_stop(spawner->loop, &start->timer);
-        agent_cut_lifeline(start->agent);
-        agent_terminate(start->agent);
-        agent_kill_after(start->agent, AGENT_ABANDONED_S);
-    }
-}
-
 bool spawner_owns(struct spawner *spawner, pid_t process)
 {
     for (struct start *start = spawner->starts; start; start = start->hh.next)

@@ -29,10 +29,6 @@ int spawner_admit(struct spawner *spawner, const char *name, int attempt);
 /* Lets go of the agents of lost hosts. */
 void spawner_abandon(struct spawner *spawner, struct span hosts);
 
-/* After this process was stopped: begins anew the starts under way, whose daemons may have given up
- * waiting for an answer. Those of an srun cannot be, since it has others that have joined. */
-void spawner_restart(struct spawner *spawner);
-
 bool spawner_owns(struct spawner *spawner, pid_t process);
 
 /* Cuts every lifeline and starts no more. */

@@ -202,6 +202,8 @@ static bool on_output(void *context, const struct message *message)
     if (source < 0)
         return false;
 
+    if (console->events.output)
+        console->events.output(console->events.context);
     if (strcmp(message->kind, MESSAGE_SAID) == 0)
         rank_outputs_say(&console->outputs, &attachment->world, source, message->data,
                          message->size);

@@ -21,6 +21,9 @@ struct console_events {
 
     /* console_is_empty() may have become true. */
     void (*changed)(void *context);
+    /* Some is about to be written. May be NULL. */
+    void (*output)(void *context);
+
     void *context;
 };
 

@@ -178,6 +178,8 @@ void preload_send(struct preload *preload, struct channel *channel)
     sigaction(SIGBUS, &action, NULL);
 
     preload->channel = channel;
+    preload->current = preload->offset = 0;
+    preload->announced = false;
     channel_on_room(channel, LANE_FILES, on_room, preload);
     on_room(preload);
 }

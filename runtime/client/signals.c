@@ -1,105 +1,89 @@
 #include "runtime/client/signals.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
-#include "runtime/messages/job.h"
-#include "runtime/util/loop.h"
+#include "runtime/util/clock.h"
+#include "runtime/util/status.h"
 
 /* timeout(1) and a terminal that hangs up each send their one signal twice. */
 #define ECHO_S 0.5
 
-static const int watched[SIGNALS_WATCHED] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,
-                                             SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
-
-static void pass_on(const struct signals *signals, int number)
-{
-    if (signals->node)
-        message_send_signal(node_channel(signals->node), MESSAGE_SIGNAL, number);
-}
-
-static void resume(struct signals *signals)
-{
-    if (!signals->suspending)
-        return;
-
-    signals->suspending = false;
-    if (signals->node)
-        node_resume(signals->node);
-    pass_on(signals, SIGCONT);
-}
-
 /* The loop's timers, --timeout among them, stand still meanwhile. */
-static void stop_self(void *context)
+static void suspend(const struct signals *signals, struct ev_loop *loop)
 {
-    struct signals *signals = context;
-    if (!signals->suspending)
-        return;
-
-    ev_suspend(signals->loop);
+    signals->order(signals->context, ORDER_SIGNAL, SIGSTOP);
+    session_flush(signals->session);
+    ev_suspend(loop);
     (void)raise(SIGSTOP);
-    ev_resume(signals->loop);
-    resume(signals);
+    ev_resume(loop);
+    signals->order(signals->context, ORDER_SIGNAL, SIGCONT);
 }
 
-static void suspend(struct signals *signals)
+static void terminate(struct signals *signals, int number)
 {
-    if (signals->suspending)
+    double now_s = clock_now_s();
+
+    if (signals->terminated_at_s == 0) {
+        signals->terminated_at_s = now_s;
+        signals->order(signals->context, ORDER_TERMINATE, number);
+    } else if (number == SIGINT || now_s - signals->terminated_at_s > ECHO_S) {
+        signals->order(signals->context, ORDER_TERMINATE, SIGKILL);
+    }
+}
+
+static void on_signal(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)events;
+    struct signals *signals = watcher->data;
+    struct signalfd_siginfo arrival;
+
+    if (read(watcher->fd, &arrival, sizeof arrival) != sizeof arrival)
         return;
 
-    signals->suspending = true;
-    pass_on(signals, SIGSTOP);
-    if (signals->node)
-        node_suspend(signals->node, stop_self, signals);
+    int number = (int)arrival.ssi_signo;
+
+    if (number == SIGUSR1 || number == SIGUSR2)
+        signals->order(signals->context, ORDER_SIGNAL, number);
+    else if (number == SIGTSTP)
+        suspend(signals, loop);
+    else if (number == SIGINT && arrival.ssi_code == SI_KERNEL)
+        signals->order(signals->context, ORDER_INTERRUPT, number);
     else
-        stop_self(signals);
-}
-
-static void interrupt(struct signals *signals, int number)
-{
-    resume(signals);
-
-    double now_s = ev_now(signals->loop);
-    if (signals->interrupted_at_s == 0) {
-        signals->interrupted_at_s = now_s;
-        signals->interrupted(signals->context, number);
-    } else if (number == SIGINT || now_s - signals->interrupted_at_s > ECHO_S) {
-        signals->hurried(signals->context);
-    }
-}
-
-static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
-{
-    (void)loop, (void)events;
-    switch (watcher->signum) {
-    case SIGUSR1:
-    case SIGUSR2:
-        pass_on(watcher->data, watcher->signum);
-        break;
-    case SIGTSTP:
-        suspend(watcher->data);
-        break;
-    case SIGCONT:
-        resume(watcher->data);
-        break;
-    default:
-        interrupt(watcher->data, watcher->signum);
-    }
+        terminate(signals, number);
 }
 
 static bool is_under_nohup(void)
 {
     struct sigaction action;
+
     return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+/* libev's own watchers would not tell a key from a call to kill(). */
 void signals_watch(struct signals *signals, struct ev_loop *loop)
 {
-    signals->loop = loop;
-    for (int i = 0; i < SIGNALS_WATCHED; i++) {
-        ev_signal_init(&signals->watchers[i], on_signal, watched[i]);
-        signals->watchers[i].data = signals;
+    static const int watched[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP};
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (size_t i = 0; i < sizeof watched / sizeof *watched; i++) {
         if (watched[i] != SIGHUP || !is_under_nohup())
-            ev_signal_start(loop, &signals->watchers[i]);
+            sigaddset(&set, watched[i]);
     }
-    loop_unblock_signals();
+    pthread_sigmask(SIG_SETMASK, &set, NULL);
+
+    int descriptor = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    if (descriptor < 0) {
+        help_show("no-resources", HELP_ARGS("what", "a descriptor", "cause", strerror(errno)));
+        exit(STATUS_LAUNCHER);
+    }
+    ev_io_init(&signals->arrivals, on_signal, descriptor, EV_READ);
+    signals->arrivals.data = signals;
+    ev_io_start(loop, &signals->arrivals);
 }

@@ -1,29 +1,26 @@
-/* What the signals that oobrun gets mean for the job. */
+/* What the signals that a client gets mean for its jobs. */
 #ifndef RUNTIME_CLIENT_SIGNALS_H
 #define RUNTIME_CLIENT_SIGNALS_H
 
-#include <stdbool.h>
-
 #include <ev.h>
 
-#include "runtime/bootstrap/node.h"
-
-#define SIGNALS_WATCHED 8
+#include "runtime/client/session.h"
 
 struct signals {
     /* Set by the caller. */
-    struct node *node;                              /* NULL while there are no daemons to tell */
-    void (*interrupted)(void *context, int number); /* the first INT, TERM, HUP or QUIT */
-    void (*hurried)(void *context);                 /* a later one */
+    struct session *session;
+
+    /* Pass it on to the jobs. Ctrl-C on a terminal is ORDER_INTERRUPT. Any other INT, TERM, HUP or
+     * QUIT is ORDER_TERMINATE, with KILL for the number from the second on. USR1 and USR2 are
+     * ORDER_SIGNAL, and so are STOP and CONT round the time for which Ctrl-Z stops this process. */
+    void (*order)(void *context, enum job_order order, int number);
     void *context;
 
-    struct ev_loop *loop;
-    ev_signal watchers[SIGNALS_WATCHED];
-    double interrupted_at_s;
-    bool suspending;
+    ev_io arrivals;
+    double terminated_at_s;
 };
 
-/* USR1 and USR2 are passed on, and TSTP suspends the job and then oobrun, without a callback. */
+/* Blocks those signals, and unblocks all others. Call it before any thread is started. */
 void signals_watch(struct signals *signals, struct ev_loop *loop);
 
 #endif

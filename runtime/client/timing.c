@@ -1,7 +1,6 @@
 #include "runtime/client/timing.h"
 
-#include <time.h>
-
+#include "runtime/util/clock.h"
 #include "runtime/util/memory.h"
 
 #define SIGNIFICANT_DIGITS 6
@@ -9,32 +8,24 @@
 static const struct {
     const char *name;
     const char *meaning;
-} phases[TIMING_PHASES] = {
-    [TIMING_PLAN] = {"plan", "ranks placed"},
-    [TIMING_DAEMONS] = {"daemons", "every daemon joined"},
-    [TIMING_SPAWN] = {"spawn", "every rank started"},
-    [TIMING_WIREUP] = {"wireup", "first fence complete"},
-    [TIMING_RUN] = {"run", "every rank ended"},
-    [TIMING_SHUTDOWN] = {"shutdown", "every daemon exited"},
+} phases[PHASES] = {
+    [PHASE_PLAN] = {"plan", "ranks placed"},
+    [PHASE_DAEMONS] = {"daemons", "every daemon joined"},
+    [PHASE_SPAWN] = {"spawn", "every rank started"},
+    [PHASE_WIREUP] = {"wireup", "first fence complete"},
+    [PHASE_RUN] = {"run", "every rank ended"},
+    [PHASE_SHUTDOWN] = {"shutdown", "every daemon exited"},
 };
-
-static double now_s(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 void timing_begin(struct timing *timing)
 {
-    *timing = (struct timing){.began_s = now_s()};
+    *timing = (struct timing){.began_s = clock_now_s()};
 }
 
-void timing_reach(struct timing *timing, enum timing_phase phase)
+void timing_reach(struct timing *timing, enum job_phase phase)
 {
     if (timing->reached_s[phase] == 0)
-        timing->reached_s[phase] = now_s();
+        timing->reached_s[phase] = clock_now_s();
 }
 
 /* Each phase is charged the time by which it outlasted those before it, so that they add up. */
@@ -43,7 +34,7 @@ static json_t *describe(const struct timing *timing, json_t *counters)
     json_t *seconds = memory_check(json_object());
     double latest_s = timing->began_s;
 
-    for (enum timing_phase phase = 0; phase < TIMING_PHASES; phase++) {
+    for (enum job_phase phase = 0; phase < PHASES; phase++) {
         double reached_s = timing->reached_s[phase];
         double took_s = reached_s > latest_s ? reached_s - latest_s : 0;
 
@@ -51,7 +42,7 @@ static json_t *describe(const struct timing *timing, json_t *counters)
             memory_exhausted();
         latest_s += took_s;
     }
-    return memory_check(json_pack("{so sf so}", "phases_s", seconds, "total_s",
+    return memory_check(json_pack("{so sf sO*}", "phases_s", seconds, "total_s",
                                   latest_s - timing->began_s, "counters", counters));
 }
 
@@ -65,7 +56,7 @@ static void print_table(json_t *description, FILE *stream)
     json_t *seconds = json_object_get(description, "phases_s");
 
     (void)fprintf(stream, "%-10s %9s  %s\n", "phase", "seconds", "until");
-    for (enum timing_phase phase = 0; phase < TIMING_PHASES; phase++) {
+    for (enum job_phase phase = 0; phase < PHASES; phase++) {
         json_t *took = json_object_get(seconds, phases[phase].name);
 
         if (took)
@@ -74,6 +65,9 @@ static void print_table(json_t *description, FILE *stream)
     }
     (void)fprintf(stream, "%-10s %9.4f\n", "total",
                   json_real_value(json_object_get(description, "total_s")));
+    if (!json_object_get(description, "counters"))
+        return;
+
     (void)fprintf(
         stream,
         "oobrun sent %lld bytes, %lld without a copy, in %lld packets, with %lld retransmits\n",

@@ -1,5 +1,14 @@
 include runtime/cmd/options/local.mk
 
+libruntime_la_SOURCES += \
+	runtime/cmd/command.c runtime/cmd/command.h \
+	runtime/cmd/inspect.c runtime/cmd/inspect.h \
+	runtime/cmd/instance.c runtime/cmd/instance.h \
+	runtime/cmd/jobs.c \
+	runtime/cmd/ps.c \
+	runtime/cmd/start.c \
+	runtime/cmd/subcommands.h
+
 bin_PROGRAMS += oobrun oobd
 runtime_libraries = libruntime.la liboob.la libhelp.la $(EV_LIBS) $(JANSSON_LIBS) $(SODIUM_LIBS)
 
@@ -7,7 +16,18 @@ oobrun_SOURCES = runtime/cmd/oobrun.c
 oobrun_LDADD = $(runtime_libraries)
 oobrun_LDFLAGS = -static
 
+# The top of the build has a folder called oob, so this one is built apart, with oobd beside it.
+bin_PROGRAMS += bin/oob
+bin_oob_SOURCES = runtime/cmd/oob.c
+bin_oob_LDADD = $(runtime_libraries)
+bin_oob_LDFLAGS = -static
+
+noinst_DATA = bin/oobd
+bin/oobd: | oobd$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) bin && ln -sf ../oobd $@
+CLEANFILES += bin/oobd
+
 oobd_SOURCES = runtime/cmd/oobd.c
 oobd_LDADD = $(runtime_libraries)
-# Binding every symbol before the fork spares the worker the page faults of doing it later.
+# Binding every symbol before the fork spares the shell the page faults of doing it later.
 oobd_LDFLAGS = -static -Wl,-z,now

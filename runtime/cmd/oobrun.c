@@ -1,66 +1,20 @@
 /* oobrun: starts a parallel job, and ends with its status. */
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "help/help.h"
-#include "runtime/client/root.h"
-#include "runtime/cmd/options.h"
+#include "runtime/client/run.h"
+#include "runtime/cmd/command.h"
+#include "runtime/cmd/instance.h"
 #include "runtime/plan/describe.h"
 #include "runtime/shell/process.h"
+#include "runtime/util/loop.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
-
-static int refuse(struct help_report *error, int status)
-{
-    help_print(error->text);
-    help_report_free(error);
-    return status;
-}
-
-static int check_printed(void)
-{
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return EXIT_SUCCESS;
-
-    help_show("output-failed",
-              HELP_ARGS("destination", "standard output", "cause", strerror(errno)));
-    return STATUS_LAUNCHER;
-}
-
-/* ---- From options to settings ---- */
-
-static struct node_settings node_settings(const struct options *options, const struct plan *plan)
-{
-    return (struct node_settings){.hosts = &plan->hosts,
-                                  .launcher = options->launcher,
-                                  .rsh = options->rsh,
-                                  .daemon_path = options->daemon,
-                                  .fanout = (int)options->fanout,
-                                  .root_starts_all = options->start_from_root,
-                                  .start_window = (int)options->start_window,
-                                  .start_timeout_s = options->start_timeout_s,
-                                  .show_progress = true,
-                                  .peer_timeout_s = options->peer_timeout_s,
-                                  .link = options->link,
-                                  .device = options->device,
-                                  .iface = options->iface,
-                                  .ports = options->ports};
-}
-
-static struct job_settings job_settings(const struct options *options)
-{
-    return (struct job_settings){.protocols = (int)options->pmi,
-                                 .stdio = options->stdio,
-                                 .grace_s = options->grace_s,
-                                 .virtual_hosts = options->launcher == NODE_FORK,
-                                 .preloading = options->preload.count > 0,
-                                 .programs_preloaded = options->preload_binary};
-}
-
-/* ---- Running ---- */
 
 static void add_once(struct strv *paths, const char *path)
 {
@@ -90,72 +44,109 @@ static int add_programs(struct strv *files, const struct plan *plan)
     return EXIT_SUCCESS;
 }
 
-static int run(struct options *options, const struct plan *plan, struct timing *timing)
+struct launch {
+    struct ev_loop *loop;
+    struct instance instance;
+    struct timing timing;
+};
+
+static int run_in_instance(struct launch *launch, struct options *options, struct plan *plan,
+                           struct preload *preload)
+{
+    struct instance *instance = &launch->instance;
+    int status = instance->session
+                     ? EXIT_SUCCESS
+                     : instance_start(instance, launch->loop, options, INSTANCE_ONE_JOB, plan);
+    if (status != EXIT_SUCCESS)
+        return status;
+
+    struct job_wish wish;
+
+    session_wish(instance->session, plan, &wish);
+
+    /* The plan has been made for these very hosts, and has judged their slots. */
+    if (session_is_owner(instance->session)) {
+        wish.freedom = FREEDOM_NONE;
+        wish.oversubscribe = true;
+    }
+
+    status = run_job(launch->loop, &(struct run_settings){.session = instance->session,
+                                                          .plan = plan,
+                                                          .job = instance_job_settings(options),
+                                                          .wish = &wish,
+                                                          .pmix_library = options->pmix_library,
+                                                          .preload = preload,
+                                                          .timeout_s = options->timeout_s,
+                                                          .timing = &launch->timing,
+                                                          .timing_as_json = options->json});
+    job_wish_clear(&wish);
+    return status;
+}
+
+static int run(struct launch *launch, struct options *options, struct plan *plan)
 {
     int status = options->preload_binary ? add_programs(&options->preload, plan) : EXIT_SUCCESS;
     if (status != EXIT_SUCCESS)
         return status;
 
-    struct root_settings settings = {.plan = plan,
-                                     .node = node_settings(options, plan),
-                                     .job = job_settings(options),
-                                     .timeout_s = options->timeout_s,
-                                     .keep_going = options->keep_going,
-                                     .timing = timing,
-                                     .show_timing = options->timing,
-                                     .timing_as_json = options->json};
-    if (settings.job.preloading) {
-        settings.preload =
-            preload_open((const char *const *)options->preload.items, options->preload.count);
-        if (!settings.preload)
+    struct preload *preload = NULL;
+
+    if (options->preload.count > 0) {
+        preload = preload_open((const char *const *)options->preload.items, options->preload.count);
+        if (!preload)
             return STATUS_USAGE;
     }
 
-    timing_reach(timing, TIMING_PLAN);
-    status = root_run(&settings);
-    preload_free(settings.preload);
+    timing_reach(&launch->timing, PHASE_PLAN);
+    status = run_in_instance(launch, options, plan, preload);
+    preload_free(preload);
     return status;
 }
 
-static int obey(struct options *options, struct timing *timing)
+static int plan_and_run(struct launch *launch, struct options *options)
 {
-    if (options->help || options->version) {
-        if (options->help)
-            options_print_help(&oobrun_syntax, stdout);
-        else
-            (void)puts("oobrun " PACKAGE_VERSION);
-        return check_printed();
-    }
-
     int status;
     struct help_report *error = NULL;
     struct plan *plan = plan_make(&options->request, environ, &error);
     if (plan)
         options_show_plan(options, plan);
+
     if (!plan || !options_check(options, plan->map.size, &error)) {
-        status = refuse(error, STATUS_USAGE);
+        status = command_refuse(error, STATUS_USAGE);
     } else if (options->dry_run) {
+        (void)signal(SIGPIPE, SIG_DFL);
         (void)describe_plan(stdout, plan, options->json);
-        status = check_printed();
+        status = command_check_printed();
     } else {
-        status = run(options, plan, timing);
+        if (options->universe_size)
+            plan->universe_size = options->universe_size;
+        status = run(launch, options, plan);
     }
 
     plan_free(plan);
     return status;
 }
 
+static int obey(struct options *options, void *context)
+{
+    struct launch *launch = context;
+
+    launch->loop = loop_open();
+
+    int status =
+        instance_named() ? instance_join(&launch->instance, launch->loop, options) : EXIT_SUCCESS;
+
+    if (status == EXIT_SUCCESS)
+        status = plan_and_run(launch, options);
+    instance_close(&launch->instance);
+    return status;
+}
+
 int main(int count, char **arguments)
 {
     (void)count;
-    struct timing timing;
-    timing_begin(&timing);
+    struct launch launch = {0};
 
-    struct options options;
-    struct help_report *error = NULL;
-    int status = options_parse(&oobrun_syntax, &options, NULL, arguments, environ, &error)
-                     ? obey(&options, &timing)
-                     : refuse(error, STATUS_USAGE);
-    options_clear(&options);
-    return status;
+    timing_begin(&launch.timing);
+    return command_run(&oobrun_syntax, arguments, &launch, obey);
 }

@@ -67,8 +67,10 @@ struct options {
 
     /* options/job.c */
     double timeout_s; /* 0: none */
-    double grace_s;   /* from a signal to KILL */
+    double grace_s;   /* from a signal to KILL, or GRACE_UNSAID */
     bool keep_going;
+    uint32_t max_restarts;
+    bool exit_codes;
 
     /* options/stdio.c */
     struct stdio_settings stdio;

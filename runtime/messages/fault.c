@@ -12,8 +12,8 @@
 void fault_send(struct channel *channel, const struct fault *fault)
 {
     const char *text = fault->report.text;
-    json_t *head = json_pack("{si si si ss*}", "kind", fault->kind, "code", fault->code, "rank",
-                             fault->rank, "topic", fault->report.topic);
+    json_t *head = json_pack("{si si si sb ss*}", "kind", fault->kind, "code", fault->code, "rank",
+                             fault->rank, "aborted", fault->aborted, "topic", fault->report.topic);
     channel_send(channel, CHANNEL_ROOT,
                  &(struct message){.kind = MESSAGE_FAULT,
                                    .head = memory_check(head),
@@ -24,11 +24,13 @@ void fault_send(struct channel *channel, const struct fault *fault)
 bool fault_read(struct fault *fault, const struct message *message, const struct plan *plan)
 {
     int kind;
-    *fault = (struct fault){.host = message->source, .report.text = message->data};
+    *fault = (struct fault){.host = message->source,
+                            .aborted = message_flag(message, "aborted"),
+                            .report.text = message->data};
     if (json_unpack(message->head, "{si si si s?s}", "kind", &kind, "code", &fault->code, "rank",
                     &fault->rank, "topic", &fault->report.topic) < 0 ||
         kind < 0 || kind >= FAULT_KINDS || fault->code <= 0 || fault->code > UINT8_MAX ||
-        (uint32_t)fault->host >= plan->hosts.count)
+        (uint32_t)fault->host >= plan->names.count)
         return false;
 
     fault->kind = kind;
@@ -58,10 +60,9 @@ int fault_status(const struct fault *fault)
     }
 }
 
-static struct help_report *describe(const struct fault *fault, const struct app *app,
-                                    const char *ranks, const char *hosts)
+struct help_report *fault_report(const struct fault *fault, const char *program, const char *folder,
+                                 const char *ranks, const char *hosts)
 {
-    const char *program = app->arguments.items[0];
     const char *code = HELP_NUMBER(fault->code);
     const char *cause =
         fault->kind == FAULT_KILLED ? strsignal(fault->code) : strerror(fault->code);
@@ -77,25 +78,25 @@ static struct help_report *describe(const struct fault *fault, const struct app 
         if (is_not_found(fault))
             return help_report("program-not-found",
                                HELP_ARGS("ranks", ranks, "host", hosts, "program", program, "cause",
-                                         cause, "folder", app->folder));
+                                         cause, "folder", folder));
         return help_report("program-not-runnable", HELP_ARGS("ranks", ranks, "host", hosts,
                                                              "program", program, "cause", cause));
     case FAULT_FOLDER:
-        return help_report("folder-unusable",
-                           HELP_ARGS("ranks", ranks, "host", hosts, "program", program, "cause",
-                                     cause, "folder", app->folder));
+        return help_report("folder-unusable", HELP_ARGS("ranks", ranks, "host", hosts, "program",
+                                                        program, "cause", cause, "folder", folder));
     default:
         return help_report("rank-not-started", HELP_ARGS("ranks", ranks, "host", hosts, "program",
                                                          program, "cause", cause));
     }
 }
 
-struct help_report *fault_report(const struct fault *fault, const struct plan *plan, size_t count,
-                                 const char *ranks, const char *hosts)
+struct help_report *fault_signal_report(int number, bool killed)
 {
-    const struct app *app = &plan->apps[rankmap_app(&plan->map, (uint32_t)fault->rank)];
-    char *who = memory_format("%s %s", count == 1 ? "rank" : "ranks", ranks);
-    struct help_report *report = describe(fault, app, who, hosts);
-    free(who);
-    return report;
+    const char *outcome =
+        killed ? "Some processes were still running after the grace period, and were killed. If "
+                 "they need longer to save their work, raise --grace."
+               : NULL;
+
+    return help_report("job-interrupted", HELP_ARGS("signal", HELP_NUMBER(number), "cause",
+                                                    strsignal(number), "killed", outcome));
 }

@@ -1,4 +1,4 @@
-/* One thing that went wrong on one host, as a daemon tells oobrun of it. */
+/* One thing that went wrong on one host, as a shell tells the manager of it. */
 #ifndef RUNTIME_MESSAGES_FAULT_H
 #define RUNTIME_MESSAGES_FAULT_H
 
@@ -24,10 +24,11 @@ struct fault {
     int code;
     int rank;
     int host;
+    bool aborted;              /* it follows from an abort, of this rank or on this host */
     struct help_report report; /* FAULT_HOST only */
 };
 
-/* From a daemon, which need not fill in the host. */
+/* From a host, which need not fill in the host. */
 void fault_send(struct channel *channel, const struct fault *fault);
 
 /* False if the message is malformed. The report's texts live as long as the message. */
@@ -35,8 +36,12 @@ bool fault_read(struct fault *fault, const struct message *message, const struct
 
 int fault_status(const struct fault *fault);
 
-/* The report on a rank's fault, which `count` ranks had alike. The lists are folded. */
-struct help_report *fault_report(const struct fault *fault, const struct plan *plan, size_t count,
+/* The report on a rank's fault. `ranks`, as in "ranks 0-3", and `hosts` say who else had it. */
+struct help_report *fault_report(const struct fault *fault, const char *program, const char *folder,
                                  const char *ranks, const char *hosts);
+
+/* The report on a job that a signal to its client has ended, and whether anything had to be killed.
+ */
+struct help_report *fault_signal_report(int number, bool killed);
 
 #endif

@@ -1,4 +1,6 @@
 libruntime_la_SOURCES += \
+	runtime/messages/environment.c runtime/messages/environment.h \
 	runtime/messages/fault.c runtime/messages/fault.h \
 	runtime/messages/job.c runtime/messages/job.h \
+	runtime/messages/session.c runtime/messages/session.h \
 	runtime/messages/stdio.c runtime/messages/stdio.h

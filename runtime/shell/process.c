@@ -96,8 +96,7 @@ static bool is_text(const char *path)
 /* Returns only on failure, with errno. */
 static enum fault_kind become(const struct process_request *request)
 {
-    if ((request->controlling ? setsid() : setpgid(0, 0)) < 0 ||
-        prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || !place_descriptors(request) ||
+    if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || !place_descriptors(request) ||
         (request->controlling && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) ||
         (request->descriptor_limit && setrlimit(RLIMIT_NOFILE, request->descriptor_limit) < 0))
         return FAULT_SPAWN;

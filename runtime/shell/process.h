@@ -31,8 +31,9 @@ struct process_request {
  * errno. */
 char *process_find(const char *name, const char *first, const char *path, const char *folder);
 
-/* The new process leads a process group and is killed if this one dies. Gives -1 with the fault's
- * kind and code if it did not come to run the program. */
+/* The new process leads a session, so that where Linux shares processors out by session, ranks that
+ * spin cannot starve the launcher. It is killed if this one dies. Gives -1 with the fault's kind
+ * and code if it did not come to run the program. */
 pid_t process_start(const struct process_request *request, struct fault *fault);
 
 #endif

@@ -1,55 +1,56 @@
 #include "runtime/shell/ranks.h"
 
+#include <arpa/inet.h>
 #include <signal.h>
 #include <stdlib.h>
 
-#include "runtime/daemon/keeper.h"
 #include "runtime/util/descendants.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
 
 struct ranks {
     struct ev_loop *loop;
-    struct launch *launch;
+    struct rank_exec *exec;
+    struct ranks_events events;
 
     uint32_t count;
     uint32_t *numbers;  /* by local rank */
     ev_child *watchers; /* likewise; active while the rank runs */
     uint32_t started;
     uint32_t running;
+    struct exit_code *codes; /* of those that have ended */
+    uint32_t ended;
 
     ev_idle spawner;
     bool prepared;
     bool start_ended;
-    bool roll_called;
+    bool finished;
     bool suspended;
+    bool interrupted;
     bool terminating;
     ev_timer grace;
 };
 
-static bool is_launcher(void *context, pid_t child)
+static void tell(const struct ranks *ranks, int target, const char *kind)
 {
-    const struct ranks *ranks = context;
-    return node_owns_process(ranks->launch->node, child);
+    message_send(ranks->exec->channel, target, kind, NULL, NULL);
 }
+
+/* ---- How they end ---- */
 
 static void check_finished(struct ranks *ranks)
 {
-    if (ranks->start_ended && ranks->running == 0)
-        job_stdio_finish(ranks->launch->stdio);
-}
+    if (!ranks->start_ended || ranks->running > 0 || ranks->finished)
+        return;
 
-static void answer_roll_call(struct ranks *ranks)
-{
-    if (ranks->roll_called && ranks->start_ended)
-        channel_gather(ranks->launch->channel, "", NULL, 0,
-                       &(struct message){.kind = MESSAGE_STARTED});
-}
-
-void ranks_call_roll(struct ranks *ranks)
-{
-    ranks->roll_called = true;
-    answer_roll_call(ranks);
+    ranks->finished = true;
+    if (ranks->exec->settings.exit_codes)
+        channel_gather(ranks->exec->channel, "", NULL, 0,
+                       &(struct message){.kind = MESSAGE_EXIT_CODES,
+                                         .data = ranks->codes,
+                                         .size = ranks->ended * sizeof *ranks->codes});
+    tell(ranks, CHANNEL_PEER, MESSAGE_RANKS_ENDED);
+    ranks->events.ended(ranks->events.context);
 }
 
 static void end_start(struct ranks *ranks)
@@ -59,42 +60,66 @@ static void end_start(struct ranks *ranks)
 
     ranks->start_ended = true;
     ev_idle_stop(ranks->loop, &ranks->spawner);
-    job_stdio_seal(ranks->launch->stdio);
-    keeper_leave_session();
-    answer_roll_call(ranks);
+    tell(ranks, CHANNEL_PEER, MESSAGE_RANKS_STARTED);
     check_finished(ranks);
+}
+
+static bool any_aborted(const struct ranks *ranks)
+{
+    for (uint32_t i = 0; ranks->exec->wireup && i < ranks->started; i++) {
+        if (wireup_rank_aborted(ranks->exec->wireup, ranks->numbers[i]))
+            return true;
+    }
+    return false;
 }
 
 void ranks_fail(struct ranks *ranks, int status, const struct help_report *report)
 {
     if (!ranks->terminating)
-        fault_send(ranks->launch->channel,
-                   &(struct fault){.kind = FAULT_HOST, .code = status, .report = *report});
+        fault_send(ranks->exec->channel, &(struct fault){.kind = FAULT_HOST,
+                                                         .code = status,
+                                                         .aborted = any_aborted(ranks),
+                                                         .report = *report});
     end_start(ranks);
 }
 
 /* A fault with the code 0 is a success. */
-static void judge(struct ranks *ranks, const struct fault *fault)
+static void judge(struct ranks *ranks, struct fault *fault)
 {
-    job_stdio_rank_ended(ranks->launch->stdio, (uint32_t)fault->rank);
-    wireup_rank_exited(ranks->launch->wireup, (uint32_t)fault->rank, fault->code == 0);
+    const struct rank_exec *exec = ranks->exec;
+    uint32_t rank = (uint32_t)fault->rank;
+
+    if (ranks->interrupted)
+        tell(ranks, CHANNEL_ROOT, MESSAGE_INTERRUPTED);
+    ranks->interrupted = false;
+
+    if (stdio_has_input(&exec->settings.stdio, rank))
+        message_send(exec->channel, CHANNEL_PEER, MESSAGE_RANK_ENDED,
+                     memory_check(json_pack("{si}", "rank", fault->rank)), NULL);
+    ranks->codes[ranks->ended++] =
+        (struct exit_code){htonl(rank), htonl((uint32_t)fault_status(fault))};
+
+    wireup_rank_exited(exec->wireup, rank, fault->code == 0);
+    fault->aborted = wireup_rank_aborted(exec->wireup, rank);
     if (fault->code != 0 && !ranks->terminating)
-        fault_send(ranks->launch->channel, fault);
+        fault_send(exec->channel, fault);
 }
 
 static void on_ended(struct ev_loop *loop, ev_child *watcher, int events)
 {
     (void)events;
     struct ranks *ranks = watcher->data;
-    ev_child_stop(loop, watcher);
-
     int state = watcher->rstatus;
+
+    ev_child_stop(loop, watcher);
     judge(ranks, &(struct fault){.kind = WIFSIGNALED(state) ? FAULT_KILLED : FAULT_EXITED,
                                  .code = WIFSIGNALED(state) ? WTERMSIG(state) : WEXITSTATUS(state),
                                  .rank = (int)ranks->numbers[watcher - ranks->watchers]});
     ranks->running--;
     check_finished(ranks);
 }
+
+/* ---- Starting ---- */
 
 static void start_next(struct ev_loop *loop, ev_idle *spawner, int events)
 {
@@ -105,7 +130,7 @@ static void start_next(struct ev_loop *loop, ev_idle *spawner, int events)
 
     struct fault fault = {.rank = (int)rank};
     struct help_report *error = NULL;
-    pid_t process = launch_rank(ranks->launch, rank, local_rank, &fault, &error);
+    pid_t process = rank_exec_start(ranks->exec, rank, local_rank, &fault, &error);
     if (process > 0) {
         ev_child *watcher = &ranks->watchers[local_rank];
         ev_child_init(watcher, on_ended, process, 0);
@@ -123,36 +148,13 @@ static void start_next(struct ev_loop *loop, ev_idle *spawner, int events)
         end_start(ranks);
 }
 
-static void on_grace_over(struct ev_loop *loop, ev_timer *timer, int events)
-{
-    (void)loop, (void)events;
-    ranks_terminate(timer->data, SIGKILL);
-}
-
-struct ranks *ranks_new(struct ev_loop *loop, struct launch *launch)
-{
-    struct ranks *ranks = memory_new(1, sizeof *ranks);
-    *ranks = (struct ranks){.loop = loop, .launch = launch};
-    ranks->numbers =
-        rankmap_ranks(&launch->plan->map, (uint32_t)channel_self(launch->channel), &ranks->count);
-    ranks->watchers = memory_new(ranks->count + 1, sizeof *ranks->watchers);
-
-    /* At this priority it runs each turn, however busy the ranks that have started keep us. */
-    ev_idle_init(&ranks->spawner, start_next);
-    ev_set_priority(&ranks->spawner, 1);
-    ranks->spawner.data = ranks;
-    ev_timer_init(&ranks->grace, on_grace_over, launch->settings.grace_s, 0);
-    ranks->grace.data = ranks;
-    return ranks;
-}
-
 void ranks_start(struct ranks *ranks)
 {
     if (ranks->start_ended)
         return;
 
     struct help_report *error = NULL;
-    if (!launch_prepare(ranks->launch, ranks->count, &error)) {
+    if (!rank_exec_prepare(ranks->exec, ranks->count, &error)) {
         ranks_fail(ranks, STATUS_LAUNCHER, error);
         help_report_free(error);
     } else if (ranks->count == 0) {
@@ -164,16 +166,22 @@ void ranks_start(struct ranks *ranks)
     }
 }
 
+/* ---- Signals ---- */
+
 /* A rank that has been reaped is left out: its number may be another's by now. */
-static void signal_each(struct ranks *ranks, int number, bool whole_group)
+static bool signal_each(const struct ranks *ranks, int number, bool whole_group)
 {
+    bool any = false;
+
     for (uint32_t i = 0; i < ranks->started; i++) {
         const ev_child *watcher = &ranks->watchers[i];
         if (!ev_is_active(watcher) || ev_is_pending(watcher))
             continue;
         if (!whole_group || kill(-watcher->pid, number) < 0)
             (void)kill(watcher->pid, number);
+        any = true;
     }
+    return any;
 }
 
 void ranks_signal(struct ranks *ranks, int number)
@@ -183,7 +191,7 @@ void ranks_signal(struct ranks *ranks, int number)
     if (!job_control)
         return;
 
-    descendants_signal(number, is_launcher, ranks);
+    descendants_signal(number, NULL, NULL);
     ranks->suspended = number == SIGSTOP;
     if (ranks->suspended)
         ev_idle_stop(ranks->loop, &ranks->spawner);
@@ -191,23 +199,89 @@ void ranks_signal(struct ranks *ranks, int number)
         ev_idle_start(ranks->loop, &ranks->spawner);
 }
 
-void ranks_terminate(struct ranks *ranks, int number)
+void ranks_interrupt(struct ranks *ranks)
 {
-    signal_each(ranks, number, true);
-    if (number == SIGKILL) {
-        ev_timer_stop(ranks->loop, &ranks->grace);
-        descendants_signal(SIGKILL, is_launcher, ranks);
-    } else {
-        signal_each(ranks, SIGCONT, true);
-        if (!ranks->terminating)
-            ev_timer_start(ranks->loop, &ranks->grace);
-    }
+    signal_each(ranks, SIGINT, true);
+    ranks->interrupted = ranks->start_ended;
+    if (!ranks->start_ended)
+        tell(ranks, CHANNEL_ROOT, MESSAGE_INTERRUPTED);
+}
 
+/* True if anything was still there. */
+static bool kill_all(struct ranks *ranks)
+{
+    bool any = signal_each(ranks, SIGKILL, true);
+
+    ev_timer_stop(ranks->loop, &ranks->grace);
+    return ranks->events.killing(ranks->events.context) || any;
+}
+
+static void on_grace_over(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    if (kill_all(timer->data))
+        tell(timer->data, CHANNEL_ROOT, MESSAGE_KILLED);
+}
+
+void ranks_terminate(struct ranks *ranks, int number, double grace_s)
+{
     ranks->terminating = true;
-    job_stdio_terminate(ranks->launch->stdio,
-                        number == SIGKILL ? 0 : ranks->launch->settings.grace_s);
+    if (number == SIGKILL) {
+        kill_all(ranks);
+    } else {
+        signal_each(ranks, number, true);
+        signal_each(ranks, SIGCONT, true);
+        ev_timer_stop(ranks->loop, &ranks->grace);
+        ev_timer_set(&ranks->grace, grace_s, 0);
+        ev_timer_start(ranks->loop, &ranks->grace);
+    }
     end_start(ranks);
-    check_finished(ranks);
+}
+
+/* ---- The whole ---- */
+
+struct ranks *ranks_new(struct ev_loop *loop, struct rank_exec *exec,
+                        const struct ranks_events *events)
+{
+    struct ranks *ranks = memory_new(1, sizeof *ranks);
+    *ranks = (struct ranks){.loop = loop, .exec = exec, .events = *events};
+    ranks->numbers =
+        rankmap_ranks(&exec->plan->map, (uint32_t)channel_self(exec->channel), &ranks->count);
+    ranks->watchers = memory_new(ranks->count + 1, sizeof *ranks->watchers);
+    ranks->codes = memory_new(ranks->count + 1, sizeof *ranks->codes);
+
+    /* At this priority it runs each turn, however busy the ranks that have started keep us. */
+    ev_idle_init(&ranks->spawner, start_next);
+    ev_set_priority(&ranks->spawner, 1);
+    ranks->spawner.data = ranks;
+    ev_init(&ranks->grace, on_grace_over);
+    ranks->grace.data = ranks;
+    return ranks;
+}
+
+bool ranks_have_ended(const struct ranks *ranks)
+{
+    return ranks->finished;
+}
+
+bool ranks_are_terminating(const struct ranks *ranks)
+{
+    return ranks->terminating;
+}
+
+uint32_t ranks_count(const struct ranks *ranks)
+{
+    return ranks->count;
+}
+
+struct rank_process ranks_get(const struct ranks *ranks, uint32_t local_rank)
+{
+    const ev_child *watcher = &ranks->watchers[local_rank];
+
+    return (struct rank_process){.rank = ranks->numbers[local_rank],
+                                 .process = watcher->pid,
+                                 .ended = !ev_is_active(watcher) &&
+                                          (local_rank < ranks->started || ranks->start_ended)};
 }
 
 void ranks_free(struct ranks *ranks)
@@ -215,16 +289,13 @@ void ranks_free(struct ranks *ranks)
     if (!ranks)
         return;
 
-    if (ranks->running > 0) {
-        signal_each(ranks, SIGKILL, true);
-        descendants_signal(SIGKILL, is_launcher, ranks);
-    }
-
+    signal_each(ranks, SIGKILL, true);
     for (uint32_t i = 0; i < ranks->started; i++)
         ev_child_stop(ranks->loop, &ranks->watchers[i]);
     ev_idle_stop(ranks->loop, &ranks->spawner);
     ev_timer_stop(ranks->loop, &ranks->grace);
     free(ranks->watchers);
     free(ranks->numbers);
+    free(ranks->codes);
     free(ranks);
 }

@@ -9,14 +9,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/util/clock.h"
 #include "runtime/util/memory.h"
+#include "runtime/util/process_status.h"
 
 /* A process that is stuck in the kernel dies when it comes out; we do not wait for that. */
 #define KILL_ROUNDS 100
-#define KILL_ROUND_MS 50
-
-#define MS_PER_S 1000
-#define NS_PER_MS 1000000
+#define KILL_ROUND_S 0.05
 
 struct processes {
     pid_t *items;
@@ -54,15 +53,33 @@ static void add_children(struct processes *found, pid_t parent)
     free(pattern);
 }
 
+static pid_t *add_all_below(struct processes *found, size_t *count)
+{
+    for (size_t i = 0; i < found->count; i++)
+        add_children(found, found->items[i]);
+
+    *count = found->count;
+    return found->items;
+}
+
 pid_t *descendants_list(size_t *count)
 {
     struct processes found = {0};
     add_children(&found, getpid());
-    for (size_t i = 0; i < found.count; i++)
-        add_children(&found, found.items[i]);
+    return add_all_below(&found, count);
+}
 
-    *count = found.count;
-    return found.items;
+pid_t *descendants_of(pid_t process, size_t *count)
+{
+    struct processes found = {memory_grow(NULL, 0, sizeof process), 1};
+    found.items[0] = process;
+    return add_all_below(&found, count);
+}
+
+bool descendants_exist(void)
+{
+    siginfo_t child;
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
 static bool is_child(pid_t process)
@@ -73,18 +90,8 @@ static bool is_child(pid_t process)
 
 static bool is_daemon(pid_t process)
 {
-    char *path = memory_format("/proc/%d/comm", (int)process);
-    FILE *file = fopen(path, "re");
-    char name[sizeof "oob-keeper\n"] = "";
-
-    free(path);
-    if (!file)
-        return false;
-
-    bool named = fgets(name, sizeof name, file) != NULL;
-
-    (void)fclose(file);
-    return named && (strcmp(name, "oobd\n") == 0 || strcmp(name, "oob-keeper\n") == 0);
+    struct process_status status;
+    return process_status_read(process, &status) && strcmp(status.name, "oobd") == 0;
 }
 
 bool descendants_signal(int number, descendants_spare *spare, void *context)
@@ -119,35 +126,32 @@ static bool reap_all(void)
     return reaped < 0;
 }
 
-static long long now_ms(void)
+/* True once no child is left. */
+static bool await_deaths(const sigset_t *deaths)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (long long)now.tv_sec * MS_PER_S + now.tv_nsec / NS_PER_MS;
-}
-
-bool descendants_await(int patience_ms)
-{
-    sigset_t deaths;
-    sigemptyset(&deaths);
-    sigaddset(&deaths, SIGCHLD);
-    pthread_sigmask(SIG_BLOCK, &deaths, NULL);
-
-    long long deadline_ms = now_ms() + patience_ms;
+    double deadline_s = clock_now_s() + KILL_ROUND_S;
     while (!reap_all()) {
-        long long left_ms = deadline_ms - now_ms();
-        if (left_ms <= 0)
+        double left_s = deadline_s - clock_now_s();
+        if (left_s <= 0)
             return false;
-
-        struct timespec left = {left_ms / MS_PER_S, left_ms % MS_PER_S * NS_PER_MS};
-        (void)sigtimedwait(&deaths, NULL, &left);
+        (void)sigtimedwait(deaths, NULL, &(struct timespec){.tv_nsec = (long)(left_s * 1e9)});
     }
     return true;
 }
 
 void descendants_kill(void)
 {
-    bool gone = reap_all();
+    if (reap_all())
+        return;
+
+    sigset_t deaths;
+    sigset_t previous;
+    sigemptyset(&deaths);
+    sigaddset(&deaths, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &deaths, &previous);
+
+    bool gone = false;
     for (int round = 0; !gone && round < KILL_ROUNDS; round++)
-        gone = !descendants_signal(SIGKILL, NULL, NULL) || descendants_await(KILL_ROUND_MS);
+        gone = !descendants_signal(SIGKILL, NULL, NULL) || await_deaths(&deaths);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }

@@ -15,12 +15,15 @@ typedef bool descendants_spare(void *context, pid_t child);
 /* All of them, for free(). */
 pid_t *descendants_list(size_t *count);
 
+/* Any process and all below it, each before its children, for free(). */
+pid_t *descendants_of(pid_t process, size_t *count);
+
+/* One system call. */
+bool descendants_exist(void);
+
 /* Signals every descendant, each before its own children. `spare` may be NULL. Returns whether
  * there was any. */
 bool descendants_signal(int number, descendants_spare *spare, void *context);
-
-/* Reaps children until none is left, which gives true, or for `patience_ms` at most. */
-bool descendants_await(int patience_ms);
 
 /* Kills and reaps them all. Where there are none, this costs one system call. */
 void descendants_kill(void);

@@ -46,3 +46,13 @@ void loop_unblock_signals(void)
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, NULL);
 }
+
+/* Present in a build with the leak sanitizer, which otherwise runs among the exit handlers. */
+__attribute__((weak)) void __lsan_do_leak_check(void); // NOLINT(*-reserved-identifier,cert-dcl*)
+
+void loop_exit(int status)
+{
+    if (__lsan_do_leak_check)
+        __lsan_do_leak_check();
+    _exit(status);
+}

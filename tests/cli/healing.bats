@@ -27,8 +27,8 @@ rsh_failing() {
     job_start "${CHAIN[@]}" '((rank == 3)) && { seq 1500000; touch half; seq 1500001 4000000; }
         until [[ -e go ]]; do sleep 0.05; done; exit'
     wait_until test -e half
-    hit KILL 0 worker
-    hit KILL 2 worker
+    hit KILL 0 daemon
+    hit KILL 2 daemon
     touch go
 
     wait_until test -s job.status
@@ -45,7 +45,7 @@ rsh_failing() {
             until [[ -e go ]]; do sleep 0.05; done; cat; } >copy
         until [[ -e go ]]; do sleep 0.05; done; exit'
     wait_until test -e half
-    hit KILL 1 worker
+    hit KILL 1 daemon
     touch go
 
     job_ends 125
@@ -57,7 +57,7 @@ rsh_failing() {
     job_start "${CHAIN[@]}" 'trap "echo $rank heard; exit 0" USR1; touch trapped-$rank
         while :; do sleep 0.05; done 2>/dev/null'
     wait_until test -e trapped-0 -a -e trapped-2 -a -e trapped-3
-    hit KILL 1 worker
+    hit KILL 1 daemon
     wait_until grep -q "lost the daemon on b" job.err
     hit KILL 3 rank
     wait_until is_gone 3
@@ -71,7 +71,7 @@ rsh_failing() {
 
 @test "a killed oobrun leaves no adopted daemon behind" {
     job_start "${CHAIN[@]}" ''
-    hit KILL 0 worker
+    hit KILL 0 daemon
     wait_until grep -q "lost the daemon on a" job.err
     signal job KILL
     PATIENCE_SECONDS=10 wait_until is_clean

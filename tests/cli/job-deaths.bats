@@ -24,13 +24,11 @@ EOF
     ends_by_a_failure
 }
 
-@test "a daemon leaves the session of its ranks, and its keeper stays in it" {
+@test "a rank shares its session with neither its shell nor its daemon" {
     session_of() { on "${RANK_HOSTS[0]}" ps -o sid= -p "$(process_of 0 "$1")"; }
-    has_left() { [[ $(session_of worker) != "$(session_of rank)" ]]; }
 
     job_start ''
-    wait_until has_left
-    [[ $(session_of keeper) == "$(session_of rank)" ]]
+    [[ $(session_of shell) != "$(session_of rank)" && $(session_of daemon) != "$(session_of rank)" ]]
     signal job TERM
     job_ends 143
     nothing_is_left
@@ -60,12 +58,12 @@ EOF
 }
 
 @test "after kill -9 of either process of a daemon, its host is named and its ranks are gone" {
-    ends_when_a_daemon_is_killed 3 worker
-    ends_when_a_daemon_is_killed 3 keeper
+    ends_when_a_daemon_is_killed 3 daemon
+    ends_when_a_daemon_is_killed 3 shell
 }
 
 @test "after kill -9 of an inner daemon, its host alone is named" {
-    for process in worker keeper; do
+    for process in daemon shell; do
         ends_when_a_daemon_is_killed 0 "$process"
         not grep -w b <<<"$stderr"
     done
@@ -73,7 +71,7 @@ EOF
 
 @test "with --keep-going, a lost daemon costs only its own ranks, and is named at once" {
     job_start --keep-going 'until [[ -e go ]]; do sleep 0.05; done; echo "finished $rank"; exit'
-    hit KILL 2 worker
+    hit KILL 2 daemon
     wait_until is_gone 2
     wait_until grep -q "lost the daemon on c" job.err
 

@@ -5,7 +5,7 @@ load job/isolated
 
 # How often the launcher's threads have been given a processor.
 wakings() {
-    on node1 sh -c 'for process in $(pgrep -x "oobrun|oobd|oob-keeper"); do
+    on node1 sh -c 'for process in $(pgrep -x "oobrun|oob-root|oobd|oob-shell"); do
         cat /proc/$process/task/*/schedstat; done' | awk '{ sum += $3 } END { print sum }'
 }
 

@@ -34,7 +34,7 @@ is_held_up() {
 memory_is_flat() {
     local peak
 
-    peak=$(on node1 sh -c 'for process in $(pgrep -x "oobrun|oobd"); do cat /proc/$process/status; done' |
+    peak=$(on node1 sh -c 'for process in $(pgrep -x "oobrun|oob-root|oobd|oob-shell"); do cat /proc/$process/status; done' |
         awk '$1 == "VmHWM:" { print $2 }' | sort -n | tail -n 1)
     ((peak > 0 && peak < MEMORY_LIMIT)) || fail "a process grew to $peak KiB"
 }

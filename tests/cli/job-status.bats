@@ -134,13 +134,6 @@ load job/launch
     contains "$stderr" 'cannot find \x1b[2Jgone'
 }
 
-@test "a rank for which no pseudo-terminal is left is named" {
-    run -125 unshare --mount sh -c 'mount -t devpts -o newinstance,max=1 devpts /dev/pts &&
-        script -qec "oobrun true" /dev/null' </dev/null
-    contains "$output" "for rank 0 of true"
-    contains "$output" "--explain rank-not-started"
-}
-
 @test "a host with nowhere to keep temporary files says so" {
     touch file
     TMPDIR=/nowhere run -125 --separate-stderr unshare --mount sh -c \

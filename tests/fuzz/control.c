@@ -33,8 +33,8 @@ static bool on_message(void *context, const struct message *message)
     struct launch_config config = {0};
     struct fault fault;
 
-    job_settings_unpack(&(struct job_settings){0}, message->head);
-    message_signal(message);
+    job_start_read(&(struct job_start){0}, message);
+    message_signal(message, &(int){0}, &(double){0});
     if (fault_read(&fault, message, plan))
         fault_status(&fault);
     launch_config_decode(&config,

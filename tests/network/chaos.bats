@@ -11,9 +11,9 @@ RANK_HOSTS=(node2 node3 node4)
 LINES_A_RANK=20000
 
 # WHOM:SIGNAL:STATUS
-STRIKES=(nobody::0 rank:KILL:137 worker:KILL:125 keeper:KILL:125 ssh:KILL:125
+STRIKES=(nobody::0 rank:KILL:137 daemon:KILL:125 shell:KILL:125 ssh:KILL:125
     oobrun:KILL:137 oobrun:TERM:143 oobrun:INT:130)
-declare -gA COMMANDS=([rank]='^\S*bash \S*/clinger' [worker]=oobd [keeper]=oob-keeper [ssh]=sshd)
+declare -gA COMMANDS=([rank]='^\S*bash \S*/clinger' [daemon]=oobd [shell]=oob-shell [ssh]=sshd)
 
 # A barrier, input and output, and then a wait for the file `go`.
 SCRIPT='echo cmd=barrier_in >&$PMI_FD; read -r _ <&$PMI_FD

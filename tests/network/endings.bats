@@ -24,13 +24,13 @@ teardown() {
 }
 
 @test "after kill -9 of a daemon, its host is named and its ranks are gone" {
-    ends_when_a_daemon_is_killed 0 worker
-    ends_when_a_daemon_is_killed 1 keeper
+    ends_when_a_daemon_is_killed 0 daemon
+    ends_when_a_daemon_is_killed 1 shell
 }
 
 @test "a daemon that freezes is given up, and its ranks are ended" {
     job_start --peer-timeout 2 ''
-    hit STOP 1 worker
+    hit STOP 1 daemon
     job_ends 125
     contains "$stderr" "node3 stopped answering node2"
     wait_until is_clean

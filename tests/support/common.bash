@@ -9,7 +9,7 @@ OOB_BUILD=$(realpath -m "${OOB_BUILD:-$TOP/build}")
 export TOP SUPPORT OOB_BUILD
 
 # Helper programs are built at the top of the build folder too. SUPPORT has virtual-ssh.
-[[ $PATH == "$OOB_BUILD":* ]] || export PATH=$OOB_BUILD:$SUPPORT:$PATH:/usr/sbin:/sbin
+[[ $PATH == "$OOB_BUILD":* ]] || export PATH=$OOB_BUILD:$OOB_BUILD/bin:$SUPPORT:$PATH:/usr/sbin:/sbin
 
 export OOB_IFACE=lo
 export XDG_CONFIG_HOME=${BATS_FILE_TMPDIR:-$BATS_RUN_TMPDIR}/config

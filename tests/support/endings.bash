@@ -27,14 +27,14 @@ job_ends() {
     run "-$1" --separate-stderr finish job
 }
 
-# process_of RANK rank|worker|keeper
+# process_of RANK rank|shell|daemon
 process_of() {
-    local -A field=([rank]=1 [worker]=2 [keeper]=3)
+    local -A field=([rank]=1 [shell]=2 [daemon]=3)
 
     cut -d ' ' -f "${field[$2]}" "rank-$1"
 }
 
-# hit SIGNAL RANK rank|worker|keeper
+# hit SIGNAL RANK rank|shell|daemon
 hit() {
     on "${RANK_HOSTS[$2]}" kill -s "$1" "$(process_of "$2" "$3")"
 }
@@ -50,7 +50,7 @@ is_gone() {
 
 # Prints the job's processes and temporary folders that are still there.
 leftovers() {
-    on_all sh -c 'pgrep -af "^(straggler|\S*oobd$|\S*oobrun |ssh |\S*bash \S*/clinger)"
+    on_all sh -c 'pgrep -af "^(straggler|\S*oobd$|oob-shell$|\S*oobrun |ssh |\S*bash \S*/clinger)"
         cat folders-* 2>/dev/null | xargs -r ls -d 2>/dev/null; true'
 }
 
@@ -105,7 +105,7 @@ ends_when_oobrun_is_killed() {
     PATIENCE_SECONDS=${1:-$PATIENCE_SECONDS} wait_until is_clean
 }
 
-# ends_when_a_daemon_is_killed RANK worker|keeper
+# ends_when_a_daemon_is_killed RANK shell|daemon
 ends_when_a_daemon_is_killed() {
     job_start ''
     hit KILL "$1" "$2"

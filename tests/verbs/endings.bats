@@ -30,7 +30,7 @@ setup() {
 }
 
 @test "after kill -9 of a daemon, its host is named and its ranks are gone" {
-    ends_when_a_daemon_is_killed 1 worker
+    ends_when_a_daemon_is_killed 1 daemon
 }
 
 @test "a host whose RDMA path is cut is named, and both sides clean up" {

@@ -18,7 +18,7 @@ setup() {
         dd bs=64K count=16 iflag=fullblock status=none; touch half
         until [[ -e go ]]; do sleep 0.2; done; cat; exit; }'
     wait_until test -e half
-    hit KILL 0 worker
+    hit KILL 0 daemon
     touch go
 
     wait_until test -s job.status

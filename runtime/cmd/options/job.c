@@ -3,15 +3,23 @@
 
 static void set_defaults(struct options *options)
 {
-    options->grace_s = 3;
+    options->grace_s = GRACE_UNSAID;
 }
 
 static const struct option_entry entries[] = {
     {"--timeout", "TIME", take_time, FIELD(timeout_s), "end the job after that long: 90, 10m, 2h",
-     NULL},
-    {"--grace", "TIME", take_time, FIELD(grace_s), "wait that long before KILL (3 s)", NULL},
+     "It covers all restarts, but not the wait for slots in an instance. The exit status is 124."},
+    {"--grace", "TIME", take_time, FIELD(grace_s),
+     "wait that long before KILL (3 s; 30 s after TERM)",
+     "The 30 s are for a TERM that oobrun itself gets, as from a batch system."},
     {"--keep-going", NULL, take_flag, FIELD(keep_going), "let the others finish when a rank fails",
-     NULL},
+     "It also goes on without hosts that die or do not start."},
+    {"--max-restarts", "N", take_count_or_zero, FIELD(max_restarts),
+     "start a job that fails again, up to N times",
+     "Every rank starts again, with the count so far in `OOB_RESTART_COUNT`. An interrupt or a "
+     "time-out is final."},
+    {"--exit-codes -print-all-exitcodes", NULL, take_flag, FIELD(exit_codes),
+     "show every rank's exit status at the end", NULL},
     SAME_AS("-disable-auto-cleanup", NULL, "--keep-going"),
     {0},
 };

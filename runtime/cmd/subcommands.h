@@ -1,0 +1,15 @@
+/* The subcommands of oob. Each takes its arguments from its own name on, and returns an exit
+ * status.
+ */
+#ifndef RUNTIME_CMD_SUBCOMMANDS_H
+#define RUNTIME_CMD_SUBCOMMANDS_H
+
+#include "runtime/cmd/options.h"
+
+extern const struct command_syntax start_syntax, jobs_syntax, ps_syntax;
+
+int start_main(char *const *arguments);
+int jobs_main(char *const *arguments);
+int ps_main(char *const *arguments);
+
+#endif

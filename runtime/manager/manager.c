@@ -1,0 +1,242 @@
+#include "runtime/manager/manager.h"
+
+#include <stdlib.h>
+
+#include <utlist.h>
+
+#include "runtime/manager/job.h"
+#include "runtime/manager/queue.h"
+#include "runtime/manager/requests.h"
+#include "runtime/manager/world.h"
+#include "runtime/util/memory.h"
+
+struct manager *manager_new(const struct manager_settings *settings)
+{
+    struct manager *manager = memory_new(1, sizeof *manager);
+
+    manager->settings = *settings;
+    manager->quiet_s = -1;
+    manager->news = failure_summary_new();
+    manager->wireup = wireup_instance_new(settings->loop, !settings->single_job);
+    resources_init(&manager->resources, settings->hosts);
+
+    manager->hosts_by_daemon = memory_new(settings->hosts->count, sizeof(int));
+    for (uint32_t daemon = 0; daemon < settings->started_count; daemon++) {
+        manager->hosts_by_daemon[daemon] = (int)settings->started[daemon];
+        manager->resources.hosts[settings->started[daemon]].daemon = (int)daemon;
+    }
+    return manager;
+}
+
+void manager_free(struct manager *manager)
+{
+    manager->finished = true;
+    while (manager->running)
+        job_free(manager->running);
+    while (manager->queue)
+        job_free(manager->queue);
+    while (manager->clients)
+        manager_remove_client(manager->clients);
+
+    wireup_instance_free(manager->wireup);
+    failure_summary_free(manager->news);
+    resources_clear(&manager->resources);
+    free(manager->hosts_by_daemon);
+    free(manager);
+}
+
+/* ---- Clients ---- */
+
+struct client *manager_add_client(struct manager *manager, struct channel *channel,
+                                  void *connection, pid_t process, bool is_owner)
+{
+    struct client *client = memory_new(1, sizeof *client);
+
+    *client = (struct client){.manager = manager,
+                              .channel = channel,
+                              .connection = connection,
+                              .process = process,
+                              .is_owner = is_owner};
+    DL_APPEND(manager->clients, client);
+    if (is_owner)
+        manager->owner = client;
+    requests_serve(client);
+    return client;
+}
+
+static void forget_questions(const struct client *client)
+{
+    const struct job *job;
+    const struct world *world;
+    struct question *question;
+
+    DL_FOREACH (client->manager->running, job) {
+        DL_FOREACH (job->worlds, world) {
+            LL_FOREACH (world->questions, question)
+                question->client = question->client == client ? NULL : question->client;
+        }
+    }
+}
+
+void manager_remove_client(struct client *client)
+{
+    struct manager *manager = client->manager;
+
+    while (client->jobs)
+        job_abandon(client->jobs);
+    forget_questions(client);
+    environment_release(manager, client->environment);
+
+    if (client->is_owner) {
+        manager->owner = NULL;
+        manager->hurried = true;
+    }
+    DL_DELETE(manager->clients, client);
+    free(client);
+    manager->alone_since_s = manager_now(manager);
+    manager_wake(manager);
+}
+
+void manager_cancel(struct manager *manager, int number)
+{
+    manager->quiet_s = 0;
+    requests_cancel_all(manager, number);
+}
+
+/* ---- Hosts ---- */
+
+static void tell_owner(const struct manager *manager, const char *kind, json_t *head,
+                       const char *text)
+{
+    if (manager->owner)
+        message_send(manager->owner->channel, CHANNEL_PEER, kind, head, text);
+    else
+        json_decref(head);
+}
+
+static void tell_report(void *context, const char *text, const uint32_t *ranks, size_t count)
+{
+    (void)ranks, (void)count;
+    tell_owner(context, MESSAGE_NEWS, NULL, text);
+}
+
+static void tell_news(struct manager *manager)
+{
+    manager->news_at_s = 0;
+    failure_summary_tell(manager->news, true, false, tell_report, manager);
+}
+
+void manager_hear_ready(struct manager *manager)
+{
+    struct job *job;
+    struct world *world;
+
+    if (manager->ready)
+        return;
+
+    manager->ready = true;
+    DL_FOREACH (manager->running, job) {
+        DL_FOREACH (job->worlds, world)
+            world_hear_ready(world);
+    }
+    tell_news(manager);
+    tell_owner(manager, MESSAGE_READY,
+               memory_check(json_pack("{sI}", "lost", (json_int_t)manager->lost_count)), NULL);
+}
+
+/* An owner with jobs of its own hears of a host once: from them, if they had ranks there. */
+void manager_lose_daemon(struct manager *manager, int daemon, const struct loss *loss)
+{
+    int host = manager->hosts_by_daemon[daemon];
+    struct resource *resource = &manager->resources.hosts[host];
+    const struct host *listed = &manager->resources.list.hosts[host];
+    struct job *job;
+    struct world *world;
+
+    if (resource->lost)
+        return;
+
+    if (!manager->settings.single_job || resource->free == listed->slots) {
+        failure_summary_add_loss(manager->news, loss, listed->name, manager_now(manager));
+        manager->news_at_s = manager->ready ? manager_now(manager) + FAILURE_QUIET_S : 0;
+    }
+    resources_lose(&manager->resources, host);
+    manager->lost_count++;
+
+    DL_FOREACH (manager->running, job) {
+        DL_FOREACH (job->worlds, world)
+            world_lose_host(world, host, loss);
+    }
+    DL_FOREACH (manager->queue, job)
+        job_review(job);
+    manager->queue_changed = true;
+    manager_wake(manager);
+}
+
+/* ---- Stepping ---- */
+
+static double sooner(double one_s, double other_s)
+{
+    return one_s > 0 && (other_s == 0 || one_s < other_s) ? one_s : other_s;
+}
+
+/* A job stays among the busy ones for as long as it has a deadline. One that another's step touches
+ * has woken the manager again. */
+static double step_jobs(struct manager *manager)
+{
+    struct job *job;
+    int count;
+    double deadline_s = 0;
+
+    DL_COUNT2(manager->busy, job, count, busy_next);
+    while (count-- > 0 && (job = manager->busy)) {
+        DL_DELETE2(manager->busy, job, busy_prev, busy_next);
+        job->busy = false;
+
+        double next_s = job_step(job);
+
+        if (next_s > 0 && !job->busy) {
+            DL_APPEND2(manager->busy, job, busy_prev, busy_next);
+            job->busy = true;
+        }
+        deadline_s = sooner(deadline_s, next_s);
+    }
+    return deadline_s;
+}
+
+/* Clients that have no job just now are waited for too, as `oob each` is while it awaits input. */
+static double finish_time(const struct manager *manager, double now_s)
+{
+    if (!manager->owner)
+        return now_s;
+    if (manager->quiet_s < 0 || manager->running || manager->queue)
+        return 0;
+    if (manager->cancelled)
+        return now_s;
+    return manager->clients->next ? 0 : manager->alone_since_s + manager->quiet_s;
+}
+
+double manager_step(struct manager *manager)
+{
+    double deadline_s = step_jobs(manager);
+    double now_s = manager_now(manager);
+
+    if (manager->finished)
+        return 0;
+    if (manager->queue_changed)
+        queue_step(manager);
+    if (manager->news_at_s > 0 && now_s >= manager->news_at_s)
+        tell_news(manager);
+
+    double finish_s = finish_time(manager, now_s);
+
+    if (finish_s > 0 && finish_s <= now_s) {
+        tell_news(manager);
+        manager->finished = true;
+        while (manager->running)
+            job_free(manager->running);
+        manager->settings.transport->finished(manager->settings.context, manager->hurried);
+        return 0;
+    }
+    return sooner(sooner(deadline_s, manager->news_at_s), finish_s);
+}
