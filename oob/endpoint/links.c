@@ -18,6 +18,7 @@ int links_send(struct link_set *links, const struct link_route *route,
     struct link *link = links_for(links, route);
 
     links->packets_sent += packets;
+    links->holds_packets = true;
     return link->operations->send(link, route, train);
 }
 
@@ -32,6 +33,9 @@ int links_send_one(struct link_set *links, const struct link_route *route, const
 
 void links_flush(struct link_set *links)
 {
+    if (!links->holds_packets)
+        return;
+    links->holds_packets = false;
     for (size_t i = 0; i < LINKS; i++)
         if (links->open[i])
             links->open[i]->operations->flush(links->open[i]);

@@ -18,6 +18,7 @@ struct link_set {
     bool receivable[LINKS];
     bool changed; /* links_read_addresses() is due */
     uint64_t packets_sent;
+    bool holds_packets; /* links_flush() is due */
 
     uint32_t addresses_version;
     size_t addresses_size;

@@ -8,6 +8,15 @@
 
 #include "oob/endpoint/paths.h"
 
+/* Whether all is well on the best route, so that the next three calls have nothing to do. */
+static inline bool path_probe_is_at_rest(const struct peer *peer)
+{
+    const struct traffic *traffic = peer->connection.traffic;
+
+    return traffic && traffic->silences == 0 && traffic->flight.strikes == 0 && !peer->probe &&
+           !peer->refusal && peer->improve_at == NEVER && peer->route.remote.kind;
+}
+
 /* Sets the peer's route and MTU by what is known now. */
 void path_probe_steer(struct peer *peer);
 

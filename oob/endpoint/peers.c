@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include <utlist.h>
-
 /* A handle is the connection's serial number, which is never reused, above its slot. */
 #define SLOT_BITS 24
 #define SLOTS_MAX ((uint32_t)1 << SLOT_BITS)

@@ -2,6 +2,8 @@
 #ifndef OOB_ENDPOINT_PEERS_H
 #define OOB_ENDPOINT_PEERS_H
 
+#include <utlist.h>
+
 #include "oob/endpoint/deadlines.h"
 #include "oob/endpoint/wakeup.h"
 
@@ -64,5 +66,15 @@ void peers_enlist(struct peer_table *table, struct peer *peer, enum peer_list li
 
 /* Puts a peer on the ready list, and asks for a turn. */
 void peers_make_ready(struct peer_table *table, struct peer *peer);
+
+/* Takes the first peer off the ready list, which must have one. */
+static inline struct peer *peers_take_ready(struct peer_table *table)
+{
+    struct peer *peer = table->ready;
+
+    DL_DELETE(table->ready, peer);
+    peer->list = PEER_IDLE;
+    return peer;
+}
 
 #endif

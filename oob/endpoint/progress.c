@@ -71,9 +71,15 @@ uint64_t progress_deadline(const oob_endpoint *endpoint, int timeout_ms)
 
 static int milliseconds_to_sleep(const oob_endpoint *endpoint, uint64_t until)
 {
-    if (until <= endpoint->now || has_work(endpoint) || next_deadline(endpoint) <= endpoint->now)
+    if (until <= endpoint->now || has_work(endpoint))
         return 0;
-    if (until == NEVER)
+
+    uint64_t deadline = next_deadline(endpoint);
+    if (deadline <= endpoint->now)
+        return 0;
+
+    /* Where the poller's timer comes first, the kernel need not start another for this wait. */
+    if (deadline <= until || until == NEVER)
         return -1;
     return (int)MIN((until - endpoint->now + MILLISECOND - 1) / MILLISECOND, INT_MAX);
 }
@@ -138,9 +144,6 @@ static void receive(oob_endpoint *endpoint, enum link_index index)
     const uint64_t *delivered = &endpoint->protocol.counters.messages_received;
     uint64_t enough = *delivered + MESSAGES_A_TURN;
 
-    if (!link)
-        return;
-    endpoint->links.receivable[index] |= endpoint->settings.link.busy_poll;
     for (size_t batch = 0, total = 0; endpoint->links.receivable[index] && batch < BATCHES_A_LINK &&
                                       total < DATAGRAMS_A_LINK && *delivered < enough;
          batch++) {
@@ -200,17 +203,22 @@ static bool take_turn(oob_endpoint *endpoint, uint64_t until)
     endpoint->cork.is_on = false;
 
     /* Packets come before timers: an answer that is waiting to be read is no silence. */
-    receive(endpoint, ON_UD);
-    receive(endpoint, ON_UDP);
+    for (enum link_index index = 0; index < LINKS; index++) {
+        endpoint->links.receivable[index] |= spins && endpoint->links.open[index];
+        if (endpoint->links.receivable[index])
+            receive(endpoint, index);
+    }
     if (spins && is_poll_due(endpoint))
         undisturbed = poll_descriptors(endpoint, until);
     if (endpoint->links.changed)
         routes_refresh(endpoint);
-    run_timers(endpoint);
+    if (deadlines_first(&endpoint->peers.deadlines) <= endpoint->now)
+        run_timers(endpoint);
     idle_run(endpoint);
     scheduler_run(endpoint);
 
-    if (endpoint->protocol.queued <= endpoint->settings.send_budget / 4 * 3)
+    if (endpoint->events.writable &&
+        endpoint->protocol.queued <= endpoint->settings.send_budget / 4 * 3)
         events_writable(&endpoint->events);
     return undisturbed;
 }

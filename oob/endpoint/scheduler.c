@@ -73,22 +73,26 @@ static void announce_room(oob_endpoint *endpoint, struct peer *peer)
     peer->wants_room &= ~room;
 }
 
+/* Takes a peer that is on no list. */
 static size_t serve(oob_endpoint *endpoint, struct peer *peer)
 {
-    peers_enlist(&endpoint->peers, peer, PEER_IDLE);
     if (peer_awaits_hello(peer))
         hello_serve(peer);
-    path_probe_steer(peer);
+    if (!path_probe_is_at_rest(peer))
+        path_probe_steer(peer);
 
     /* Probes go last, or they could always crowd the connection's own packets out of a queue. */
     size_t bytes = transmit(peer, BURSTS_A_PEER);
-    path_probe_run(peer);
+    uint64_t probe_deadline = NEVER;
+    if (!path_probe_is_at_rest(peer)) {
+        path_probe_run(peer);
+        probe_deadline = path_probe_deadline(peer);
+    }
 
     if (peer->wants_room)
         announce_room(endpoint, peer);
-    deadlines_set(
-        &endpoint->peers.deadlines, peer,
-        earlier(connection_schedule(&peer->connection, endpoint->now), path_probe_deadline(peer)));
+    deadlines_set(&endpoint->peers.deadlines, peer,
+                  earlier(connection_schedule(&peer->connection, endpoint->now), probe_deadline));
     return bytes;
 }
 
@@ -99,7 +103,19 @@ void scheduler_run(oob_endpoint *endpoint)
     if (endpoint->replies.may_go)
         replies_retry(&endpoint->replies, &endpoint->links);
     for (int i = 0; i < PEERS_A_RUN && bytes < BYTES_A_RUN && endpoint->peers.ready; i++)
-        bytes += serve(endpoint, endpoint->peers.ready);
+        bytes += serve(endpoint, peers_take_ready(&endpoint->peers));
+    endpoint->cork.bytes = 0;
+    links_flush(&endpoint->links);
+}
+
+void scheduler_run_with(oob_endpoint *endpoint, struct peer *peer)
+{
+    if (endpoint->peers.ready || peer->list != PEER_IDLE) {
+        peer_touch(peer);
+        scheduler_run(endpoint);
+        return;
+    }
+    serve(endpoint, peer);
     endpoint->cork.bytes = 0;
     links_flush(&endpoint->links);
 }

@@ -105,8 +105,7 @@ static inline bool may_wait(const oob_endpoint *endpoint, const struct outgoing 
 static void send_now(oob_endpoint *endpoint, struct peer *peer)
 {
     progress_enter(endpoint);
-    peer_touch(peer);
-    scheduler_run(endpoint);
+    scheduler_run_with(endpoint, peer);
     endpoint->cork.is_on = true;
     progress_leave(endpoint);
 }
