@@ -172,7 +172,7 @@ int oob_peer_rank(oob_endpoint *endpoint, oob_peer peer);
 /* The message overtakes the peer's ordinary ones, and is limited by neither budget, but by a small
  * one of its own. Urgent messages keep their order among themselves only. */
 #define OOB_URGENT 2U
-#define OOB_URGENT_MAX ((size_t)4096) /* bytes in such a message */
+#define OOB_URGENT_MAX OOB_AS(size_t, 4096) /* bytes in such a message */
 
 /* Queues a copy of a message. Messages to one peer arrive whole, in order and once, until the
  * connection ends. The first of a burst leaves at once; the rest may wait to share packets until

@@ -1,7 +1,8 @@
 // oob.h as a strict C++ program uses it.
 #include <oob.h>
 
-static_assert(OOB_MESSAGE_MAX == 1073741824 && OOB_PEER_NONE == 0, "the constants are constant");
+static_assert(OOB_PEER_NONE < OOB_URGENT_MAX && OOB_PIECES_MAX < OOB_MESSAGE_MAX,
+              "the constants need no cast");
 
 int main()
 {

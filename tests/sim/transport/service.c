@@ -1,5 +1,9 @@
 /* An endpoint that serves many peers for long: what it keeps of them, and what it sends to all. */
+#include <stdio.h>
+#include <string.h>
+
 #include "oob/endpoint/idle.h"
+#include "tests/sim/transport/fake_link.h"
 #include "tests/sim/transport/heap.h"
 #include "tests/sim/transport/pair.h"
 
@@ -79,6 +83,27 @@ TEST(idle_peers_that_crashed_are_freed_and_live_ones_stay)
     REQUIRE(oob_send_many(service, residents, RESIDENTS, 0, NULL, 0, 0) == OOB_OK);
     world_run(SECOND);
     CU_ASSERT_EQUAL(messages, RESIDENTS);
+    world_end();
+}
+
+TEST(an_address_that_was_given_out_never_changes)
+{
+    oob_peer residents[RESIDENTS];
+    oob_endpoint *service = begin(residents);
+    const char *first = oob_address(service);
+    char copy[256];
+
+    snprintf(copy, sizeof copy, "%s", first);
+    for (uint8_t change = 1; change <= 2; change++) {
+        world.hosts[0].ports[NET_UDP].generation = change % 2;
+        fake_link_announce(&world.hosts[0], NET_UDP);
+        world_run(SECOND);
+
+        /* The same addresses as before take no more memory. */
+        CU_ASSERT(change % 2 ? strcmp(oob_address(service), copy) != 0
+                             : oob_address(service) == first);
+        CU_ASSERT_STRING_EQUAL(first, copy);
+    }
     world_end();
 }
 

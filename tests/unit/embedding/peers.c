@@ -1,6 +1,7 @@
-/* What a program keeps with its peers, and one message for many of them. */
+/* What a program keeps with its peers, how silent ones end, and one message for many of them. */
 #include <string.h>
 
+#include "oob/endpoint/idle.h"
 #include "tests/unit/embedding/sides.h"
 
 #define RECEIVERS 3
@@ -52,6 +53,47 @@ TEST(a_pointer_outlasts_a_shutdown_but_not_a_disconnection)
                              : oob_shutdown(sides.far, -1, NULL)) == OOB_OK);
         CU_ASSERT(context_of_next(sides.far, OOB_EVENT_MESSAGE) == (disconnects ? NULL : &partner));
         sides_close(&sides);
+    }
+}
+
+/* A visitor that works only inside calls, and makes no more, is as silent as one that crashed. */
+TEST(a_service_frees_idle_peers_that_have_fallen_silent)
+{
+    oob_endpoint *service = side_open(OPTIONS("peer_timeout", "20ms"));
+    oob_endpoint *visitors[IDLE_PEERS_SPARED + 1];
+
+    for (size_t i = 0; i <= IDLE_PEERS_SPARED; i++) {
+        visitors[i] = side_open(OPTIONS("progress", "manual"));
+        side_connect(visitors[i], service);
+        oob_event_free(await(visitors[i], OOB_EVENT_CONNECTED));
+    }
+    for (size_t i = 0; i <= IDLE_PEERS_SPARED; i++) {
+        oob_event *ended = await(service, OOB_EVENT_DISCONNECTED);
+
+        CU_ASSERT_STRING_EQUAL(oob_error_topic(oob_event_error(ended)), "peer-vanished");
+        oob_event_free(ended);
+    }
+    CU_ASSERT_EQUAL(counter(service, "peers"), 0);
+
+    oob_close(service);
+    for (size_t i = 0; i <= IDLE_PEERS_SPARED; i++)
+        oob_close(visitors[i]);
+}
+
+TEST(a_time_out_names_the_limit_that_applied)
+{
+    static const char *const limits[] = {"limit from peer_timeout", "limit from oob_watch()"};
+
+    for (int watches = 0; watches < 2; watches++) {
+        oob_endpoint *near = side_open(OPTIONS("peer_timeout", watches ? "1h" : "50ms"));
+        oob_endpoint *silent = side_open(OPTIONS("progress", "manual"));
+
+        oob_watch(near, side_connect(near, silent), watches ? 50 : OOB_WATCH_OFF);
+        oob_event *ended = await(near, OOB_EVENT_DISCONNECTED);
+        CU_ASSERT_PTR_NOT_NULL(strstr(oob_error_text(oob_event_error(ended)), limits[watches]));
+        oob_event_free(ended);
+        oob_close(near);
+        oob_close(silent);
     }
 }
 
