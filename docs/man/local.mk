@@ -5,12 +5,14 @@ call_pages = docs/man/oob_config_new.3 docs/man/oob_connect.3 docs/man/oob_count
 dist_man_MANS = docs/man/oob-info.1 docs/man/oob-ping.1 docs/man/oobd.1 \
 	docs/man/oob.7 $(call_pages)
 
-# The options in this page come from the parser's own table.
-nodist_man_MANS = docs/man/oobrun.1
+# The options in these pages come from the parser's own table.
+nodist_man_MANS = docs/man/oobrun.1 docs/man/oob-each.1
 docs/man/oobrun.1: docs/man/oobrun.1.in make-manual$(EXEEXT)
 	$(AM_V_GEN)$(MKDIR_P) docs/man && ./make-manual <$(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
-CLEANFILES += docs/man/oobrun.1 docs/man/oobrun.1.tmp
-EXTRA_DIST += docs/man/oobrun.1.in
+docs/man/oob-each.1: docs/man/oob-each.1.in make-manual$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) docs/man && ./make-manual <$(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
+CLEANFILES += $(nodist_man_MANS) $(nodist_man_MANS:=.tmp)
+EXTRA_DIST += docs/man/oobrun.1.in docs/man/oob-each.1.in
 
 # Related calls share a page. This prints "PAGE CALL" for each further call in a NAME section.
 shared_pages = cd $(srcdir) && $(AWK) -F '[, ]+' \

@@ -165,51 +165,25 @@ void console_report(struct console *console, const char *text)
     free(lines);
 }
 
-/* The quotation goes above the report's last line, "More: ...". */
 void console_report_failure(struct console *console, const char *text, const uint32_t *ranks,
                             size_t count)
 {
-    char *quotation = NULL;
-    for (size_t i = 0; !quotation && i < count; i++)
-        quotation = rank_outputs_quote_errors(&console->outputs, ranks[i]);
-
-    const char *last = strrchr(text, '\n');
-    int length = last ? (int)(last + 1 - text) : 0;
-    char *whole =
-        memory_format("%.*s%s%s", length, text, last && quotation ? quotation : "", text + length);
+    char *whole = rank_outputs_explain(&console->outputs, text, ranks, count);
     console_report(console, whole);
     free(whole);
-    free(quotation);
 }
 
 /* ---- Messages ---- */
-
-/* -1 if the message is malformed. */
-static int source_of(const struct attachment *attachment, const struct message *message)
-{
-    int source;
-    if (json_unpack(message->head, "{si}", "source", &source) < 0 || source < 0 ||
-        (uint32_t)source / STREAMS >= attachment->world.plan->map.size)
-        return -1;
-    return source;
-}
 
 static bool on_output(void *context, const struct message *message)
 {
     struct attachment *attachment = context;
     struct console *console = attachment->console;
-    int source = source_of(attachment, message);
-    if (source < 0)
-        return false;
-
     if (console->events.output)
         console->events.output(console->events.context);
-    if (strcmp(message->kind, MESSAGE_SAID) == 0)
-        rank_outputs_say(&console->outputs, &attachment->world, source, message->data,
-                         message->size);
-    else
-        rank_outputs_add(&console->outputs, &attachment->world, source, message->data,
-                         message->size);
+    if (!rank_outputs_take(&console->outputs, &attachment->world, message))
+        return false;
+
     after_adding(console);
     return true;
 }

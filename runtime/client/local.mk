@@ -21,3 +21,5 @@ libruntime_la_SOURCES += \
 	runtime/client/stdin_reader.c runtime/client/stdin_reader.h \
 	runtime/client/terminal.c runtime/client/terminal.h \
 	runtime/client/timing.c runtime/client/timing.h
+
+include runtime/client/each/local.mk

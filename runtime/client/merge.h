@@ -74,8 +74,8 @@ void merge_end_line(struct merge *merge);
 /* No more will come from the source, which is as new afterwards. */
 void merge_end(struct merge *merge, struct merge_source *source);
 
-/* While merge_needs_ticks(), call merge_tick() every MERGE_TICK_S. It gives true, now and then, while
- * a held line could be a prompt. If its rank does wait for input, call merge_prompt(). */
+/* While merge_needs_ticks(), call merge_tick() every MERGE_TICK_S. It gives true, now and then,
+ * while a held line could be a prompt. If its rank does wait for input, call merge_prompt(). */
 bool merge_needs_ticks(const struct merge *merge);
 bool merge_tick(struct merge *merge);
 void merge_prompt(struct merge *merge, struct merge_source *source);

@@ -19,6 +19,6 @@ char *output_files_pattern(const struct stdio_settings *settings, enum stream st
 struct help_report *output_files_prepare(const char *path, bool always);
 
 /* Removes the ranks' files that an earlier run left in an output folder. */
-void output_files_remove_stale(const char *folder);
+void output_files_remove_stale(const char *path);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "runtime/client/output_files.h"
 #include "runtime/client/pattern.h"
+#include "runtime/util/clock.h"
 
 #define QUOTED_BYTES_MAX 1024
 #define QUOTED_LINES_MAX 5
@@ -36,13 +37,6 @@ struct outlet {
     char *recent; /* the last of what was filed, if this may have to be quoted */
     size_t recent_size;
 };
-
-static double now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 bool rank_outputs_print(const struct stdio_settings *settings, enum stream stream)
 {
@@ -109,7 +103,7 @@ static void begin_attempt(struct rank_outputs *outputs)
     const struct stdio_settings *settings = outputs->settings;
     rank_outputs_clear(outputs);
     if (outputs->start_s == 0)
-        outputs->start_s = now_s();
+        outputs->start_s = clock_now_s();
     if (++outputs->attempt == 1 && settings->folder)
         output_files_remove_stale(settings->folder);
 
@@ -205,7 +199,7 @@ static void update_label(const struct rank_outputs *outputs, struct outlet *outl
         (void)strftime(stamp, sizeof stamp, "%a %b %e %T %Y",
                        localtime_r(&(time_t){time(NULL)}, &local));
 
-    outlet->values.seconds = now_s() - outputs->start_s;
+    outlet->values.seconds = clock_now_s() - outputs->start_s;
     char *expanded = pattern_expand(pattern, &outlet->values);
     free(outlet->label);
     bool as_mpirun = pattern_has(pattern, 's');
@@ -246,8 +240,8 @@ static void end_outlet(struct outlet *outlet)
     }
 }
 
-void rank_outputs_add(struct rank_outputs *outputs, const struct world *world, int source,
-                      const char *bytes, size_t size)
+static void add_output(struct rank_outputs *outputs, const struct world *world, int source,
+                       const char *bytes, size_t size)
 {
     /* The other stream may go on, so a source that serves both ends only with its world. */
     bool both = outputs->one_source && world->first_rank == 0;
@@ -273,8 +267,8 @@ void rank_outputs_add(struct rank_outputs *outputs, const struct world *world, i
     }
 }
 
-void rank_outputs_say(struct rank_outputs *outputs, const struct world *world, int source,
-                      const char *lines, size_t size)
+static void add_said(struct rank_outputs *outputs, const struct world *world, int source,
+                     const char *lines, size_t size)
 {
     struct outlet *outlet = outlet_of(outputs, world, source);
     update_label(outputs, outlet);
@@ -284,6 +278,21 @@ void rank_outputs_say(struct rank_outputs *outputs, const struct world *world, i
             destination_write(route->destination);
         }
     }
+}
+
+bool rank_outputs_take(struct rank_outputs *outputs, const struct world *world,
+                       const struct message *message)
+{
+    int source;
+    if (json_unpack(message->head, "{si}", "source", &source) < 0 || source < 0 ||
+        (uint32_t)source / STREAMS >= world->plan->map.size)
+        return false;
+
+    if (strcmp(message->kind, MESSAGE_SAID) == 0)
+        add_said(outputs, world, source, message->data, message->size);
+    else
+        add_output(outputs, world, source, message->data, message->size);
+    return true;
 }
 
 void rank_outputs_prompt(struct rank_outputs *outputs, uint32_t rank)
@@ -326,7 +335,7 @@ void rank_outputs_flush(struct rank_outputs *outputs)
     }
 }
 
-char *rank_outputs_quote_errors(const struct rank_outputs *outputs, uint32_t rank)
+static char *quote_errors(const struct rank_outputs *outputs, uint32_t rank)
 {
     const struct outlet *outlet = find_outlet(outputs, rank, stream_of_errors(outputs->settings));
     if (!outlet || !outlet->recent)
@@ -359,6 +368,22 @@ char *rank_outputs_quote_errors(const struct rank_outputs *outputs, uint32_t ran
     }
     memory_close(stream);
     return text;
+}
+
+/* The quotation goes above the report's last line, "More: ...". */
+char *rank_outputs_explain(const struct rank_outputs *outputs, const char *text,
+                           const uint32_t *ranks, size_t count)
+{
+    const char *last = strrchr(text, '\n');
+    char *quotation = NULL;
+    for (size_t i = 0; last && !quotation && i < count; i++)
+        quotation = quote_errors(outputs, ranks[i]);
+    if (!quotation)
+        return memory_copy(text);
+
+    char *whole = memory_format("%.*s%s%s", (int)(last + 1 - text), text, quotation, last + 1);
+    free(quotation);
+    return whole;
 }
 
 static void free_outlet(struct outlet *outlet)

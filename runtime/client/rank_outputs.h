@@ -36,11 +36,9 @@ bool rank_outputs_print(const struct stdio_settings *settings, enum stream strea
  * NULL, or a report on a file that could not be made. */
 struct help_report *rank_outputs_add_world(struct rank_outputs *outputs, const struct world *world);
 
-/* What the world's source wrote, where nothing is its end; or whole lines said in its name. */
-void rank_outputs_add(struct rank_outputs *outputs, const struct world *world, int source,
-                      const char *bytes, size_t size);
-void rank_outputs_say(struct rank_outputs *outputs, const struct world *world, int source,
-                      const char *lines, size_t size);
+/* Takes the world's MESSAGE_OUTPUT or MESSAGE_SAID. False if it is malformed. */
+bool rank_outputs_take(struct rank_outputs *outputs, const struct world *world,
+                       const struct message *message);
 
 /* The rank is waiting for input, so an unfinished line of its own is a prompt. */
 void rank_outputs_prompt(struct rank_outputs *outputs, uint32_t rank);
@@ -49,9 +47,10 @@ void rank_outputs_prompt(struct rank_outputs *outputs, uint32_t rank);
 void rank_outputs_end_world(struct rank_outputs *outputs, const struct world *world);
 void rank_outputs_flush(struct rank_outputs *outputs);
 
-/* Indented lines, for free(), that name the file with this rank's errors and quote its end. NULL if
- * it wrote none, or they went to no file. */
-char *rank_outputs_quote_errors(const struct rank_outputs *outputs, uint32_t rank);
+/* A copy, for free(), of a report on those ranks. If one's errors went to a file, the copy names
+ * that and quotes its end. */
+char *rank_outputs_explain(const struct rank_outputs *outputs, const char *text,
+                           const uint32_t *ranks, size_t count);
 
 void rank_outputs_clear(struct rank_outputs *outputs);
 

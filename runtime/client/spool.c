@@ -89,16 +89,19 @@ struct help_report *spool_take_failure(void)
 
 /* ---- Chunks ---- */
 
-static void set_capacity(struct chunk *chunk, size_t capacity)
+static void grow(struct chunk *chunk, size_t capacity)
 {
     store.memory_bytes += capacity - chunk->capacity;
     chunk->capacity = capacity;
-    if (capacity > 0) {
-        chunk->bytes = memory_check(realloc(chunk->bytes, capacity));
-    } else {
-        free(chunk->bytes);
-        chunk->bytes = NULL;
-    }
+    chunk->bytes = memory_check(realloc(chunk->bytes, capacity));
+}
+
+static void free_bytes(struct chunk *chunk)
+{
+    store.memory_bytes -= chunk->capacity;
+    chunk->capacity = 0;
+    free(chunk->bytes);
+    chunk->bytes = NULL;
 }
 
 static void store_chunk(struct chunk *chunk)
@@ -117,7 +120,7 @@ static void store_chunk(struct chunk *chunk)
         }
         done += (size_t)written;
     }
-    set_capacity(chunk, 0);
+    free_bytes(chunk);
 }
 
 static bool is_open(const struct chunk *chunk)
@@ -140,7 +143,7 @@ void spool_append(struct spool *spool, const void *bytes, size_t size)
 
     size_t needed = last->size + size;
     if (!last->bytes || needed > last->capacity)
-        set_capacity(last, needed < CHUNK_BYTES ? 2 * needed : needed);
+        grow(last, needed < CHUNK_BYTES ? 2 * needed : needed);
     memcpy(last->bytes + last->size, bytes, size);
     last->size += size;
     spool->size += size;
@@ -152,12 +155,12 @@ void spool_append(struct spool *spool, const void *bytes, size_t size)
 /* Small chunks are copied, or many short lines would each keep one in memory. */
 void spool_move(struct spool *to, struct spool *from)
 {
-    while (from->chunks) {
-        struct chunk *chunk = from->chunks;
-        DL_DELETE(from->chunks, chunk);
+    struct chunk *chunk;
+    struct chunk *next;
+    DL_FOREACH_SAFE (from->chunks, chunk, next) {
         if (is_open(chunk) && to->chunks && is_open(to->chunks->prev)) {
             spool_append(to, chunk->bytes, chunk->size);
-            set_capacity(chunk, 0);
+            free_bytes(chunk);
             free(chunk);
             continue;
         }
@@ -168,6 +171,7 @@ void spool_move(struct spool *to, struct spool *from)
         DL_APPEND(to->chunks, chunk);
         to->size += chunk->size;
     }
+    from->chunks = NULL;
     from->size = 0;
 }
 
@@ -204,7 +208,7 @@ void spool_clear(struct spool *spool)
     DL_FOREACH_SAFE (spool->chunks, chunk, next) {
         if (!chunk->bytes)
             release(chunk->offset, chunk->size);
-        set_capacity(chunk, 0);
+        free_bytes(chunk);
         free(chunk);
     }
     spool->chunks = NULL;

@@ -6,9 +6,10 @@
 
 #include "runtime/cmd/options.h"
 
-extern const struct command_syntax start_syntax, jobs_syntax, ps_syntax;
+extern const struct command_syntax start_syntax, each_syntax, jobs_syntax, ps_syntax;
 
 int start_main(char *const *arguments);
+int each_main(char *const *arguments);
 int jobs_main(char *const *arguments);
 int ps_main(char *const *arguments);
 

@@ -39,7 +39,8 @@ void holders_add(struct holders *holders, int descriptor, uint32_t rank)
     HASH_ADD_STR(holders->files, link, file);
 }
 
-static const struct held_file *linked_at(const struct holders *holders, int folder, const char *name)
+static const struct held_file *linked_at(const struct holders *holders, int folder,
+                                         const char *name)
 {
     char link[LINK_SIZE] = "";
     struct held_file *file = NULL;
@@ -187,8 +188,8 @@ static bool has_reading_thread(const struct holders *holders, const char *proces
     return reading;
 }
 
-void holders_find_readers(const struct holders *holders, void (*found)(void *context, uint32_t rank),
-                          void *context)
+void holders_find_readers(const struct holders *holders,
+                          void (*found)(void *context, uint32_t rank), void *context)
 {
     DIR *processes = holders->files ? opendir("/proc") : NULL;
     if (!processes)

@@ -24,8 +24,8 @@ void holders_add(struct holders *holders, int descriptor, uint32_t rank);
 void holders_find(struct holders *holders);
 
 /* Calls `found` for each process that has one as its standard input and seems to wait for it. */
-void holders_find_readers(const struct holders *holders, void (*found)(void *context, uint32_t rank),
-                          void *context);
+void holders_find_readers(const struct holders *holders,
+                          void (*found)(void *context, uint32_t rank), void *context);
 
 void holders_clear(struct holders *holders);
 

@@ -16,8 +16,8 @@ struct output_reader;
 struct output_reader *output_reader_new(struct ev_loop *loop, struct channel *channel,
                                         void (*emptied)(void *context), void *context);
 
-/* Takes the descriptor, which is a pipe's or a pseudo-terminal's. */
-void output_reader_add(struct output_reader *reader, int source, int descriptor);
+/* Takes that source's descriptor, which is a pipe's or a pseudo-terminal's. */
+void output_reader_add(struct output_reader *reader, int number, int descriptor);
 
 bool output_reader_is_empty(const struct output_reader *reader);
 

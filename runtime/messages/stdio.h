@@ -8,13 +8,17 @@
 #include "runtime/overlay/channel.h"
 
 /* From the client to the daemons. */
-#define MESSAGE_INPUT "stdio.input"   /* {peeked}; the data is standard input, and none is its end \
+#define MESSAGE_INPUT                                                                              \
+    "stdio.input"                     /* {peeked}; the data is standard input, and none is its end \
                                        */
 #define MESSAGE_RESIZE "stdio.resize" /* {rows, columns}: of the terminal of --pty */
-#define MESSAGE_WHO_READS "stdio.who" /* asks for MESSAGE_READING, to tell a prompt from a pause */
+#define MESSAGE_WHO_READS                                                  \
+    "stdio.who" /* asks for MESSAGE_READING, to tell a prompt from a pause \
+                 */
 
 /* From the daemons to the client. */
-#define MESSAGE_OUTPUT "stdio.output" /* {source}; the data is what it wrote, and none is its end \
+#define MESSAGE_OUTPUT                                                                            \
+    "stdio.output"                    /* {source}; the data is what it wrote, and none is its end \
                                        */
 #define MESSAGE_SAID "stdio.said"     /* {source}; the data is whole lines, said in its name */
 #define MESSAGE_NOTICE "stdio.notice" /* the data is the text of a report */

@@ -171,7 +171,7 @@ load job/launch
         int ask(int *flag) { return MPI_Initialized(flag); }' >ask.c
     echo '#include <stdio.h>
         #include <unistd.h>
-        int ask(int *); int main(void) { int flag; ask(&flag); printf("%d\n", isatty(1)); }' >main.c
+        int ask(int *); int main(void) { int flag; ask(&flag); printf("%d", isatty(1)); }' >main.c
     mpicc.openmpi -shared -fPIC ask.c -o lib/libask.so
     cc main.c -Llib -lask -Wl,-rpath,'$ORIGIN/lib' -o solver
     printf '#!/bin/sh\nexec "$@"\n' >wrapper

@@ -1,11 +1,12 @@
 /* make-manual: the build's filter that turns oobrun.1.in into oobrun.1. It copies its input, and
  * writes the table of options where a line says @OPTIONS@ or @OTHER_OPTIONS@, and that of settings
- * for @SETTINGS@. */
+ * for @SETTINGS@. For oob-each.1, @EACH_OPTIONS@ stands for that command's own options. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/cmd/options/settings.h"
+#include "runtime/cmd/subcommands.h"
 
 static void write_escaped(const char *text, size_t length)
 {
@@ -108,6 +109,8 @@ int main(void)
             write_foreign("Other spellings", take_same_as);
             write_foreign("Accepted, since they cannot change the result", take_harmless);
             write_foreign("Refused", NULL);
+        } else if (strcmp(line, "@EACH_OPTIONS@\n") == 0) {
+            write_group(each_syntax.own);
         } else if (strcmp(line, "@SETTINGS@\n") == 0) {
             write_settings();
         } else {

@@ -166,7 +166,7 @@ bool options_check(const struct options *options, uint32_t size, struct help_rep
     return false;
 }
 
-static const struct option_entry entries[] = {
+static const struct option_entry output_entries[] = {
     {"-l --label -prepend-rank", NULL, take_rank_label, 0, "start each line with [RANK]", NULL},
     {"--label-host", NULL, take_host_label, 0, "start each line with HOST:", NULL},
     {"--tag-output", NULL, take_tag, 0, "start each line with [1,RANK]<stdout>:", NULL},
@@ -190,8 +190,15 @@ static const struct option_entry entries[] = {
     {"--output-dir", "FOLDER", take_text, FIELD(stdio.folder), "write each rank's output to files",
      "The bytes go as they are to `rank-N.out` and `rank-N.err`, on oobrun's host. The files of "
      "an earlier run are removed."},
+    {0},
+};
+
+const struct option_group output_options = {
+    .title = "Output", .entries = output_entries, .finish = finish};
+
+static const struct option_entry entries[] = {
     {"--output-filename --output-directory", "FOLDER", take_output_filename, 0,
-     "write those files, and also print",
+     "write the files of --output-dir, and also print",
      "Labels go into the files too. With `:nocopy` after the folder, nothing is printed."},
     {"-outfile-pattern", "PATTERN", take_file_pattern, FIELD(stdio.files[STREAM_OUTPUT]),
      "write standard output to files of that name",
@@ -209,5 +216,5 @@ static const struct option_entry entries[] = {
     {0},
 };
 
-const struct option_group stdio_options = {
-    .title = "Input and output", .entries = entries, .finish = finish};
+const struct option_group stdio_options = {.title = "Files for output, and input",
+                                           .entries = entries};

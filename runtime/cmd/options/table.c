@@ -13,8 +13,8 @@ const struct command_syntax oobrun_syntax = {
     .groups =
         (const struct option_group *const[]){
             &host_options, &placement_options, &environment_options, &mpi_options, &preload_options,
-            &stdio_options, &job_options, &starting_options, &route_options, &report_options,
-            &help_options, &foreign_options, NULL},
+            &output_options, &stdio_options, &job_options, &starting_options, &route_options,
+            &report_options, &help_options, &foreign_options, NULL},
 };
 
 const struct option_group *options_group(const struct command_syntax *syntax, size_t index)

@@ -62,8 +62,8 @@ struct option_group {
 };
 
 extern const struct option_group host_options, placement_options, environment_options, mpi_options,
-    preload_options, stdio_options, job_options, starting_options, route_options, report_options,
-    help_options, foreign_options;
+    preload_options, output_options, stdio_options, job_options, starting_options, route_options,
+    report_options, help_options, foreign_options;
 
 /* A command's groups, its own first; NULL past the last. */
 const struct option_group *options_group(const struct command_syntax *syntax, size_t index);

@@ -183,7 +183,8 @@ static void write_at_random(struct merge *merge, uint64_t *random, FILE *const *
 
         REQUIRE(fputs(text, models[source]) >= 0);
         add(merge, &sources[source], text);
-        tick(merge, (int)random_between(random, 0, 3), &sources[random_between(random, 0, SOURCES - 1)]);
+        tick(merge, (int)random_between(random, 0, 3),
+             &sources[random_between(random, 0, SOURCES - 1)]);
     }
 }
 

@@ -1,0 +1,191 @@
+#include "runtime/client/each/task_output.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <sodium.h>
+#include <utlist.h>
+
+#include "runtime/client/rank_outputs.h"
+#include "runtime/util/status.h"
+
+#define NAME_BYTES_MAX 200 /* with a digest after it, that is still a file's name */
+
+struct task_world {
+    struct task_world *prev, *next;
+    struct task_output *output;
+    struct channel *channel;
+    struct world world;
+};
+
+struct task_output {
+    struct printer *printer;
+    const struct task_command *command;
+    struct stdio_settings settings;
+    char *folder;
+
+    struct destinations kept;
+    struct rank_outputs outputs;
+    struct task_world *worlds;
+    uint32_t world_count;
+    bool held;
+    struct strv reports;
+};
+
+/* By the input and not its number, so that a later run with other inputs overwrites no result. */
+static char *name_folder(const char *parent, const char *input)
+{
+    char *path;
+    size_t size;
+    FILE *stream = memory_check(open_memstream(&path, &size));
+    fprintf(stream, "%s/%s", parent, *input ? "" : "%");
+
+    const char *next = input;
+    for (int length = 0; *next && length < NAME_BYTES_MAX; next++) {
+        bool special = *next == '/' || *next == '%' || (*next == '.' && next == input);
+        length += fprintf(stream, special ? "%%%02X" : "%c", *next);
+    }
+
+    if (*next) {
+        unsigned char digest[crypto_generichash_BYTES_MIN];
+        char hex[2 * sizeof digest + 1];
+        crypto_generichash(digest, sizeof digest, (const unsigned char *)input, strlen(input), NULL,
+                           0);
+        fprintf(stream, "%%-%s", sodium_bin2hex(hex, sizeof hex, digest, sizeof digest));
+    }
+    memory_close(stream);
+    return path;
+}
+
+struct task_output *task_output_new(struct printer *printer, const struct stdio_settings *settings,
+                                    const struct task_command *command, uint32_t attempt)
+{
+    struct task_output *output = memory_new(1, sizeof *output);
+    *output = (struct task_output){
+        .printer = printer,
+        .command = command,
+        .settings = *settings,
+        .folder = settings->folder ? name_folder(settings->folder, command->input) : NULL,
+        .outputs = {
+            .settings = &output->settings, .destinations = &output->kept, .attempt = attempt - 1}};
+
+    output->settings.folder = output->folder;
+    destinations_open_kept(&output->kept, printer_destinations(printer));
+    return output;
+}
+
+/* Only files push back. What is kept has a spool, so that a slow reader holds up no task. */
+void task_output_resume(struct task_output *output)
+{
+    bool held = output->folder && sink_is_full(output->kept.file_sink);
+    if (held == output->held)
+        return;
+
+    output->held = held;
+    struct task_world *world;
+    DL_FOREACH (output->worlds, world) {
+        for (int stream = 0; stream < STREAMS; stream++)
+            channel_hold(world->channel, stream_lane(stream), held);
+    }
+}
+
+static bool on_output(void *context, const struct message *message)
+{
+    struct task_world *world = context;
+    struct task_output *output = world->output;
+    if (!rank_outputs_take(&output->outputs, &world->world, message))
+        return false;
+
+    task_output_resume(output);
+    struct help_report *failure = spool_take_failure();
+    if (failure)
+        printer_fail(output->printer, STATUS_LAUNCHER, failure);
+    return true;
+}
+
+static bool on_notice(void *context, const struct message *message)
+{
+    struct task_world *world = context;
+    if (message->size > 0)
+        strv_take(&world->output->reports, memory_check(strndup(message->data, message->size)));
+    return message->size > 0;
+}
+
+void task_output_attach(struct task_output *output, struct channel *channel,
+                        const struct plan *plan, uint32_t first_rank)
+{
+    struct task_world *world = memory_new(1, sizeof *world);
+    *world = (struct task_world){
+        .output = output,
+        .channel = channel,
+        .world = {.plan = plan, .number = output->world_count++, .first_rank = first_rank}};
+    DL_APPEND(output->worlds, world);
+
+    channel_handle(channel, MESSAGE_OUTPUT, on_output, world);
+    channel_handle(channel, MESSAGE_SAID, on_output, world);
+    channel_handle(channel, MESSAGE_NOTICE, on_notice, world);
+    for (int stream = 0; output->held && stream < STREAMS; stream++)
+        channel_hold(channel, stream_lane(stream), true);
+
+    struct help_report *error = rank_outputs_add_world(&output->outputs, &world->world);
+    if (error)
+        printer_fail(output->printer, STATUS_LAUNCHER, error);
+}
+
+static void detach(struct task_output *output, struct task_world *world)
+{
+    DL_DELETE(output->worlds, world);
+    rank_outputs_end_world(&output->outputs, &world->world);
+    if (!output->worlds)
+        rank_outputs_flush(&output->outputs);
+    free(world);
+}
+
+void task_output_detach(struct task_output *output, struct channel *channel)
+{
+    struct task_world *world;
+    DL_SEARCH_SCALAR(output->worlds, world, channel, channel);
+    if (world)
+        detach(output, world);
+}
+
+void task_output_report(struct task_output *output, const char *text, const uint32_t *ranks,
+                        size_t count)
+{
+    strv_take(&output->reports, rank_outputs_explain(&output->outputs, text, ranks, count));
+}
+
+void task_output_print(struct task_output *output, bool as_errors)
+{
+    printer_print(output->printer, &output->kept, as_errors);
+}
+
+void task_output_print_reports(struct task_output *output, const char *note)
+{
+    for (size_t i = 0; i < output->reports.count; i++) {
+        char *command = task_command_show(output->command);
+        char *text = memory_format("task %" PRIu64 "%s: %s\n  %s", output->command->number,
+                                   note ? note : "", command, output->reports.items[i]);
+        printer_report(output->printer, note ? text : output->reports.items[i]);
+        free(text);
+        free(command);
+    }
+}
+
+void task_output_free(struct task_output *output)
+{
+    if (!output)
+        return;
+
+    struct task_world *world;
+    struct task_world *next;
+    DL_FOREACH_SAFE (output->worlds, world, next)
+        detach(output, world);
+
+    rank_outputs_clear(&output->outputs);
+    destinations_close(&output->kept);
+    strv_clear(&output->reports);
+    free(output->folder);
+    free(output);
+}

@@ -1,0 +1,35 @@
+/* What one attempt at a task writes, and the reports on it, kept until the attempt has ended. */
+#ifndef RUNTIME_CLIENT_EACH_TASK_OUTPUT_H
+#define RUNTIME_CLIENT_EACH_TASK_OUTPUT_H
+
+#include "runtime/client/each/printer.h"
+#include "runtime/client/each/task_source.h"
+
+struct task_output;
+
+/* Attempts count from 1. The printer and the command must outlive it. */
+struct task_output *task_output_new(struct printer *printer, const struct stdio_settings *settings,
+                                    const struct task_command *command, uint32_t attempt);
+
+/* As console_attach() and console_detach(). Failures go to the printer's events. */
+void task_output_attach(struct task_output *output, struct channel *channel,
+                        const struct plan *plan, uint32_t first_rank);
+void task_output_detach(struct task_output *output, struct channel *channel);
+
+/* The printer may have room again for what goes to files. */
+void task_output_resume(struct task_output *output);
+
+/* Keeps a report, which is about those ranks. */
+void task_output_report(struct task_output *output, const char *text, const uint32_t *ranks,
+                        size_t count);
+
+/* With `as_errors`, all of it goes to standard error. */
+void task_output_print(struct task_output *output, bool as_errors);
+
+/* Each starts with the task's number and command and the `note`, unless that is NULL. */
+void task_output_print_reports(struct task_output *output, const char *note);
+
+/* Accepts NULL. */
+void task_output_free(struct task_output *output);
+
+#endif

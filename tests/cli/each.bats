@@ -1,0 +1,222 @@
+# Ensembles of tasks: oob each.
+# shellcheck disable=SC2016,SC2154 # scripts for the tasks; bats sets $stderr
+
+load job/launch
+
+each() {
+    timeout --kill-after 5 "$PATIENCE_SECONDS" oob each "${LAUNCH[@]}" "$@"
+}
+
+# in_turn ARGUMENT...: one task at a time, so that their order is known.
+in_turn() {
+    each -j 1 "$@"
+}
+
+# tasks [OPTION]... SCRIPT: each task runs the script in bash, with its input in $1.
+tasks() {
+    each "${@:1:$#-1}" bash -c "await() { until [[ -e \$1 ]]; do sleep 0.02; done; }
+        ${!#}" - {}
+}
+
+@test "each input is one argument, whatever it holds" {
+    printf '%s\n' 'two  words' '$(touch ran); `touch ran`' "it's \"{}\" *" -n $'\xff\t\\n' ' ' >inputs
+
+    in_turn printf '%s\n' <inputs >out
+    cmp out inputs
+    [[ ! -e ran ]]
+    equal "$(echo a | each echo '<{}>' '{}{}')" "<a> aa"
+    equal "$(printf 'a\r\nb\0\0' | in_turn -0 printf '[%s]\n')" $'[a\r\nb]\n[]'
+}
+
+@test "files as Windows saves them, or with empty lines, give the same tasks" {
+    for text in 'a\nb c\n' '\xef\xbb\xbfa\r\nb c\r\n' '\na\r\rb c'; do
+        equal "$(printf %b "$text" | in_turn printf '[%s]\n')" $'[a]\n[b c]'
+    done
+    equal "$(each false </dev/null)" ""
+
+    run -2 --separate-stderr in_turn echo < <(printf 'first\nb\0c\nlast\n')
+    equal "$output" first
+    contains "$stderr" "line 2 of standard input"
+    reports task-line-invalid
+
+    run -2 --separate-stderr each echo < <(tr '\0' a </dev/zero)
+    contains "$stderr" "128 KiB"
+}
+
+@test "--array counts, and --commands runs each line in a shell" {
+    equal "$(in_turn --array 1-3,008-010,20-40:10 echo | xargs)" "1 2 3 008 009 010 20 30 40"
+
+    printf '# a comment\r\necho a | tr a b\r\n  \r\necho "{} $OOB_RANK"\r\n' >list
+    equal "$(in_turn --commands list)" $'b\n{} 0'
+
+    run -2 --separate-stderr each --array 5-1 echo
+    reports option-value-invalid
+    run -2 --separate-stderr each --commands missing
+    reports tasks-unreadable
+    for arguments in '' '--commands list echo' '--commands list --array 1' '--resume echo'; do
+        # shellcheck disable=SC2086 # several words
+        run -2 --separate-stderr each $arguments </dev/null
+        reports tasks-unclear
+    done
+    run -2 --separate-stderr each --pty echo </dev/null
+    contains "$stderr" "Tasks read no input"
+}
+
+@test "tasks fill the slots, start before the input ends, and each one's output stays together" {
+    { seq 4 && wait_until test -e up-4 && echo 5; } |
+        tasks 'echo "$1"; touch up-$1; for n in 1 2 3 4; do await up-$n; done; printf "$1"' >out
+    equal "$(uniq -c out | sort -k 2 | xargs)" "2 1 2 2 2 3 2 4 2 5"
+}
+
+@test "output of any size is kept together in flat memory" {
+    local limit=$(((${OOB_SANITIZED:-0} ? 512 : 32) << 10))
+
+    python3 -c 'import os, sys
+_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, "oob", sys.argv[1:]), 0)
+print(usage.ru_maxrss, file=open("peak", "w"))' oob each "${LAUNCH[@]}" --array 1-3 \
+        bash -c 'yes $(printf %0127d $1) | head -c 24M' - | uniq -c >counts
+    equal "$(awk '{ print $1 }' counts | xargs)" "196608 196608 196608"
+    (($(<peak) < limit)) || fail "a process grew to $(<peak) KiB"
+}
+
+@test "a task has the ranks, labels and files that are asked for" {
+    equal "$(tasks -n 3 -l --array 7 'echo "$1 of $PMI_SIZE"' | sort | xargs)" \
+        "[0] 7 of 3 [1] 7 of 3 [2] 7 of 3"
+
+    run -3 --separate-stderr tasks --output-dir logs --retries 1 \
+        'echo "out $1"; [[ $1 == good ]] || { echo oops >&2; exit 3; }' <<<$'good\n../bad'
+    equal "$output" ""
+    equal "$(cat logs/good/rank-0.out logs/%2E.%2Fbad/{,attempt-2/}rank-0.out | xargs)" \
+        "out good out ../bad out ../bad"
+    contains "$stderr" $'attempt-2/rank-0.err, and end with:\n    oops'
+
+    run -2 --separate-stderr each -n 5 --array 1-100 true
+    equal "$(grep -c More: <<<"$stderr")" 1
+}
+
+@test "failures are reported and summed up, and the other tasks still run" {
+    run -3 --separate-stderr in_turn --array 1-5 sh -c 'echo $1; exit $(($1 % 2 ? 0 : $1 + 1))' -
+    equal "$(xargs <<<"$output")" "1 2 3 4 5"
+    contains "$stderr" "2 of 5 tasks failed"
+    contains "$stderr" "task 4, status 5: sh -c 'echo \$1; exit"
+    reports rank-exited rank-exited tasks-failed
+
+    run -124 --separate-stderr each --timeout 0.3 sleep <<<600
+    reports job-timed-out tasks-failed
+}
+
+@test "a task is retried on other hosts, and only its last attempt's output is printed as its own" {
+    run -0 --separate-stderr tasks --retries 3 --label-host --joblog log --array 1 \
+        'echo >>tries; echo "try $(wc -l <tries)"; (($(wc -l <tries) == 4))'
+    [[ $output == ?": try 4" ]]
+    equal "$(grep -h ': try' <<<"$output"$'\n'"$stderr" | cut -c 1 | sort | xargs)" "a b c d"
+    json_holds "$(<log)" ".attempts == 4 and .status == 0 and .hosts == \"${output::1}\""
+
+    run -1 oob each --retries 2 --array 1 sh -c 'echo >>alone; false'
+    equal "$(wc -l <alone)" 3
+}
+
+@test "--halt starts no more tasks, and lets those that run finish" {
+    run -9 --separate-stderr tasks --halt --joblog log --array 1-100 'touch up-$1
+        (($1 != 2)) || { for n in 1 3 4; do await up-$n; done; exit 9; }
+        until [[ -s log ]]; do sleep 0.02; done; echo "$1"'
+    equal "$(sort <<<"$output" | xargs)" "1 3 4"
+    contains "$stderr" "The remaining tasks were not run."
+}
+
+@test "--resume goes by the command, and runs what failed, is new, or was cut from the log" {
+    printf '%s\n' a twice $'\xff' bad cut >inputs
+    run -1 tasks -j 1 --joblog log '[[ $1 != bad || -e mended ]] && echo "$1"' <inputs
+    json_holds "$(head -n 1 log)" '.version == 1 and .task == 1 and .command[-1] == "a"'
+    json_holds "$(head -n 1 log)" '.seconds >= 0 and (now - .start | fabs) < 600'
+
+    cp log before
+    run -2 --separate-stderr tasks --joblog log true <inputs
+    reports joblog-exists
+    cmp log before
+
+    truncate -s -20 log
+    touch mended
+    { tac inputs && printf '%s\n' twice new $'\xfe'; } >again
+    tasks -j 1 --joblog log --resume '[[ $1 != bad || -e mended ]] && echo "$1"' <again >out
+    equal "$(<out)" $'cut\nbad\ntwice\nnew\n\xfe'
+    equal "$(jq .status log | xargs)" "0 0 0 1 0 0 0 0 0"
+}
+
+@test "a file that is no job log is left alone, and a log that fails is reported" {
+    for text in 'precious' '{"version":2}\n' '{"vers\n{}\n'; do
+        printf %b "$text" >log
+        run -2 --separate-stderr each --joblog log --resume --array 1 touch ran
+        reports joblog-invalid
+        printf %b "$text" | cmp - log
+    done
+    [[ ! -e ran ]]
+
+    run -2 --separate-stderr flock held oob each --joblog held --resume --array 1 true
+    reports joblog-unusable
+    run -125 --separate-stderr each --joblog /dev/full --array 1 true
+    reports joblog-unusable
+}
+
+@test "a task is logged only once its output is written" {
+    run -125 eval 'each --joblog lost --array 1-3 echo >/dev/full'
+    [[ ! -s lost ]]
+
+    mkfifo blocked
+    exec {held}<>blocked
+    tasks -j 1 --joblog log --array 1-2 'head -c 200K /dev/zero; touch up-$1' >blocked {held}>&- 3>&- &
+    wait_until test -e up-2
+    [[ ! -s log ]]
+    head -c 400K <&"$held" >/dev/null
+    wait $!
+    equal "$(wc -l <log)" 2
+}
+
+@test "a signal ends the running tasks, which are not logged" {
+    oob each "${LAUNCH[@]}" --joblog log --array 1-1000 bash -c '(($1 > 2)) || exit 0
+        trap "echo ended; exit 0" TERM; touch up-$1; sleep 600 & wait' - >out 2>err 3>&- &
+    wait_until test -e up-3 -a -e up-4 -a -e up-5 -a -e up-6
+    kill -TERM $!
+    wait $! || equal $? 143
+
+    equal "$(jq .task log | sort | xargs)" "1 2"
+    equal "$(<out)$(grep -cx ended err)" 4
+    has_reports "$(<err)" tasks-interrupted
+}
+
+@test "on a terminal, a line shows the progress" {
+    PATIENCE_SECONDS=$PATIENCE_SECONDS python3 "$BATS_TEST_DIRNAME/job/terminal.py" \
+        oob each "${LAUNCH[@]}" sh -c 'test "$1" = last || until [ -e last ]; do sleep 0.02; done
+            touch "$1"; echo "did $1"' - <<'EOF'
+type first\n
+expect 0 done, 0 failed, 1 running\r
+type last\n\x04
+expect did first\r\n
+EOF
+}
+
+@test "MPICH and Open MPI tasks run side by side" {
+    mpicc.mpich "$TOP/examples/allreduce.c" -o mpich
+    mpicc.openmpi "$TOP/examples/allreduce.c" -o openmpi
+
+    run -0 --separate-stderr oob each -H localhost:4 -n 2 -x OMPI_MCA_mpi_yield_when_idle=1 \
+        -x OMPI_MCA_btl=self,vader ./{} <<<$'mpich\nopenmpi\nmpich\nopenmpi'
+    equal "$(grep -c '^world 2 hosts 1 sum 1$' <<<"$output")" 4
+}
+
+@test "the recipe for a sweep works as it is written" {
+    echo "localhost:4" >hosts
+    cat >simulate <<'EOF'
+#!/bin/sh
+[ "$1 $2" != "32 1.5" ] || [ -e mended ] || exit 1
+[ "$OOB_RANK" != 1 ] || echo "size $1 at $2"
+EOF
+    chmod +x simulate
+    sed -n '/^```sh$/,/^```$/ { /^```/!p }' "$TOP/docs/recipes/sweep.md" >recipe
+
+    run -1 sh -e recipe
+    equal "$(wc -l <results)" 11
+    touch mended
+    run -0 sh -e recipe
+    equal "$(sort -u results | wc -l) $(wc -l <results) ${#lines[@]}" "12 12 3"
+}
