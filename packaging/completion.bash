@@ -1,11 +1,11 @@
-# Bash completion for oobrun, oob-ping and oob-info.
+# Bash completion for oob, oobrun, oob-ping and oob-info.
 #
 # The options, and which of them take what, are read from each command's --help, so this file does
 # not go stale. It needs nothing from the bash-completion package.
 
 # The option column of --help: a line for each option, such as "-s, --size BYTES".
 _oob_option_lines() {
-    "$1" --help 2>/dev/null | sed -nE 's/^ {2,6}(-[^ ]*( [^ ]+)*).*/\1/p'
+    "$@" --help 2>/dev/null | sed -nE 's/^ {2,6}(-[^ ]*( [^ ]+)*).*/\1/p'
 }
 
 # _oob_placeholder LINES OPTION: what the option takes, such as FILE, if anything.
@@ -38,12 +38,13 @@ _oob_values() {
     esac 2>/dev/null
 }
 
-# Whether oobrun's program has been named already, so that the rest are its arguments.
+# _oob_has_program LINES FIRST: whether the program has been named already, at or after word number
+# FIRST, so that the rest are its arguments.
 _oob_has_program() {
     local index named=1
     local -a values
 
-    for ((index = 1; index < COMP_CWORD; index++)); do
+    for ((index = $2; index < COMP_CWORD; index++)); do
         case $named,${COMP_WORDS[index]} in
         *,:) if [[ $COMP_LINE == *' : '* ]]; then named=1; else ((index++)); fi ;;
         0,*) ;;
@@ -59,15 +60,24 @@ _oob_has_program() {
 }
 
 _oob_complete() {
-    local command=$1 word=$2 previous=$3 lines placeholder
+    local command=$1 word=$2 previous=$3 lines placeholder runs=''
+    local -a asked=("$command")
 
     COMPREPLY=()
-    lines=$(_oob_option_lines "$command")
+    if [[ ${command##*/} == oob ]] && ((COMP_CWORD == 1)); then
+        lines=$("$command" --help 2>/dev/null | sed -nE 's/^  ([a-z]+) .*/\1/p')
+        mapfile -t COMPREPLY < <(compgen -W "$lines --help --version" -- "$word")
+        return 0
+    fi
+
+    [[ ${command##*/} != oob ]] || asked+=("${COMP_WORDS[1]}")
+    [[ ${asked[*]} != *@(oobrun|oob each|oob start) ]] || runs=yes
+    lines=$(_oob_option_lines "${asked[@]}")
     [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
     placeholder=$(_oob_placeholder "$lines" "$previous")
 
     # An empty reply leaves bash to offer file names.
-    if [[ $command == *oobrun ]] && _oob_has_program "$lines"; then
+    if [[ $runs ]] && _oob_has_program "$lines" ${#asked[@]}; then
         return
     elif [[ $previous == @(-H|--host|-hosts) ]]; then
         mapfile -t COMPREPLY < <(compgen -A hostname -- "$word")
@@ -78,10 +88,10 @@ _oob_complete() {
         mapfile -t COMPREPLY < <(compgen -W "$(tr -s ', ' '\n' <<<"$lines" | grep '^-')" -- "$word")
     elif [[ $command == *oob-ping ]]; then
         mapfile -t COMPREPLY < <(compgen -A hostname -- "$word")
-    elif [[ $command == *oobrun && $word && $word != *[/.]* ]]; then
+    elif [[ $runs && $word && $word != *[/.]* ]]; then
         mapfile -t COMPREPLY < <(compgen -A command -- "$word")
     fi
     return 0
 }
 
-complete -o default -F _oob_complete oobrun oob-ping oob-info
+complete -o default -F _oob_complete oob oobrun oob-ping oob-info

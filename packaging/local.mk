@@ -13,7 +13,7 @@ install-exec-hook:
 	fi
 
 completiondir = $(datadir)/bash-completion/completions
-completed_commands = oobrun oob-info oob-ping
+completed_commands = oob oobrun oob-info oob-ping
 
 # The manual's pages and plots, which the man pages refer to.
 manual_files = `cd $(srcdir)/docs && ls | grep -E '\.(md|svg)$$'`

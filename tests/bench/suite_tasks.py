@@ -25,7 +25,7 @@ enter = suite_launch.enter
 
 def each(hosts: int, slots: int = 1) -> list[str]:
     listed = ",".join(f"{name}:{slots}" for name in names(hosts))
-    return [str(BUILD / "oob"), "each", "--rsh", AGENT, "-H", listed]
+    return [str(BUILD / "bin/oob"), "each", "--rsh", AGENT, "-H", listed]
 
 
 def fed(tasks: int, command: list[str]) -> list[str]:
@@ -55,7 +55,7 @@ def usage() -> tuple[int, int]:
     memory = descriptors = 0
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):
-            if (process / "exe").resolve().parent == BUILD:
+            if BUILD in (process / "exe").resolve().parents:
                 status = (process / "status").read_text()
                 memory = max(memory, int(status.split("VmHWM:")[1].split()[0]))
                 descriptors = max(descriptors, len(os.listdir(process / "fd")))

@@ -116,6 +116,30 @@ print(usage.ru_maxrss, file=open("peak", "w"))' oob each "${LAUNCH[@]}" --array 
     equal "$(wc -l <alone)" 3
 }
 
+@test "the tasks of hosts that do not start, or that are lost, run elsewhere" {
+    printf '#!/bin/bash\n[[ $1 != [abc] ]] || exit 255\nexec virtual-ssh "$@"\n' >rsh
+    chmod +x rsh
+    run -0 --separate-stderr oob each --rsh "$PWD/rsh" -H a,b,c,d --array 1-8 --label-host echo
+    equal "$(sort <<<"$output" | xargs)" "$(echo 'd: '{1..8})"
+
+    run -0 --separate-stderr tasks --array 1-12 '[[ $OOB_HOST != c ]] || {
+        read -r _ _ _ daemon _ </proc/$PPID/stat; kill -KILL "$daemon"; sleep 600; }; echo "$1"'
+    equal "$(sort -n <<<"$output" | xargs)" "$(echo {1..12})"
+    contains "$stderr" "failed, and is tried again"
+}
+
+@test "inside an instance, ensembles share its daemons and its slots" {
+    cat >task <<'EOF'
+#!/bin/sh
+mkdir "busy-$OOB_HOST" && sleep 0.05 && rmdir "busy-$OOB_HOST" && echo "$1"
+EOF
+    chmod +x task
+    oob start --rsh virtual-ssh -H a,b bash -c 'oob each --array 1-6 ./task >first &
+        oob each --array 7-12 ./task >second && wait $! && oob each -H b --array 1-2 sh -c hostname >third'
+    equal "$(sort -n first second | xargs)" "$(echo {1..12})"
+    equal "$(xargs <third)" "b b"
+}
+
 @test "--halt starts no more tasks, and lets those that run finish" {
     run -9 --separate-stderr tasks --halt --joblog log --array 1-100 'touch up-$1
         (($1 != 2)) || { for n in 1 3 4; do await up-$n; done; exit 9; }

@@ -59,6 +59,19 @@ print(theirs.recv(9, socket.MSG_DONTWAIT).decode())' oobrun "${LAUNCH[@]}" sleep
     equal "$(echo read-*)" "read-1 read-3 read-4 read-5 read-6 read-7"
 }
 
+@test "each attempt of a job that is restarted reads the input from its start" {
+    local script='((rank != 3)) || case $OOB_RESTART_COUNT in
+        0) read -r _; exit 1 ;;
+        1) head -c 10M >/dev/null; exit 1 ;;
+        *) cksum; ((OOB_RESTART_COUNT == 3)) ;;
+        esac'
+
+    seq 1600000 >numbers
+    ranks --stdin 3 --max-restarts 3 "$script" <numbers >sums 2>/dev/null
+    seq 1600000 | ranks --stdin 3 --max-restarts 3 "$script" >>sums 2>/dev/null
+    equal "$(uniq -c sums | xargs)" "4 $(cksum <numbers)"
+}
+
 @test "a job ends without waiting for the end of its input" {
     equal "$(yes | ranks --stdin 1 'head -n 1')" y
 

@@ -124,6 +124,19 @@ load job/launch
     equal "$(echo *)" "rank-0.out rank-1.out rank-2.out rank-3.err rank-3.out rank-7.out.txt"
 }
 
+@test "the report on a failure names the rank's file of errors, and quotes its end" {
+    run -3 --separate-stderr ranks --output-dir logs '((rank != 3)) || { seq 9999; printf "\033[2Jbad"; exit 3; } >&2'
+    contains "$stderr" $'logs/rank-3.err, and end with:\n    9996\n    9997\n    9998\n    9999\n    \\x1b[2Jbad\n  More:'
+    reports rank-exited
+}
+
+@test "each attempt of a job that is restarted has its own files" {
+    run -0 --separate-stderr ranks -n 1 --max-restarts 1 --output-dir logs \
+        'echo "attempt $OOB_RESTART_COUNT" >&2; ((OOB_RESTART_COUNT))'
+    equal "$(cat logs/{,attempt-2/}rank-0.err | xargs)" "attempt 0 attempt 1"
+    contains "$stderr" $'logs/rank-0.err, and end with:\n    attempt 0'
+}
+
 @test "what a failing rank wrote last comes before the report" {
     run -3 ranks '((rank != 3)) || { seq 100000; printf "last words" >&2; exit 3; }'
     equal "$(grep -cx '[0-9]*' <<<"$output")" 100000

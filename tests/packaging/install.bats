@@ -227,4 +227,7 @@ libjansson-dev uthash-dev libev-dev libpmix-dev"
     equal "$(completions oobrun -env A b oob-pi)" oob-ping
     equal "$(completions oobrun -n 2 ./program --dry)" ""
     equal "$(completions oobrun ./program : --dry)" --dry-run
+    equal "$(completions oob ea)" each
+    equal "$(completions oob each -n 2 --retr)" --retries
+    equal "$(completions oob each --halt ./program --retr)" ""
 }
