@@ -3,7 +3,7 @@ libhelp_la_SOURCES = help/help.c help/help.h help/escape.c help/escape.h
 
 help_topics = help/help-common.txt help/help-library.txt help/help-device.txt \
 	help/help-network.txt help/help-tools.txt help/help-plan.txt help/help-tree.txt \
-	help/help-job.txt help/help-instance.txt help/help-each.txt \
+	help/help-job.txt help/help-instance.txt help/help-each.txt help/help-copy.txt \
 	help/help-stdio.txt help/help-wireup.txt
 
 help/help.lo: help/topics.inc

@@ -8,6 +8,7 @@ include runtime/plan/local.mk
 include runtime/overlay/local.mk
 include runtime/ipc/local.mk
 include runtime/messages/local.mk
+include runtime/copy/local.mk
 include runtime/bootstrap/local.mk
 include runtime/manager/local.mk
 include runtime/shell/local.mk

@@ -13,6 +13,7 @@ include tests/unit/udp/local.mk
 include tests/unit/tools/local.mk
 include tests/unit/plan/local.mk
 include tests/unit/tree/local.mk
+include tests/unit/bootstrap/local.mk
 include tests/unit/job/local.mk
 include tests/unit/wireup/local.mk
 include tests/sim/local.mk

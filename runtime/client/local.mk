@@ -9,7 +9,6 @@ libruntime_la_SOURCES += \
 	runtime/client/merge.c runtime/client/merge.h \
 	runtime/client/output_files.c runtime/client/output_files.h \
 	runtime/client/pattern.c runtime/client/pattern.h \
-	runtime/client/preload.c runtime/client/preload.h \
 	runtime/client/progress.c runtime/client/progress.h \
 	runtime/client/rank_outputs.c runtime/client/rank_outputs.h \
 	runtime/client/run.c runtime/client/run.h \

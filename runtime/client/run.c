@@ -10,6 +10,7 @@
 #include "runtime/client/exit_codes.h"
 #include "runtime/client/progress.h"
 #include "runtime/client/signals.h"
+#include "runtime/copy/sender.h"
 #include "runtime/messages/fault.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
@@ -42,6 +43,8 @@ struct run {
     struct drain drain;
     struct progress progress;
     struct exit_codes codes;
+    struct copy_sender *sender;
+    struct channel *sender_channel;
 
     enum stage stage;
     int status;
@@ -186,6 +189,11 @@ static void on_console_failed(void *context, int status, const struct help_repor
     drain_begin(&run->drain, job_grace_after(&run->settings->job, 0), false);
 }
 
+static void on_sender_failed(void *context, const struct help_report *report)
+{
+    on_console_failed(context, STATUS_LAUNCHER, report);
+}
+
 /* The limit holds until the output is written, however early the ranks have ended. */
 static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
 {
@@ -249,13 +257,23 @@ static void on_attached(void *context, struct channel *channel, const struct pla
         drain_stop(&run->drain);
     arm_timeout(run);
     exit_codes_collect(&run->codes, channel, plan);
-    if (run->settings->preload)
-        preload_send(run->settings->preload, channel);
+    if (run->settings->files) {
+        run->sender =
+            copy_sender_new(run->loop, channel, run->settings->files, on_sender_failed, run);
+        run->sender_channel = channel;
+    }
 }
 
 static void on_detached(void *context, struct channel *channel)
 {
-    console_detach(((struct run *)context)->console, channel);
+    struct run *run = context;
+
+    if (channel == run->sender_channel) {
+        copy_sender_free(run->sender);
+        run->sender = NULL;
+        run->sender_channel = NULL;
+    }
+    console_detach(run->console, channel);
 }
 
 static void on_host_lost(void *context, struct channel *channel, int host)
@@ -411,6 +429,7 @@ int run_job(struct ev_loop *loop, const struct run_settings *settings)
                              &job_events, &run);
     ev_run(loop, 0);
 
+    copy_sender_free(run.sender);
     console_free(run.console);
     exit_codes_clear(&run.codes);
     json_decref(run.counters);

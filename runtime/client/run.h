@@ -2,18 +2,18 @@
 #ifndef RUNTIME_CLIENT_RUN_H
 #define RUNTIME_CLIENT_RUN_H
 
-#include "runtime/client/preload.h"
 #include "runtime/client/session.h"
 #include "runtime/client/timing.h"
+#include "runtime/copy/source.h"
 
 struct run_settings {
     struct session *session;
     struct plan *plan;
     struct job_settings job;
     const struct job_wish *wish;
-    const char *pmix_library; /* or NULL */
-    struct preload *preload;  /* or NULL */
-    double timeout_s;         /* 0: none */
+    const char *pmix_library;        /* or NULL */
+    const struct copy_source *files; /* to send to the hosts, or NULL */
+    double timeout_s;                /* 0: none */
 
     struct timing *timing; /* shown if the job is `timed` */
     bool timing_as_json;

@@ -2,6 +2,7 @@ include runtime/cmd/options/local.mk
 
 libruntime_la_SOURCES += \
 	runtime/cmd/command.c runtime/cmd/command.h \
+	runtime/cmd/copy.c \
 	runtime/cmd/each.c \
 	runtime/cmd/inspect.c runtime/cmd/inspect.h \
 	runtime/cmd/instance.c runtime/cmd/instance.h \

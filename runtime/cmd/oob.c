@@ -13,6 +13,7 @@ static const struct {
 } subcommands[] = {
     {"start", start_main, "start daemons once, for a script or a shell that runs many jobs"},
     {"each", each_main, "run a command once for each input, on the slots that are free"},
+    {"copy", copy_main, "copy a file or a folder to every host"},
     {"jobs", jobs_main, "list your jobs that were started from this host"},
     {"ps", ps_main, "show the processes of a job's ranks"},
 };

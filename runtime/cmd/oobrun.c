@@ -16,15 +16,6 @@
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
 
-static void add_once(struct strv *paths, const char *path)
-{
-    for (size_t i = 0; i < paths->count; i++) {
-        if (strcmp(paths->items[i], path) == 0)
-            return;
-    }
-    strv_add(paths, path);
-}
-
 /* Finds the programs on this host, and adds them to the files to preload. Returns a status. */
 static int add_programs(struct strv *files, const struct plan *plan)
 {
@@ -38,8 +29,7 @@ static int add_programs(struct strv *files, const struct plan *plan)
             free(path);
             return fault_status(&fault);
         }
-        add_once(files, path);
-        free(path);
+        strv_take(files, path);
     }
     return EXIT_SUCCESS;
 }
@@ -51,7 +41,7 @@ struct launch {
 };
 
 static int run_in_instance(struct launch *launch, struct options *options, struct plan *plan,
-                           struct preload *preload)
+                           const struct copy_source *files)
 {
     struct instance *instance = &launch->instance;
     int status = instance->session
@@ -75,7 +65,7 @@ static int run_in_instance(struct launch *launch, struct options *options, struc
                                                           .job = instance_job_settings(options),
                                                           .wish = &wish,
                                                           .pmix_library = options->pmix_library,
-                                                          .preload = preload,
+                                                          .files = files,
                                                           .timeout_s = options->timeout_s,
                                                           .timing = &launch->timing,
                                                           .timing_as_json = options->json});
@@ -89,17 +79,19 @@ static int run(struct launch *launch, struct options *options, struct plan *plan
     if (status != EXIT_SUCCESS)
         return status;
 
-    struct preload *preload = NULL;
+    struct help_report *error = NULL;
+    struct copy_source *files = NULL;
 
     if (options->preload.count > 0) {
-        preload = preload_open((const char *const *)options->preload.items, options->preload.count);
-        if (!preload)
-            return STATUS_USAGE;
+        files = copy_source_open((const char *const *)options->preload.items,
+                                 options->preload.count, NULL, &error);
+        if (!files)
+            return command_refuse(error, STATUS_USAGE);
     }
 
     timing_reach(&launch->timing, PHASE_PLAN);
-    status = run_in_instance(launch, options, plan, preload);
-    preload_free(preload);
+    status = run_in_instance(launch, options, plan, files);
+    copy_source_free(files);
     return status;
 }
 

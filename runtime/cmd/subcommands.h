@@ -8,6 +8,9 @@
 
 extern const struct command_syntax start_syntax, each_syntax, jobs_syntax, ps_syntax;
 
+extern const struct command_syntax copy_syntax;
+
+int copy_main(char *const *arguments);
 int start_main(char *const *arguments);
 int each_main(char *const *arguments);
 int jobs_main(char *const *arguments);

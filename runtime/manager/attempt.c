@@ -170,7 +170,7 @@ void attempt_add_fault(struct world *world, const struct fault *fault)
     bool like_the_first =
         failure_summary_add_fault(job->failures, fault, world->plan, world->first_rank, now_s);
 
-    if (fault->kind == FAULT_HOST || !goes_on_after_failures(job))
+    if ((fault->kind == FAULT_HOST && !job->settings.copying) || !goes_on_after_failures(job))
         ending_add_failure(&job->ending, like_the_first, now_s);
     attempt_touch(job);
 }

@@ -110,7 +110,12 @@ bool job_submit(struct client *client, const struct message *message)
     job->environment->references++;
     attempt_reset(job);
     HASH_ADD(hh, client->jobs, number, sizeof job->number, job);
-    DL_APPEND(manager->queue, job);
+
+    /* A job that takes no slots holds nobody up. */
+    if (job->wish.slots_per_rank == 0)
+        DL_PREPEND(manager->queue, job);
+    else
+        DL_APPEND(manager->queue, job);
 
     if (manager->cancelled || manager->finished)
         refuse(job, STATUS_LAUNCHER, help_report("instance-ending", NULL));

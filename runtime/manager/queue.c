@@ -22,7 +22,8 @@ void queue_step(struct manager *manager)
 
     manager->queue_changed = false;
     DL_FOREACH_SAFE (manager->queue, job, next) {
-        if (manager->resources.free == 0 || waiting_count == WAITING_SEEN_MAX)
+        if ((manager->resources.free == 0 && job->wish.slots_per_rank > 0) ||
+            waiting_count == WAITING_SEEN_MAX)
             break;
         if (job->suspended || job->ending.state != ENDING_RUNNING)
             continue;

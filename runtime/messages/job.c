@@ -13,20 +13,21 @@
 
 static json_t *pack_settings(const struct job_settings *settings)
 {
-    return json_pack(
-        "[i o f i b b b b b b]", settings->protocols, stdio_settings_pack(&settings->stdio),
-        settings->grace_s, settings->max_restarts, settings->keep_going, settings->fault_tolerant,
-        settings->preloading, settings->programs_preloaded, settings->timed, settings->exit_codes);
+    return json_pack("[i o f i b b b b b b b]", settings->protocols,
+                     stdio_settings_pack(&settings->stdio), settings->grace_s,
+                     settings->max_restarts, settings->keep_going, settings->fault_tolerant,
+                     settings->preloading, settings->programs_preloaded, settings->timed,
+                     settings->exit_codes, settings->copying);
 }
 
 static bool unpack_settings(struct job_settings *settings, json_t *packed)
 {
     json_t *stdio;
-    int flags[6];
+    int flags[7];
 
-    if (json_unpack(packed, "[i o F i b b b b b b]", &settings->protocols, &stdio,
+    if (json_unpack(packed, "[i o F i b b b b b b b]", &settings->protocols, &stdio,
                     &settings->grace_s, &settings->max_restarts, &flags[0], &flags[1], &flags[2],
-                    &flags[3], &flags[4], &flags[5]) < 0)
+                    &flags[3], &flags[4], &flags[5], &flags[6]) < 0)
         return false;
 
     settings->keep_going = flags[0];
@@ -35,6 +36,7 @@ static bool unpack_settings(struct job_settings *settings, json_t *packed)
     settings->programs_preloaded = flags[3];
     settings->timed = flags[4];
     settings->exit_codes = flags[5];
+    settings->copying = flags[6];
     return stdio_settings_unpack(&settings->stdio, stdio) && settings->protocols >= 0 &&
            settings->protocols <= PROTOCOLS_MAX && settings->max_restarts >= 0 &&
            (settings->preloading || !settings->programs_preloaded);

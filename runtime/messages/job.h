@@ -1,5 +1,6 @@
 /* What the manager, the daemons and the shells say to each other on a job's channel. Each kind is
- * shown with its head. session.h has the clients' messages, and stdio.h those of the streams. */
+ * shown with its head. session.h has the clients' messages, stdio.h those of the streams, and
+ * copy/wire.h those of files. */
 #ifndef RUNTIME_MESSAGES_JOB_H
 #define RUNTIME_MESSAGES_JOB_H
 
@@ -16,11 +17,6 @@
 #define MESSAGE_ROLL_CALL "job.roll"  /* asks for MESSAGE_STARTED, which most jobs do without */
 #define MESSAGE_INSPECT "job.inspect" /* {request, first_rank, what}: asks for that gather */
 #define MESSAGE_RELEASE "job.release" /* the job has ended on every host: clean up */
-
-/* From the client, on the files lane: each preloaded file and its pieces, and then the end. */
-#define MESSAGE_FILE "preload.file" /* {executable}; the data is its base name */
-#define MESSAGE_FILE_PIECE "preload.piece"
-#define MESSAGE_FILES_END "preload.end"
 
 /* From a host to the manager. */
 #define MESSAGE_FAULT "job.fault"             /* a fault; the data is its report, if it has one */
@@ -80,6 +76,7 @@ struct job_settings {
     bool fault_tolerant;
     bool preloading;         /* files follow */
     bool programs_preloaded; /* and the programs are among them */
+    bool copying;            /* files follow, to be kept, and no rank is started */
     bool timed;              /* the client wants to hear when all ranks have started */
     bool exit_codes;         /* and how each has ended */
 };

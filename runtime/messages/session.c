@@ -88,7 +88,8 @@ bool job_wish_unpack(struct job_wish *wish, json_t *head, uint32_t host_count)
     *wish = (struct job_wish){0};
     if (json_unpack(head, "{s[o o o i i b]}", "wish", &sets[0], &sets[1], &sets[2], &freedom,
                     &wish->slots_per_rank, &oversubscribe) < 0 ||
-        freedom < 0 || freedom >= FREEDOMS || wish->slots_per_rank < 1)
+        freedom < 0 || freedom >= FREEDOMS ||
+        wish->slots_per_rank < (freedom == FREEDOM_NONE ? 0 : 1))
         return false;
 
     wish->freedom = freedom;

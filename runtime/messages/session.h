@@ -92,7 +92,7 @@ struct job_wish {
     struct host_set spares;     /* only to take a lost host's place */
     struct host_set avoided;    /* only if it could not run without them */
     enum job_freedom freedom;
-    int slots_per_rank;
+    int slots_per_rank; /* may be 0 with FREEDOM_NONE */
     bool oversubscribe;
 };
 

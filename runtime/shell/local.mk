@@ -1,7 +1,6 @@
 libruntime_la_SOURCES += \
 	runtime/shell/inspect.c runtime/shell/inspect.h \
 	runtime/shell/linkage.c runtime/shell/linkage.h \
-	runtime/shell/preload_store.c runtime/shell/preload_store.h \
 	runtime/shell/process.c runtime/shell/process.h \
 	runtime/shell/rank_exec.c runtime/shell/rank_exec.h \
 	runtime/shell/rank_stdio.c runtime/shell/rank_stdio.h \

@@ -166,6 +166,11 @@ void ranks_start(struct ranks *ranks)
     }
 }
 
+void ranks_omit(struct ranks *ranks)
+{
+    end_start(ranks);
+}
+
 /* ---- Signals ---- */
 
 /* A rank that has been reaped is left out: its number may be another's by now. */

@@ -26,6 +26,9 @@ struct ranks *ranks_new(struct ev_loop *loop, struct rank_exec *exec,
 /* Starts them from the loop, one a turn, unless the job is already ending. */
 void ranks_start(struct ranks *ranks);
 
+/* In place of that, for a job that only stores files: this host has finished. */
+void ranks_omit(struct ranks *ranks);
+
 /* Tells the manager that the job must end, unless it already is, and starts no more ranks. */
 void ranks_fail(struct ranks *ranks, int status, const struct help_report *report);
 

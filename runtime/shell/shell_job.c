@@ -3,12 +3,11 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/copy/store.h"
 #include "runtime/messages/environment.h"
 #include "runtime/shell/inspect.h"
-#include "runtime/shell/preload_store.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/scratch.h"
 #include "runtime/util/status.h"
@@ -17,7 +16,7 @@ struct shell_job {
     struct plan *plan;
     struct rank_exec exec;
     struct ranks *ranks;
-    struct preload_store *preload;
+    struct copy_store *store;
     char *preload_folder;
     bool leaving;
 };
@@ -91,12 +90,14 @@ bool shell_job_is_terminating(const struct shell_job *job)
 
 /* ---- Starting ---- */
 
-static void on_preloaded(void *context, const struct help_report *failure)
+static void on_stored(void *context, const struct help_report *failure)
 {
     const struct shell_job *job = context;
 
     if (failure)
         ranks_fail(job->ranks, STATUS_LAUNCHER, failure);
+    else if (job->exec.settings.copying)
+        ranks_omit(job->ranks);
     else
         ranks_start(job->ranks);
 }
@@ -124,22 +125,27 @@ static bool start_wireup(struct shell_job *job, struct wireup_host *host,
     return job->exec.wireup != NULL;
 }
 
-static bool start_ranks(struct shell_job *job, struct help_report **error)
+static bool start_ranks(struct ev_loop *loop, struct shell_job *job, struct help_report **error)
 {
-    if (!job->exec.settings.preloading) {
+    const struct job_settings *settings = &job->exec.settings;
+
+    if (settings->preloading) {
+        const char *scratch = scratch_folder(SCRATCH_DISK, error);
+        if (!scratch)
+            return false;
+        job->exec.preload_folder = job->preload_folder = memory_format("%s/preload", scratch);
+    } else if (!settings->copying) {
         ranks_start(job->ranks);
         return true;
     }
 
-    const char *scratch = scratch_folder(SCRATCH_DISK, error);
-    if (!scratch)
-        return false;
-
-    /* Should this fail, so does writing the first file, with a report. */
-    job->preload_folder = memory_format("%s/preload", scratch);
-    (void)mkdir(job->preload_folder, S_IRWXU);
-    job->exec.preload_folder = job->preload_folder;
-    job->preload = preload_store_new(job->exec.channel, job->preload_folder, on_preloaded, job);
+    job->store =
+        copy_store_new(&(struct copy_store_settings){.loop = loop,
+                                                     .channel = job->exec.channel,
+                                                     .folder = job->preload_folder,
+                                                     .for_programs = settings->programs_preloaded,
+                                                     .done = on_stored,
+                                                     .context = job});
     return true;
 }
 
@@ -185,7 +191,7 @@ struct shell_job *shell_job_new(struct ev_loop *loop, struct wireup_host *wireup
 
     job->ranks = ranks_new(loop, exec, events);
     handle_channel(channel, job);
-    if (!start_wireup(job, wireup, &start, &error) || !start_ranks(job, &error)) {
+    if (!start_wireup(job, wireup, &start, &error) || !start_ranks(loop, job, &error)) {
         ranks_fail(job->ranks, STATUS_LAUNCHER, error);
         help_report_free(error);
     }
@@ -212,7 +218,7 @@ void shell_job_free(struct shell_job *job)
     handle_channel(job->exec.channel, NULL);
     wireup_free(job->exec.wireup);
     rank_exec_clear(&job->exec);
-    preload_store_free(job->preload);
+    copy_store_free(job->store);
     free(job->preload_folder);
     plan_free(job->plan);
     free(job);

@@ -24,6 +24,7 @@ EXTRA_DIST += \
 	tests/bench/report.py \
 	tests/bench/rows.py \
 	tests/bench/run \
+	tests/bench/suite_copy.py \
 	tests/bench/suite_launch.py \
 	tests/bench/suite_scale.py \
 	tests/bench/suite_share.py \

@@ -28,6 +28,38 @@ launch() {
     equal "$(ls -A temporary)" ""
 }
 
+@test "a folder is preloaded with its modes and links" {
+    mkdir -p tables/inner
+    echo text >tables/inner/file
+    ln -s inner/file tables/link
+    chmod 640 tables/inner/file
+    chmod 555 tables/inner
+
+    run -0 launch --preload tables/ sh -c 'cd "$OOB_PRELOAD_DIR/tables" &&
+        echo $(stat -c %a inner inner/file) $(readlink link) $(cat link)'
+    equal "$(uniq -c <<<"$output" | xargs)" "7 555 640 inner/file text"
+    equal "$(ls -A temporary)" ""
+}
+
+@test "a restarted job gets its files afresh" {
+    echo text >file
+
+    run -0 --separate-stderr oobrun --max-restarts 1 --preload file sh -c '
+        cat "$OOB_PRELOAD_DIR/file"; echo spoiled >"$OOB_PRELOAD_DIR/file"; ! mkdir tried 2>&-'
+    equal "$(xargs <<<"$output")" "text text"
+}
+
+@test "a temporary folder that forbids programs is named, and still takes data" {
+    cp /bin/true program
+
+    run -125 unshare --mount sh -c 'mount -t tmpfs -o noexec tmpfs "$TMPDIR" &&
+        oobrun --launcher fork -H a --preload program touch ran &&
+        oobrun --launcher fork -H a --preload-binary ./program'
+    has_reports "$output" preload-noexec
+    contains "$output" "on a: its temporary folder is mounted noexec"
+    [[ -e ran ]]
+}
+
 @test "--preload-binary runs each host's own copy" {
     printf '#!/bin/sh\n[ "$0" = "$OOB_PRELOAD_DIR/program" ] && echo "$1"\n' >program
     chmod +x program
@@ -42,7 +74,7 @@ launch() {
     touch {one,two}/same
     mkfifo pipe
 
-    for file in absent one pipe /proc/version; do
+    for file in absent pipe /proc/version; do
         run -2 launch --preload $file touch ran
         contains "$output" "cannot preload $file"
     done

@@ -104,3 +104,26 @@ batch() {
     equal "${#lines[@]}" 3
     equal "$(sort -u <<<"$output" | xargs)" "node2 node3"
 }
+
+# recipe_block N: the Nth block of commands on the recipe's page.
+recipe_block() {
+    awk -v wanted="$1" '/^```/ { fences++; next } fences == 2 * wanted - 1' "$TOP/docs/recipes/slurm.md"
+}
+
+@test "the recipe for a batch script runs as it is printed" {
+    mpicc.mpich -o solver "$TOP/examples/allreduce.c" "$TOP/tests/support/mpich-finalize.c"
+    recipe_block 1 >job.sh
+
+    on node1 env UCX_TLS=tcp,self sh -c "$(recipe_block 2)"
+    wait_until sh -c '[ "$(grep -sc "has GPUs" job.log)" = 2 ]'
+    equal "$(sort job.log | sed 's/^node. //' | xargs)" "has GPUs 0,1 has GPUs 0,1 world 4 hosts 2 sum 6"
+}
+
+@test "an instance stands in one step, and its jobs and copies need no other" {
+    echo text >file
+
+    run -0 batch --nodelist node2,node3,node4 --nodes 3 --gres gpu:1 "oob start sh -c '
+        oobrun ./gpus && oobrun -H node4 ./gpus && oob copy file /run/copied &&
+        oobrun cat /run/copied && oobrun -H node3 printenv SLURM_STEP_ID'"
+    equal "$(sorted)" "0 node2=0 node3=0 node4=0 node4=0 text text text"
+}

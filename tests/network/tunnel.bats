@@ -41,6 +41,15 @@ all_is_clean() {
     all_is_clean
 }
 
+@test "an MPI job runs though oobrun starts every daemon, and its own host comes last" {
+    pass_only_tcp node1 node2 node3
+    mpicc.mpich -o allreduce "$TOP/examples/allreduce.c" "$TOP/tests/support/mpich-finalize.c"
+
+    run -0 --separate-stderr on node1 env UCX_TLS=tcp,self \
+        oobrun --start-from-root --fanout 1 -H node2,node3,node1 ./allreduce
+    equal "$output" "world 3 hosts 3 sum 3"
+}
+
 @test "a host whose own address means nothing to the others is reached" {
     on node1 ip address del 10.77.1.1/24 dev eth0
     on node1 ip address add 192.168.77.1/32 dev eth0

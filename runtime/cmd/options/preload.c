@@ -2,11 +2,13 @@
 #include "runtime/cmd/options/values.h"
 
 static const struct option_entry entries[] = {
-    {"--preload", "FILE", take_word, FIELD(preload), "copy a file to every host for the job", NULL},
+    {"--preload", "PATH", take_word, FIELD(preload),
+     "copy a file or folder to every host for the job",
+     "The ranks find it in `$OOB_PRELOAD_DIR`, which is removed when the job ends."},
     {"--preload-files", "FILES", take_word_list, FIELD(preload), NULL,
      "As `--preload`, for several files between commas."},
     {"-s --preload-binary", NULL, take_flag, FIELD(preload_binary), "copy the programs likewise",
-     NULL},
+     "The ranks run the copies. Shared libraries are not copied."},
     {0},
 };
 

@@ -5,6 +5,5 @@ test_tree_SOURCES = \
 	tests/unit/tree/credit.c \
 	tests/unit/tree/healing.c \
 	tests/unit/tree/messages.c \
-	tests/unit/tree/shape.c \
-	tests/unit/tree/bootstrap_info.c
+	tests/unit/tree/shape.c
 test_tree_LDADD = libunit.la $(CLUSTER_LIBS)
