@@ -211,9 +211,9 @@ TEST(a_spawn_of_several_programs_becomes_one_plan_and_gets_one_reply)
     REQUIRE(spawn && spawn->rank == 1 && spawn->plan->app_count == 2);
     const struct app *apps = spawn->plan->apps;
     CU_ASSERT(holds(&apps[0].arguments, "<one><x y=z ><><\xff>") && apps[0].ranks == 2);
-    CU_ASSERT(strcmp(apps[0].folder, "/work/below") == 0 && apps[0].folder_given);
+    CU_ASSERT(strcmp(apps[0].folder, "/folder/below") == 0 && apps[0].folder_given);
     CU_ASSERT(holds(&apps[1].arguments, "<two>") && apps[1].ranks == 1);
-    CU_ASSERT(strcmp(apps[1].folder, "/work") == 0 && strcmp(apps[1].path, "/bin") == 0);
+    CU_ASSERT(strcmp(apps[1].folder, "/folder") == 0 && strcmp(apps[1].path, "/bin") == 0);
     CU_ASSERT(holds(&spawn->hosts, "<><b>"));
 
     struct lineage lineage;

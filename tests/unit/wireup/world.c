@@ -54,7 +54,7 @@ static void make_plan(struct plan *plan, const char *layout)
 
     plan->universe_size = plan->map.size + WORLD_SPARE_SLOTS;
     plan->apps = memory_new(1, sizeof *plan->apps);
-    *plan->apps = (struct app){.folder = memory_copy("/work"), .ranks = plan->map.size};
+    *plan->apps = (struct app){.folder = memory_copy("/folder"), .ranks = plan->map.size};
     plan->app_count = 1;
     strv_add(&plan->apps->arguments, "program");
 }
