@@ -67,11 +67,42 @@ value=v cmd=lookup_result rc=-1 msg=not_found cmd=finalize_ack rc=0"
     done
 }
 
-@test "a spawn is refused at once, with a report" {
-    run -0 --separate-stderr launch -H a,b,c -n 2 true : -n 1 pmi-shell 'init
-        ask "$(printf "%s\n" mcmd=spawn nprocs=1 execname=true totspawns=1 spawnssofar=1 endcmd)"'
-    equal "$output" "cmd=spawn_result rc=-1 msg=cannot_start"
-    contains "${stderr-}" "oobrun: rank 2 on c called MPI_Comm_spawn"
+# request_spawn PROGRAM [LINE]...: a request for two processes, as a script for pmi-shell.
+request_spawn() {
+    printf 'ask %q' "$(printf '%s\n' mcmd=spawn nprocs=2 "execname=$1" "${@:2}" endcmd)"
+}
+
+@test "spawned ranks are a world of their own, with their parent's pair, and part of the job" {
+    local child='init; barrier; echo "child $PMI_RANK of $PMI_SIZE on $OOB_HOST: $PMI_SPAWNED $(get k)"; finalize'
+
+    run -0 launch -H a,b,c -n 1 pmi-shell "init; $(request_spawn pmi-shell "arg1=$child" \
+        preput_key_0=k preput_val_0=v); ask cmd=get_universe_size; finalize"
+    equal "$(sort <<<"$output")" "child 0 of 2 on b: 1 v
+child 1 of 2 on c: 1 v
+cmd=spawn_result rc=0
+cmd=universe_size size=3 rc=0"
+}
+
+@test "a spawn takes its hosts from a file" {
+    cd "$BATS_TEST_TMPDIR"
+    printf '# spare\r\nc slots=2\r\n' >hosts
+    run -0 launch -H a,b,c -n 1 pmi-shell "init; $(request_spawn printenv arg1=OOB_HOST \
+        info_key_0=hostfile info_val_0=hosts) >/dev/null"
+    equal "$output" $'c\nc'
+}
+
+@test "a spawn that cannot start is an error to its caller, and the job goes on" {
+    run -0 --separate-stderr launch -H a,b -n 1 pmi-shell "init; $(request_spawn no-such-program)
+        $(request_spawn true info_key_0=wdir info_val_0=/no/such/folder)
+        $(request_spawn true info_key_0=hostfile info_val_0=/no/such/file); finalize"
+    equal "$(uniq -c <<<"$output" | xargs)" "3 cmd=spawn_result rc=-1 msg=cannot_start"
+    equal "$(oob_reports)" 3
+    for cause in no-such-program /no/such/folder /no/such/file; do contains "${stderr-}" "$cause"; done
+}
+
+@test "-usize sets the universe's size" {
+    run -0 launch -usize 9 -n 1 pmi-shell 'init; ask cmd=get_universe_size'
+    equal "$output" "cmd=universe_size size=9 rc=0"
 }
 
 @test "a rank that leaves before init ends a job that waits, whichever comes first" {

@@ -13,6 +13,20 @@ static const char *take_pmi(const struct option_use *use)
     return NULL;
 }
 
+static const char *take_fault_tolerance(const struct option_use *use)
+{
+    use->options->fault_tolerant = CHOOSE(use->values[0], "ulfm", "mpi") >= 0;
+    if (!use->options->fault_tolerant && value_truth(use->values[0], &use->options->fault_tolerant))
+        return "It takes ulfm, or no.";
+    return NULL;
+}
+
+static const char *take_universe_size(const struct option_use *use)
+{
+    use->options->universe_size = 0;
+    return CHOOSE(use->values[0], "system") == 0 ? NULL : take_count(use);
+}
+
 static void set_defaults(struct options *options)
 {
     options->pmi = WIREUP_ALL;
@@ -20,6 +34,14 @@ static void set_defaults(struct options *options)
 
 static const struct option_entry entries[] = {
     {"--pmi", "KIND", take_pmi, 0, "serve all (default), pmi1, pmix or none", NULL},
+    {"--pmix-library", "FILE", take_text, FIELD(pmix_library), "serve PMIx with that libpmix",
+     "Give its whole path on the hosts. The default is the libpmix that the ranks themselves have "
+     "loaded, or else the one that oob was built with."},
+    {"--with-ft", "KIND", take_fault_tolerance, 0, "ulfm: go on when a rank or a host dies",
+     "The other ranks are told of each death, which needs Open MPI 5. A rank that is killed by a "
+     "signal or lost with its host is reported, but does not fail the job unless all are."},
+    {"--universe-size -usize", "N", take_universe_size, FIELD(universe_size),
+     "set MPI_UNIVERSE_SIZE", "The default, also called `system`, is the number of slots."},
     {0},
 };
 
