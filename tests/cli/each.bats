@@ -19,7 +19,7 @@ tasks() {
 }
 
 @test "each input is one argument, whatever it holds" {
-    printf '%s\n' 'two  words' '$(touch ran); `touch ran`' "it's \"{}\" *" -n $'\xff\t\\n' ' ' >inputs
+    printf '%s\n' 'two  words' '$(touch ran); `touch ran`' "it's \"{}\" *" -n $'\xff\t\\n' ' padded ' >inputs
 
     in_turn printf '%s\n' <inputs >out
     cmp out inputs
@@ -28,8 +28,8 @@ tasks() {
     equal "$(printf 'a\r\nb\0\0' | in_turn -0 printf '[%s]\n')" $'[a\r\nb]\n[]'
 }
 
-@test "files as Windows saves them, or with empty lines, give the same tasks" {
-    for text in 'a\nb c\n' '\xef\xbb\xbfa\r\nb c\r\n' '\na\r\rb c'; do
+@test "files as Windows saves them, or with blank lines, give the same tasks" {
+    for text in 'a\nb c\n' '\xef\xbb\xbfa\r\nb c\r\n' '\na\r \t\rb c'; do
         equal "$(printf %b "$text" | in_turn printf '[%s]\n')" $'[a]\n[b c]'
     done
     equal "$(each false </dev/null)" ""

@@ -31,7 +31,7 @@ static bool end_line(struct lines *lines)
 
     const char *text = lines_skip_mark(lines->line);
     memmove(lines->line, text, strlen(text) + 1);
-    return lines->line[0] != '\0';
+    return lines->line[strspn(lines->line, " \t")] != '\0';
 }
 
 static void take_byte(struct lines *lines, char byte)

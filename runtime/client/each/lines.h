@@ -1,6 +1,6 @@
 /* Splits a stream of bytes into inputs, one a line. It does no I/O.
  *
- * A line ends with LF, CR LF or CR, and may start with a byte-order mark. Empty lines are left out.
+ * A line ends with LF, CR LF or CR, and may start with a byte-order mark. Blank lines are left out.
  * With `null_ended`, an input ends with a NUL instead, and is taken exactly as it is. */
 #ifndef RUNTIME_CLIENT_EACH_LINES_H
 #define RUNTIME_CLIENT_EACH_LINES_H

@@ -129,7 +129,7 @@ static void on_read(void *context, const char *bytes, ssize_t size)
 static bool is_comment(const struct task_source *source)
 {
     const char *start = source->lines.line + strspn(source->lines.line, " \t");
-    return source->settings.commands_file && (!*start || (*start == '#' && !strchr(start, '\n')));
+    return source->settings.commands_file && *start == '#' && !strchr(start, '\n');
 }
 
 static enum task_result next_line(struct task_source *source, char **input,
