@@ -4,7 +4,15 @@
 
 #include <stdbool.h>
 
-#include "runtime/shell/rank_stdio.h"
+#include "runtime/util/strv.h"
+
+/* What is about to be run. */
+struct rank_program {
+    const char *path;
+    char *const *arguments;
+    const char *folder;
+    struct strv *environment; /* the rank's whole one, which may be added to */
+};
 
 /* Whether the program is linked with Open MPI, itself or through its libraries. For a script or a
  * known wrapper, such as `env` or `numactl`, the programs among its arguments count, and so do

@@ -7,8 +7,6 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "runtime/shell/linkage.h"
-
 static int duplicate(int descriptor)
 {
     return fcntl(descriptor, F_DUPFD_CLOEXEC, STANDARD_DESCRIPTORS);

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "runtime/messages/stdio.h"
-#include "runtime/util/strv.h"
+#include "runtime/shell/linkage.h"
 
 #define STANDARD_DESCRIPTORS 3
 
@@ -15,14 +15,6 @@ struct rank_stdio {
     int rank_ends[STANDARD_DESCRIPTORS];
     int daemon_ends[STANDARD_DESCRIPTORS]; /* -1 where there is none */
     bool controlling; /* after setsid(), the rank takes descriptor 0 as its controlling terminal */
-};
-
-/* What is about to be run. */
-struct rank_program {
-    const char *path;
-    char *const *arguments;
-    const char *folder;
-    struct strv *environment; /* the rank's whole one, which may be added to */
 };
 
 /* False with errno, and nothing left open. */

@@ -4,6 +4,7 @@ libruntime_la_SOURCES += \
 	runtime/client/each/joblog.c runtime/client/each/joblog.h \
 	runtime/client/each/lines.c runtime/client/each/lines.h \
 	runtime/client/each/printer.c runtime/client/each/printer.h \
+	runtime/client/each/settings.h \
 	runtime/client/each/tally.c runtime/client/each/tally.h \
 	runtime/client/each/task_output.c runtime/client/each/task_output.h \
 	runtime/client/each/task_source.c runtime/client/each/task_source.h \

@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "runtime/client/each/task_output.h"
+#include "runtime/copy/sender.h"
 #include "runtime/hosts/fold.h"
 #include "runtime/util/clock.h"
 #include "runtime/util/status.h"
@@ -25,6 +26,8 @@ struct task {
     /* This attempt. */
     struct session_job *job;
     struct task_output *output;
+    struct copy_sender *sender;
+    struct channel *sender_channel;
     bool started;
     bool cancelled;
     double start_s; /* since 1970 */
@@ -89,6 +92,12 @@ static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
     free(seconds);
 }
 
+static void on_sender_failed(void *context, const struct help_report *report)
+{
+    struct task *task = context;
+    session_order(task->job, ORDER_FAIL, STATUS_LAUNCHER, report->text);
+}
+
 static void on_attached(void *context, struct channel *channel, const struct plan *plan,
                         uint32_t first_rank)
 {
@@ -103,12 +112,23 @@ static void on_attached(void *context, struct channel *channel, const struct pla
         if (tasks->settings->timeout_s > 0 && !task->cancelled)
             ev_timer_start(tasks->loop, &task->timeout);
     }
+    if (first_rank == 0 && tasks->settings->files) {
+        task->sender =
+            copy_sender_new(tasks->loop, channel, tasks->settings->files, on_sender_failed, task);
+        task->sender_channel = channel;
+    }
     task_output_attach(task->output, channel, plan, first_rank);
 }
 
 static void on_detached(void *context, struct channel *channel)
 {
-    task_output_detach(((struct task *)context)->output, channel);
+    struct task *task = context;
+    if (channel == task->sender_channel) {
+        copy_sender_free(task->sender);
+        task->sender = NULL;
+        task->sender_channel = NULL;
+    }
+    task_output_detach(task->output, channel);
 }
 
 static void on_report(void *context, const char *text, const uint32_t *ranks, size_t count,

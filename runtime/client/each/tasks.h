@@ -2,8 +2,8 @@
 #ifndef RUNTIME_CLIENT_EACH_TASKS_H
 #define RUNTIME_CLIENT_EACH_TASKS_H
 
-#include "runtime/client/each/ensemble.h"
 #include "runtime/client/each/printer.h"
+#include "runtime/client/each/settings.h"
 #include "runtime/client/each/tally.h"
 
 struct tasks {
