@@ -18,11 +18,12 @@ include tests/unit/job/local.mk
 include tests/unit/wireup/local.mk
 include tests/sim/local.mk
 include tests/sim/tree/local.mk
+include tests/sim/manager/local.mk
 include tests/fuzz/local.mk
 include tests/network/local.mk
 include tests/verbs/local.mk
 include tests/bench/local.mk
 
 EXTRA_DIST += .ci/run .clang-format .clang-tidy .shellcheckrc examples/quickstart \
-	tests/cli tests/install-packages tests/lint tests/network tests/packages.txt tests/run \
+	tests/check-layers tests/cli tests/install-packages tests/lint tests/network tests/packages.txt tests/run \
 	tests/support tests/verbs

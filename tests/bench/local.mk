@@ -25,6 +25,7 @@ EXTRA_DIST += \
 	tests/bench/rows.py \
 	tests/bench/run \
 	tests/bench/suite_copy.py \
+	tests/bench/suite_instance.py \
 	tests/bench/suite_launch.py \
 	tests/bench/suite_scale.py \
 	tests/bench/suite_share.py \

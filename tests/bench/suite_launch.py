@@ -119,7 +119,7 @@ def rows(scale: float) -> list[Row]:
     return [
         Row("launch-pmi1", f"/bin/true on {HOSTS} hosts, PMI-1 alone", "s",
             {"oob": true(oob_pmi1), "Hydra": true(hydra), "stand-in alone": true(stand_in)},
-            [Goal("oob", "Hydra", at_most=0.9)], runs=11),
+            [Goal("oob", "Hydra", at_most=0.85)], runs=11),
         Row("launch-defaults", f"/bin/true on {HOSTS} hosts, defaults", "s",
             {"oob": true(oob), "Open MPI": true(open_mpi)},
             [Goal("oob", "Open MPI", at_most=0.25)]),

@@ -39,7 +39,28 @@ shows() {
     wait_until count_is 4 trapped job.out
     signal job TERM
     job_ends 143
+    contains "$stderr" "raise --grace"
     nothing_is_left
+}
+
+@test "by default a checkpoint after TERM may take more than 3 s, and --grace is not advised" {
+    start job node1 oobrun "${LAUNCH[@]}" bash -c \
+        'trap "sleep 4; echo saved; exit" TERM; echo trapped; sleep 600 & wait'
+    wait_until count_is 4 trapped job.out
+    signal job TERM
+    job_ends 143
+    count_is 4 saved job.out
+    not grep -q -e --grace job.err
+}
+
+@test "TERM to every process at once, as a batch system sends it, still leaves the ranks their grace" {
+    start job node1 oobrun "${LAUNCH[@]}" bash -c \
+        'trap "trap \"\" TERM; sleep 1; echo saved; exit" TERM; echo trapped; sleep 600 & wait'
+    wait_until count_is 4 trapped job.out
+    on node1 sh -c 'kill -TERM $(pgrep -x "oobrun|oob-root|oobd|oob-shell")'
+    job_ends 143
+    count_is 4 saved job.out
+    contains "$(head -n 1 job.err)" "got signal 15"
 }
 
 @test "USR1 and USR2 are passed on, and the job goes on" {
@@ -65,6 +86,28 @@ shows() {
     outlasts_a_suspension 2
 }
 
+@test "an oobrun that is stopped in any way, even in mid-start, never costs the job" {
+    printf '#!/bin/sh\ntouch %q; until [ -e %q ]; do sleep 0.02; done; exec virtual-ssh "$@"\n' \
+        "$PWD/starting" "$PWD/stopped" >rsh
+    chmod +x rsh
+    for name in STOP TSTP; do
+        start "$name" node1 sh -c '"$@"; exit' - sh -c 'echo $$ >$0.pid; exec "$@"' "$name" \
+            oobrun "${LAUNCH[@]}" --rsh "$PWD/rsh" --peer-timeout 2 --start-timeout 60 echo ran
+        wait_until test -e starting
+        signal "$name" "$name"
+        wait_until on node1 sh -c 'ps -o stat= -p "$0" | grep -q T' "$(<"$name.pid")"
+        rm starting
+    done
+
+    touch stopped
+    sleep 3 # the time itself is what is tested
+    for name in STOP TSTP; do
+        signal "$name" CONT
+        run -0 finish "$name"
+        equal "$(xargs <<<"$output")" "ran ran ran ran"
+    done
+}
+
 @test "a suspended job can be ended" {
     job_start ''
     signal job TSTP
@@ -86,6 +129,30 @@ shows() {
     press $'\003'
     shows 'status 130'
     nothing_is_left
+}
+
+@test "a job whose ranks all survive Ctrl-C goes on, until a second one" {
+    open_terminal
+    enter '$JOB --grace 1 bash -c "trap : INT; echo trap\"\"ped; while :; do
+        read -r word && echo \"<\$word>\" || sleep 0.1; done"; echo "status $?"'
+    wait_until count_is 4 trapped screen.out
+
+    press $'\003'
+    shows 'explain interrupt-survived'
+    enter hello
+    shows '<hello>'
+    press $'\003'
+    shows 'status 130'
+}
+
+@test "a Ctrl-C that ends one rank ends the job" {
+    open_terminal
+    enter '$JOB --grace 2 bash -c "((OOB_RANK == 3)) || trap \"\" INT; echo trap\"\"ped; exec sleep 600"; echo "status $?"'
+    wait_until count_is 4 trapped screen.out
+
+    press $'\003'
+    shows 'status 130'
+    not grep -q survived screen.out
 }
 
 @test "Ctrl-Z stops the ranks and all they started, fg resumes them, and the terminal is as it was" {

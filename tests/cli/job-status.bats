@@ -58,6 +58,21 @@ load job/launch
     done
 }
 
+@test "a rank that exits is the cause, not another's abort that is heard first" {
+    run -3 --separate-stderr ranks '
+        case $rank in
+        0) await up-3; echo "cmd=abort exitcode=15" >&$PMI_FD; touch aborted; exit 15 ;;
+        3) touch up-3; until [[ -e aborted ]]; do :; done; exit 3 ;;
+        esac'
+    contains "$stderr" "rank 3 on d exited with status 3"
+    reports rank-exited
+}
+
+@test "-print-all-exitcodes shows each rank's status by host" {
+    run -2 --separate-stderr ranks -n 5 --keep-going -print-all-exitcodes 'exit $((rank % 2 * 2))'
+    contains "$stderr" "Exit codes: [a] 0,0 [b] 2 [c] 0 [d] 2"
+}
+
 @test "a program that is missing gives 127, and one that cannot be run 126" {
     printf '#!/bin/sh\r\ntrue\r\n' >crlf
     printf '\177ELF\0nonsense' >foreign
