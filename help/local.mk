@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += libhelp.la
-libhelp_la_SOURCES = help/help.c help/help.h help/escape.c help/escape.h
+libhelp_la_SOURCES = help/help.c help/help.h help/escape.c help/escape.h \
+	help/spelling.c help/spelling.h
 
 help_topics = help/help-common.txt help/help-library.txt help/help-device.txt \
 	help/help-network.txt help/help-tools.txt help/help-plan.txt help/help-tree.txt \

@@ -60,6 +60,13 @@ int fault_status(const struct fault *fault)
     }
 }
 
+/* A path may have a blank in a folder's name, so only one in its last part counts. */
+static bool is_shell_text(const char *program)
+{
+    return strpbrk(program, "|&;<>") || strchr(basename(program), ' ') ||
+           strcspn(program, " ") < strcspn(program, "/");
+}
+
 struct help_report *fault_report(const struct fault *fault, const char *program, const char *folder,
                                  const char *ranks, const char *hosts)
 {
@@ -75,6 +82,9 @@ struct help_report *fault_report(const struct fault *fault, const char *program,
         return help_report("rank-killed", HELP_ARGS("ranks", ranks, "host", hosts, "program",
                                                     program, "signal", code, "cause", cause));
     case FAULT_PROGRAM:
+        if (is_not_found(fault) && is_shell_text(program))
+            return help_report("program-is-shell-text",
+                               HELP_ARGS("ranks", ranks, "host", hosts, "program", program));
         if (is_not_found(fault))
             return help_report("program-not-found",
                                HELP_ARGS("ranks", ranks, "host", hosts, "program", program, "cause",

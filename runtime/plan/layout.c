@@ -46,6 +46,8 @@ static void choose_levels(struct layout *layout)
     layout->unit_level = policy_unit(policy);
     if (has_counts(policy))
         layout->unit_level = policy->bind_to < map_by ? policy->bind_to : map_by;
+    else if (!width && policy->bind_to > layout->unit_level && policy->bind_to < map_by)
+        layout->unit_level = policy->bind_to;
     if (!width && policy->bind_to <= layout->unit_level)
         width = policy->bind_count;
 

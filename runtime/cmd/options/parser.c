@@ -372,6 +372,7 @@ static bool finish(struct parser *parser)
 
     use.shared = &parser->options->request.all;
     use.is_setting = true;
+    options_check_variables(parser->environment);
     if (!settings_apply(&use, parser->environment, parser->error))
         return false;
 

@@ -40,11 +40,13 @@ static char *fold_cpus(const struct cpus *cpus)
 static void expect_layout(const char *machine, unsigned mask, const char *line,
                           const char *expected)
 {
-    struct launch launch = launch_make(line, NULL);
     struct cpus allowed = cpus_of(mask);
     struct topology topology;
 
     setenv("HWLOC_SYNTHETIC", machine, 1);
+
+    struct launch launch = launch_make(line, NULL);
+
     REQUIRE(launch.plan && !topology_load(&topology, &allowed, false));
     unsetenv("HWLOC_SYNTHETIC");
 
@@ -93,6 +95,19 @@ TEST(a_rank_can_have_several_cores)
     expect_layout(MACHINE, ALL_CPUS, "-bind-to hwthread:3 -n 2 x", "0-2 3-5");
     expect_layout(MACHINE, ALL_CPUS, "--map-by numa:PE=3 x", "too-few-processors");
     expect_layout(MACHINE, ALL_CPUS, "--cpus-per-rank 9 x", "too-few-processors");
+}
+
+TEST(patterns_fill_each_object_and_ranking_reorders_them)
+{
+    expect_layout(MACHINE, ALL_CPUS, "--map-by ppr:2:socket -n 4 x", "0-7 0-7 8-15 8-15");
+    expect_layout(MACHINE, ALL_CPUS, "--map-by ppr:2:socket:PE=2 x", "0-3 4-7 8-11 12-15");
+    expect_layout(MACHINE, ALL_CPUS, "--map-by ppr:2:socket:PE=3 x", "too-few-processors");
+    expect_layout(MACHINE, ALL_CPUS, "--ppr 2:socket --bind-to core --rank-by socket x",
+                  "0-1 8-9 2-3 10-11");
+    expect_layout(MACHINE, ALL_CPUS, "--map-by socket --bind-to core --rank-by fill -n 3 x",
+                  "0-1 2-3 8-9");
+    expect_layout(MACHINE, ALL_CPUS, "--map-by socket --bind-to numa -n 3 x", "0-3 8-11 4-7");
+    expect_layout(MACHINE, ALL_CPUS, "--cpus-per-rank 3 --use-hwthread-cpus -n 2 x", "0-2 3-5");
 }
 
 TEST(binding_stays_inside_the_cpuset)

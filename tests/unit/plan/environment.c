@@ -73,10 +73,11 @@ TEST(a_rank_is_told_its_place)
 {
     expect_rank("-H a:2,b:3 -n 3 x : -wdir /w -n 2 y", 3,
                 VARIABLES("OOB_RANK=3", "OOB_SIZE=5", "OOB_LOCAL_RANK=1", "OOB_LOCAL_SIZE=3",
-                          "OOB_APPNUM=1", "OOB_HOST=b", "MPI_LOCALRANKID=1", "MPI_LOCALNRANKS=3",
-                          "OMPI_COMM_WORLD_RANK=3", "OMPI_COMM_WORLD_SIZE=5",
-                          "OMPI_COMM_WORLD_LOCAL_RANK=1", "OMPI_COMM_WORLD_LOCAL_SIZE=3", "PWD=/w",
-                          "RANK", "WORLD_SIZE", "LOCAL_RANK"));
+                          "OOB_APPNUM=1", "OOB_HOST_INDEX=1", "OOB_HOST_COUNT=2", "OOB_HOST=b",
+                          "MPI_LOCALRANKID=1", "MPI_LOCALNRANKS=3", "OMPI_COMM_WORLD_RANK=3",
+                          "OMPI_COMM_WORLD_SIZE=5", "OMPI_COMM_WORLD_LOCAL_RANK=1",
+                          "OMPI_COMM_WORLD_LOCAL_SIZE=3", "PWD=/w", "RANK", "WORLD_SIZE",
+                          "LOCAL_RANK"));
     expect_rank("-H a:2,b:3 --rank-env x", 3,
                 VARIABLES("RANK=3", "WORLD_SIZE=5", "LOCAL_RANK=1", "LOCAL_WORLD_SIZE=3"));
 }

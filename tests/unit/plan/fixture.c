@@ -4,7 +4,7 @@
 
 #include "runtime/util/memory.h"
 
-struct launch launch_make(const char *line, char *const *environment)
+struct launch launch_parse(const char *line, char *const *environment)
 {
     struct launch launch = {0};
     char *copy = memory_copy(line);
@@ -15,8 +15,16 @@ struct launch launch_make(const char *line, char *const *environment)
         strv_add(&launch.arguments, word);
     free(copy);
 
-    if (options_parse(&oobrun_syntax, &launch.options, NULL, launch.arguments.items, environment,
-                      &launch.error))
+    options_parse(&oobrun_syntax, &launch.options, NULL, launch.arguments.items, environment,
+                  &launch.error);
+    return launch;
+}
+
+struct launch launch_make(const char *line, char *const *environment)
+{
+    struct launch launch = launch_parse(line, environment);
+
+    if (!launch.error)
         launch.plan = plan_make(&launch.options.request, environment, &launch.error);
     return launch;
 }
@@ -42,10 +50,9 @@ void expect_refusal(const char *line, char *const *environment, const char *topi
     launch_clear(&launch);
 }
 
-void expect_hosts(const char *line, char *const *environment, const char *hosts)
+char *launch_hosts(const struct launch *launch)
 {
-    struct launch launch = launch_make(line, environment);
-    const struct plan *plan = launch.plan;
+    const struct plan *plan = launch->plan;
     char *text;
     size_t size;
     FILE *stream = memory_check(open_memstream(&text, &size));
@@ -53,10 +60,16 @@ void expect_hosts(const char *line, char *const *environment, const char *hosts)
     for (uint32_t rank = 0; plan && rank < plan->map.size; rank++)
         fprintf(stream, "%s%s", rank ? " " : "",
                 plan->hosts.hosts[rankmap_host(&plan->map, rank)].name);
-    fputs(launch.error ? launch.error->text : "", stream);
+    fputs(launch->error ? launch->error->text : "", stream);
     memory_close(stream);
+    return text;
+}
 
-    expect_new_text(text, hosts);
+void expect_hosts(const char *line, char *const *environment, const char *hosts)
+{
+    struct launch launch = launch_make(line, environment);
+
+    expect_new_text(launch_hosts(&launch), hosts);
     launch_clear(&launch);
 }
 

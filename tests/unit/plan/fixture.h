@@ -17,7 +17,11 @@ struct launch {
 
 /* `line` is oobrun's arguments, with a space between them. */
 struct launch launch_make(const char *line, char *const *environment);
+struct launch launch_parse(const char *line, char *const *environment); /* makes no plan */
 void launch_clear(struct launch *launch);
+
+/* The host of each rank, as "a a b", or else the report. For free(). */
+char *launch_hosts(const struct launch *launch);
 
 /* The line must be refused with that topic, and with `words` in the report. */
 void expect_refusal(const char *line, char *const *environment, const char *topic,

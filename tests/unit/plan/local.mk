@@ -8,7 +8,9 @@ test_plan_SOURCES = \
 	tests/unit/plan/fold.c \
 	tests/unit/plan/hostnames.c \
 	tests/unit/plan/hosts.c \
+	tests/unit/plan/mapping.c \
 	tests/unit/plan/options.c \
 	tests/unit/plan/placement.c \
+	tests/unit/plan/settings.c \
 	tests/unit/plan/slurm.c
 test_plan_LDADD = libunit.la libruntime.la liboob.la libhelp.la $(JANSSON_LIBS)

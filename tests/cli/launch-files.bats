@@ -1,0 +1,170 @@
+# Rank files, files of programs and of options, and settings meant for another launcher.
+# shellcheck disable=SC2016,SC2154 # scripts for the ranks; bats sets $stderr
+
+load ../support/common
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+# placed ARGUMENT...: the rank map, as "a=0,1 b=2".
+placed() {
+    oobrun --dry-run --json "$@" | jq -r '[.hosts[] | "\(.name)=\(.ranks | join(","))"] | join(" ")'
+}
+
+# bound ARGUMENT...: each rank's host and processors, on two packages of four cores.
+bound() {
+    HWLOC_SYNTHETIC='package:2 l3:2 core:2 pu:1' oobrun --launcher fork --pmi none \
+        --report-bindings "$@" true 2>&1 | sort | sed -E 's/^rank . on (.*): .* cpus (\S+) .*/\1:\2/' | xargs
+}
+
+# saved TEXT: the text as people save it, in the files that it prints the names of.
+saved() {
+    printf %b "$1" >plain
+    printf %b "\xef\xbb\xbf# ours\r\n\r\n  ${1//\\n/ \\t\\r\\n}\r\n\r\n" >windows
+    printf %b "${1//\\n/ # why\\r}" >mac
+    echo plain windows mac
+}
+
+@test "Grid Engine's file and the variables for a host file give the hosts" {
+    printf '%s\n' 'h1 2 all.q@h1 UNDEFINED' 'h2 1 all.q@h2 0,0:0,1' 'h1 1 big.q@h1 <NULL>' >engine
+    equal "$(PE_HOSTFILE=engine placed x)" 'h1=0,1,2 h2=3'
+    equal "$(placed --hostfile engine x)" 'h1=0,1,2 h2=3'
+
+    printf '%s\n' h1 h1 h2 h1 >hosts
+    equal "$(placed -f hosts x)" 'h1=0,1,3 h2=2'
+    equal "$(HYDRA_HOST_FILE=hosts placed x)" 'h1=0,1,3 h2=2'
+    equal "$(I_MPI_HYDRA_HOST_FILE=hosts placed x)" 'h1=0,1,3 h2=2'
+    equal "$(OMPI_MCA_orte_default_hostfile=hosts placed x)" 'h1=0,1,2 h2=3'
+    equal "$(placed --default-hostfile hosts x : -H h3 y)" 'h1=0,1,2 h2=3 h3=4'
+    equal "$(LSB_MCPU_HOSTS='a 1' placed --default-hostfile <(echo '# none') x)" 'a=0'
+    equal "$(placed -machinefile <(printf '%s slots=1\n' a b a) x)" 'a=0,1 b=2'
+    equal "$(placed --map-by seq:file=hosts x)" 'h1=0,1,3 h2=2'
+}
+
+@test "a long file past the limits is refused before any range is expanded" {
+    { echo 'not;a-name'; yes 'h[1-262144]' | head -65; } >hosts
+    run -2 oobrun -f hosts x
+    contains "$output" 'hosts, line 65: "h[1-262144]" takes the list past 16777216 slots'
+}
+
+@test "a rank file gives each rank its host and cores, however it was saved" {
+    for file in $(saved 'rank 1=a slot=2\nrank 0 = b slot = 1:0-1\nrank 2=b slot=0:*\nRANK 3=a slot=0, 3'); do
+        equal "$(bound --rankfile "$file")" 'b:4-5 a:2 b:0-3 a:0,3'
+    done
+    equal "$(placed --map-by rankfile:file=plain -n 1 x : y)" 'b=0,2 a=1,3'
+    equal "$(placed -H a,b -rf <(echo rank 0=+n1 slot=0) x)" 'b=0'
+}
+
+@test "a mistake in a rank file is reported with its line" {
+    while IFS='|' read -r line words; do
+        printf 'rank 0=a slot=0\n%s\n' "$line" >ranks
+        run -2 oobrun -H a,b --rankfile ranks x
+        contains "$output" 'ranks, line 2'
+        contains "$output" "$words"
+    done <<'LINES'
+rank 0=b slot=1|Rank 0 was placed before
+rank 2=b slot=1|no line places rank 1
+rank 1=c slot=1|not among the job's hosts
+rank 1=+n2 slot=1|no such host
+rank 1=b slot=3-1|Cores are written
+rank 1=b slot=1 2|Cores are written
+rank 1=-oX slot=1|A host's name
+rank 1=b|A line reads like this
+LINES
+
+    run -2 oobrun --rankfile absent x
+    has_reports "$output" file-unreadable
+    run -2 oobrun -n 2 --rankfile <(echo rank 0=a slot=0) x
+    has_reports "$output" too-few-slots
+    contains "$(bound --rankfile <(echo rank 0=a slot=7-8))" processors-absent
+}
+
+@test "lists of processors bind as written" {
+    equal "$(bound -H a:3 --cpu-set 2-3,6)" 'a:2-3,6 a:2-3,6 a:2-3,6'
+    equal "$(bound -H a:3 --cpu-set 2-3,6 --bind-to core)" 'a:2 a:3 a:6'
+    equal "$(bound -H a:3 --map-by pe-list=6,2-3:ordered)" 'a:6 a:2 a:3'
+    equal "$(bound -f <(printf '%s\n' 'a:2 binding=user:3+5,1' b:2) -bind-to l3cache)" 'a:3,5 a:1 b:0-1 b:2-3'
+    contains "$(bound -H a --bind-to l2cache)" level-absent
+
+    run -2 oobrun -f <(printf '%s\n' a 'b binding=cores') x
+    contains "$output" 'line 2: cannot make sense of "binding=cores"'
+}
+
+@test "a file of programs runs as its lines would between colons" {
+    local text='-genv ALL 1\n-n 2 sh -c '\''echo "$OOB_RANK $ALL #"'\''\n-n 1 -env OWN "a b" printenv OWN'
+
+    for file in $(saved "$text"); do
+        equal "$(oobrun --pmi none -configfile "$file" | sort)" $'0 1 #\n1 1 #\na b'
+    done
+    printf '%s\r\n' "-H a -np 1 \\" '  x :' '-H b:2 y' >apps
+    equal "$(placed --app apps)" 'a=0 b=1,2'
+}
+
+@test "a mistake in a file of programs is reported with its line" {
+    while IFS='|' read -r line words; do
+        printf 'x\n%s\n' "$line" >apps
+        run -2 oobrun --app apps
+        contains "$output" "$words"
+    done <<'LINES'
+-n two y|"two" for -n (apps, line 2)
+--hostfiel f y|--hostfiel (apps, line 2)
+y "a|apps, line 2
+-n 1 : y|apps, line 2
+--app apps|(apps, line 2)
+-n 1|no program at the end of apps
+LINES
+
+    run -2 oobrun --app apps y
+    contains "$output" 'names a program too'
+}
+
+@test "--tune reads options and parameters" {
+    printf '%s\n' '-x A=1 --mca btl self' 'pml = ob1' 'rmaps_base_n_pernode=2' 'mca_base_env_list = B=2;C=3' >tuned
+    run -0 oobrun --pmi none --tune tuned sh -c 'echo $OOB_SIZE $A $B $C $OMPI_MCA_btl $OMPI_MCA_pml'
+    equal "${lines[1]}" '2 1 2 3 self ob1'
+}
+
+@test "the arguments that mpirun would give to ssh reach it" {
+    printf '#!/bin/sh\necho "$*" >%s/asked\nexec virtual-ssh "$@"\n' "$PWD" >ssh
+    chmod +x ssh
+    PATH=$PWD:$PATH oobrun --pmi none -mca plm_rsh_args '-p 12345' -H far true
+    [[ $(<asked) == *'-p 12345'*' far '* ]] || fail "$(<asked)"
+}
+
+@test "--prefix, --pmixmca and -genvexcl shape the environment" {
+    LD_LIBRARY_PATH=/old HIDDEN=1 run -0 oobrun --pmi none --rsh virtual-ssh -H far --prefix /mpi \
+        --pmixmca gds hash -genvexcl HIDDEN sh -c 'echo ${PATH%%:*} $LD_LIBRARY_PATH $PMIX_MCA_gds $HIDDEN'
+    equal "$output" '/mpi/bin /mpi/lib:/old hash'
+}
+
+@test "the map and the hosts can be shown before the job runs" {
+    local shown=$'HOST  SLOTS  MAX_SLOTS\na         1          -\nb         2          -\nprogram 0, rank 0: echo ran\nHOST  COUNT  RANKS\na         1  0'
+
+    run -0 oobrun --launcher fork --pmi none -H a,b:2 -n 1 --display map,allocation echo ran
+    equal "$output" "$shown"$'\nran'
+    run -0 --separate-stderr oobrun --launcher fork --pmi none -H a,b:2 -n 1 -v echo ran
+    equal "$output/$stderr" "ran/$shown"
+}
+
+@test "a dry run says when it takes the hosts to be like this one" {
+    HWLOC_SYNTHETIC='package:2 core:2 pu:1' run -0 --separate-stderr placed -H a,b --npersocket 1 x
+    equal "$output" 'a=0,1 b=2,3'
+    has_reports "$stderr" topology-assumed
+}
+
+@test "a mistyped OOB_ option is named, and a user's own variable is not" {
+    for pair in OOB_IFCAE=IFACE OOB_PEERTIMEOUT=PEER_TIMEOUT OOB_PORT=PORTS oob_link=LINK OOB_TIMEOUT=PEER_TIMEOUT; do
+        run -0 --separate-stderr env "${pair%=*}=1" oobrun --dry-run x
+        contains "$stderr" "The nearest is OOB_${pair#*=}."
+    done
+    OOB_MY_DATA=1 run -0 --separate-stderr oobrun --pmi none oobrun --dry-run x
+    equal "$stderr" ''
+}
+
+@test "a shell command given as the program is called one" {
+    run -127 oobrun --pmi none 'hostname | sort'
+    has_reports "$output" program-is-shell-text
+    run -127 oobrun --pmi none ./absent
+    has_reports "$output" program-not-found
+}

@@ -1,0 +1,84 @@
+/* Any bytes as a setting, and as each kind of file that the options name. What
+ * is accepted must give a plan that survives encoding, and that a host can bind or refuse. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "runtime/cmd/options.h"
+#include "runtime/util/memory.h"
+#include "tests/fuzz/fuzz.h"
+
+#define BOUND_RANKS_MAX 64 /* more would only be slow */
+
+static void try_plan(const struct plan *plan)
+{
+    size_t size;
+    void *bytes = plan_encode(plan, &size);
+    struct plan *copy = plan_decode(bytes, size);
+    struct binding *binding = NULL;
+    struct help_report *error = NULL;
+
+    check(copy && copy->map.size == plan->map.size);
+
+    uint32_t count = rankmap_local_size(&copy->map, 0);
+
+    if (count <= BOUND_RANKS_MAX && !binding_make(copy, 0, NULL, &binding, &error))
+        help_report_free(error);
+    for (uint32_t i = 0; binding && i < count; i++) {
+        const struct cpus *cpus = binding_cpus(binding, i);
+
+        check(!cpus || CPU_COUNT_S(sizeof *cpus, cpus->sets) > 0);
+    }
+
+    binding_free(binding);
+    plan_free(copy);
+    free(bytes);
+}
+
+static void try_line(char *const *arguments, char *const *environment)
+{
+    struct options options;
+    struct help_report *error = NULL;
+    struct plan *plan = NULL;
+
+    if (options_parse(&oobrun_syntax, &options, NULL, arguments, environment, &error) &&
+        !options.help && !options.version)
+        check((plan = plan_make(&options.request, environment, &error)) || error);
+    if (plan)
+        try_plan(plan);
+    if (error)
+        help_report_free(error);
+    plan_free(plan);
+    options_clear(&options);
+}
+
+static void try_files(const uint8_t *data, size_t size)
+{
+    int file = memfd_create("input", 0);
+    char *path = memory_format("/proc/self/fd/%d", file);
+
+    check(write(file, data, size) == (ssize_t)size);
+    try_line((char *[]){"oobrun", "--app", path, NULL}, NULL);
+    try_line((char *[]){"oobrun", "--tune", path, "x", NULL}, NULL);
+    try_line((char *[]){"oobrun", "--rankfile", path, "x", NULL}, NULL);
+    try_line((char *[]){"oobrun", "-f", path, "x", NULL}, NULL);
+    free(path);
+    close(file);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    /* An input must not name a device that never ends. */
+    if (memchr(data, '/', size))
+        return 0;
+
+    char *text = memory_check(strndup((const char *)data, size));
+
+    setenv("HWLOC_SYNTHETIC", "package:2 l3:2 core:2 pu:2", 1);
+    try_files(data, size);
+    try_line((char *[]){"oobrun", "x", NULL}, (char *[]){text, NULL});
+    free(text);
+    return 0;
+}

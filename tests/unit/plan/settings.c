@@ -1,0 +1,169 @@
+/* What other launchers take from MCA parameters and the environment, and options that clash. */
+#include <string.h>
+
+#include "runtime/cmd/options/settings.h"
+#include "runtime/util/memory.h"
+#include "tests/unit/plan/fixture.h"
+
+static void expect_bound(const char *line, char *const *environment, enum level level)
+{
+    struct launch launch = launch_make(line, environment);
+
+    CU_ASSERT(launch.plan && launch.plan->binding.bind_to == level);
+    launch_clear(&launch);
+}
+
+TEST(a_parameter_counts_wherever_it_is_given)
+{
+    expect_bound("--mca hwloc_base_binding_policy core x", NULL, LEVEL_CORE);
+    expect_bound("--prtemca hwloc_default_binding_policy numa x", NULL, LEVEL_NUMA);
+    expect_bound("x", VARIABLES("OMPI_MCA_hwloc_base_binding_policy=socket"), LEVEL_PACKAGE);
+    expect_bound("x", VARIABLES("HYDRA_BINDING=core"), LEVEL_CORE);
+    expect_bound("-genv I_MPI_PIN_DOMAIN numa x", NULL, LEVEL_NUMA);
+    expect_bound("x", VARIABLES("I_MPI_PIN_DOMAIN=omp", "OMP_NUM_THREADS=2"), LEVEL_HWTHREAD);
+    expect_bound("x", VARIABLES("I_MPI_PIN_DOMAIN=core", "I_MPI_PIN=off"), LEVEL_NONE);
+    expect_hosts("-H a,b x", VARIABLES("I_MPI_PERHOST=2"), "a a b b");
+    expect_hosts("-H a:2,b:2 x", VARIABLES("PRTE_MCA_rmaps_default_mapping_policy=node"),
+                 "a b a b");
+}
+
+TEST(options_win_over_parameters_and_those_over_the_environment)
+{
+    char *const *environment = VARIABLES("OMPI_MCA_hwloc_base_binding_policy=socket");
+
+    expect_bound("--mca hwloc_base_binding_policy core x", environment, LEVEL_CORE);
+    expect_bound("--bind-to none --mca hwloc_base_binding_policy core x", environment, LEVEL_NONE);
+    expect_bound("--mca hwloc_base_bind_to_core 0 x",
+                 VARIABLES("OMPI_MCA_hwloc_base_bind_to_core=1"), LEVEL_NONE);
+    expect_hosts("-H a,b -N 1 x", VARIABLES("I_MPI_PERHOST=2"), "a b");
+    expect_refusal("-H a -n 2 --nooversubscribe x",
+                   VARIABLES("OMPI_MCA_rmaps_base_oversubscribe=1"), "too-few-slots", "");
+}
+
+static void expect_rsh(const char *line, char *const *environment, const char *rsh)
+{
+    struct launch launch = launch_make(line, environment);
+
+    CU_ASSERT_PTR_NOT_NULL(launch.plan);
+    expect_text(launch.options.rsh, rsh);
+    launch_clear(&launch);
+}
+
+TEST(arguments_for_ssh_reach_it)
+{
+    expect_rsh("--rsh agent --mca plm_rsh_args -p1 x", NULL, "agent -p1");
+    expect_rsh("x", VARIABLES("OMPI_MCA_plm_rsh_agent=a : b", "HYDRA_LAUNCHER_EXTRA_ARGS=-p 1"),
+               "a -p 1");
+    expect_refusal("--mca plm_rsh_args -p1 x", VARIABLES("SLURM_JOB_NODELIST=n1"),
+                   "option-value-invalid", "--launcher ssh");
+}
+
+TEST(what_slurm_sets_for_other_launchers_changes_nothing)
+{
+    expect_rsh("x",
+               VARIABLES("SLURM_JOB_NODELIST=n1", "HYDRA_BOOTSTRAP=slurm",
+                         "I_MPI_HYDRA_BOOTSTRAP=slurm",
+                         "HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher",
+                         "OMPI_MCA_plm_slurm_args=--external-launcher",
+                         "PRTE_MCA_plm_slurm_args=--external-launcher",
+                         "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS=--external-launcher"),
+               NULL);
+}
+
+TEST(what_cannot_be_honoured_is_refused_unless_it_is_off)
+{
+    expect_refusal("--mca orte_fork_agent gdb x", NULL, "option-unsupported",
+                   "OMPI_MCA_orte_fork_agent");
+    expect_refusal("x", VARIABLES("HYDRA_MEMBIND=interleave:0"), "option-unsupported", "numactl");
+    expect_refusal("x", VARIABLES("I_MPI_PIN_DOMAIN=auto"), "option-value-invalid",
+                   "I_MPI_PIN_DOMAIN");
+    expect_refusal("x", VARIABLES("OMPI_MCA_orte_tag_output=perhaps"), "option-value-invalid",
+                   "true or false");
+    expect_refusal("--xml x", NULL, "option-unsupported", "--tag-output");
+    expect_hosts("-H a x", VARIABLES("HYDRA_MEMBIND=none", "OMPI_MCA_orte_xml_output=0"), "a");
+}
+
+static void expect_option(const char *text)
+{
+    const struct option_group *group;
+    const char *name = text + strspn(text, "-");
+    const struct option_entry *entry =
+        options_find(&oobrun_syntax, name, strcspn(name, " "), &group);
+
+    expect_text(entry && entry->take && !entry->values == !strchr(name, ' ') ? text : NULL, text);
+}
+
+/* A setting whose option had been renamed would be dropped without a word. */
+TEST(every_row_that_stands_for_an_option_names_one)
+{
+    for (const struct setting *setting = settings; setting->names; setting++) {
+        if (setting->kind < SETTING_SPECIAL)
+            expect_option(setting->text);
+    }
+    for (const struct option_group *const *group = oobrun_syntax.groups; *group; group++) {
+        for (const struct option_entry *entry = (*group)->entries; entry->spellings; entry++) {
+            if (entry->take == take_same_as)
+                expect_option(entry->details);
+        }
+    }
+}
+
+TEST(no_spelling_is_in_the_table_twice)
+{
+    for (const struct option_group *const *group = oobrun_syntax.groups; *group; group++) {
+        for (const struct option_entry *entry = (*group)->entries; entry->spellings; entry++) {
+            const char *spelling = entry->spellings;
+            const struct option_group *found;
+
+            for (size_t size; (size = spellings_next(&spelling)) > 0; spelling += size) {
+                size_t dashes = strspn(spelling, "-");
+
+                expect_text(options_find(&oobrun_syntax, spelling + dashes, size - dashes, &found)
+                                ->spellings,
+                            entry->spellings);
+            }
+        }
+    }
+}
+
+TEST(two_different_counts_are_an_error)
+{
+    static const char *const twice[] = {"-n 4 -c 2 x",
+                                        "-N 2 -ppn 3 x",
+                                        "-N 2 --map-by ppr:3:node x",
+                                        "--cpus-per-rank 2 --map-by slot:PE=4 x",
+                                        "--npersocket 1 --map-by ppr:2:socket x",
+                                        "--bind-to core x : --bind-to numa y",
+                                        "--map-by node x : --map-by slot y"};
+    static const char *const clashing[] = {
+        "-N 2 --npersocket 2 x", "--cpus-per-rank 2 --bind-to core:3 x", "--rankfile f -N 2 x",
+        "--map-by rankfile x", "--bind-to cpu-list x"};
+
+    for (size_t i = 0; i < sizeof twice / sizeof *twice; i++)
+        expect_refusal(twice[i], NULL, "option-value-invalid", "cannot use");
+    for (size_t i = 0; i < sizeof clashing / sizeof *clashing; i++)
+        expect_refusal(clashing[i], NULL, "options-conflict", "");
+    expect_hosts("-H a -n 2 -np 2 x", NULL, "a a");
+}
+
+TEST(times_have_units)
+{
+    static const struct {
+        const char *text;
+        double seconds;
+    } cases[] = {{"90", 90},      {"500ms", 0.5},   {"10m", 600},  {"2min", 120},
+                 {"1h30m", 5400}, {"1.5d", 129600}, {"2:05", 125}, {"1:00:00:01", 86401}};
+    static const char *const wrong[] = {"--timeout 1h30 x", "--timeout 5w x",  "--timeout 1: x",
+                                        "--timeout m x",    "--timeout 24d x", "--timeout 1e3 x"};
+
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char *line = memory_format("--timeout %s x", cases[i].text);
+        struct launch launch = launch_make(line, NULL);
+
+        CU_ASSERT(launch.plan && launch.options.timeout_s == cases[i].seconds);
+        launch_clear(&launch);
+        free(line);
+    }
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
+        expect_refusal(wrong[i], NULL, "option-value-invalid", "10m");
+}
