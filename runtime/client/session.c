@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/messages/environment.h"
+#include "runtime/messages/survey.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
 #include "runtime/util/table.h"
@@ -323,7 +324,7 @@ void session_cancel(struct session *session, int number)
 /* A job that names hosts with counts of its own, as in -H a:1,b:3, means just that. */
 void session_wish(struct session *session, struct plan *plan, struct job_wish *wish)
 {
-    uint32_t working = plan->pool.count;
+    uint32_t working = plan->pool.count - plan->spare_count;
     uint64_t slots = 0;
     bool own_counts = false;
 
@@ -340,7 +341,7 @@ void session_wish(struct session *session, struct plan *plan, struct job_wish *w
         slots += i < working ? plan->pool.hosts[i].slots / (uint32_t)wish->slots_per_rank : 0;
     }
 
-    if (own_counts || !plan->movable)
+    if (own_counts || plan->tied)
         wish->freedom = FREEDOM_NONE;
     else if (plan->movable && (plan->map.size <= slots || !plan->oversubscribe))
         wish->freedom = FREEDOM_SLOTS;
@@ -445,6 +446,13 @@ void session_ask(struct session *session, const struct session_job *own, json_in
          memory_check(
              json_pack("{sI ss}", own ? "job" : "id", own ? own->number : id, "what", what)),
          NULL);
+}
+
+void session_survey(struct session *session, json_t *question, session_answered *answered,
+                    void *context)
+{
+    session->question = (struct question){.answered = answered, .context = context, .awaited = 1};
+    tell(session, MESSAGE_SURVEY, question, NULL);
 }
 
 /* ---- The whole ---- */

@@ -133,4 +133,8 @@ typedef void session_answered(void *context, const char *lines, size_t size);
 void session_ask(struct session *session, const struct session_job *own, json_int_t id,
                  const char *what, session_answered *answered, void *context);
 
+/* Asks the instance's daemons a survey_question(), whose reference it takes. */
+void session_survey(struct session *session, json_t *question, session_answered *answered,
+                    void *context);
+
 #endif

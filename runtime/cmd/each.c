@@ -8,6 +8,7 @@
 #include "runtime/cmd/instance.h"
 #include "runtime/cmd/options/values.h"
 #include "runtime/cmd/subcommands.h"
+#include "runtime/cmd/surveyor.h"
 #include "runtime/util/loop.h"
 #include "runtime/util/status.h"
 
@@ -92,14 +93,17 @@ static const char *check_tasks(const struct each_options *own, const struct strv
     return NULL;
 }
 
-static int plan_and_run(struct ev_loop *loop, struct options *options,
+static int plan_and_run(struct ev_loop *loop, struct instance *instance, struct options *options,
                         struct ensemble_settings *settings)
 {
     struct help_report *error = NULL;
 
+    struct surveyor surveyor = {.instance = instance, .loop = loop, .options = options};
+
+    surveyor_offer(&surveyor);
     settings->plan = plan_make(&options->request, environ, &error);
     if (!settings->plan)
-        return command_refuse(error, STATUS_USAGE);
+        return command_refuse(error, surveyor.status ? surveyor.status : STATUS_USAGE);
 
     if (options->universe_size)
         settings->plan->universe_size = options->universe_size;
@@ -148,7 +152,7 @@ static int obey(struct options *options, void *context)
 
     settings->session = instance.session;
     if (status == EXIT_SUCCESS)
-        status = plan_and_run(loop, options, settings);
+        status = plan_and_run(loop, &instance, options, settings);
     instance_close(&instance);
     joblog_close(settings->log);
     return status;

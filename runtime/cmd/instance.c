@@ -136,7 +136,7 @@ static uint32_t *choose_started(struct hostlist *hosts, const struct plan *plan,
     for (uint32_t i = 0; plan && i < plan->pool.count; i++)
         provide_host(hosts, &plan->pool.hosts[i]);
 
-    *count = plan ? plan->hosts.count : hosts->count;
+    *count = plan ? plan->hosts.count + plan->spare_count : hosts->count;
 
     uint32_t *started = memory_new(*count, sizeof *started);
 

@@ -9,7 +9,8 @@ libruntime_la_SOURCES += \
 	runtime/cmd/jobs.c \
 	runtime/cmd/ps.c \
 	runtime/cmd/start.c \
-	runtime/cmd/subcommands.h
+	runtime/cmd/subcommands.h \
+	runtime/cmd/surveyor.c runtime/cmd/surveyor.h
 
 bin_PROGRAMS += oobrun oobd
 runtime_libraries = libruntime.la liboob.la libhelp.la $(EV_LIBS) $(JANSSON_LIBS) $(SODIUM_LIBS)

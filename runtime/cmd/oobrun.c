@@ -10,6 +10,7 @@
 #include "runtime/client/run.h"
 #include "runtime/cmd/command.h"
 #include "runtime/cmd/instance.h"
+#include "runtime/cmd/surveyor.h"
 #include "runtime/plan/describe.h"
 #include "runtime/shell/process.h"
 #include "runtime/util/loop.h"
@@ -99,12 +100,17 @@ static int plan_and_run(struct launch *launch, struct options *options)
 {
     int status;
     struct help_report *error = NULL;
+    struct surveyor surveyor = {
+        .instance = &launch->instance, .loop = launch->loop, .options = options};
+
+    surveyor_offer(&surveyor);
+
     struct plan *plan = plan_make(&options->request, environ, &error);
     if (plan)
         options_show_plan(options, plan);
 
     if (!plan || !options_check(options, plan->map.size, &error)) {
-        status = command_refuse(error, STATUS_USAGE);
+        status = command_refuse(error, surveyor.status ? surveyor.status : STATUS_USAGE);
     } else if (options->dry_run) {
         (void)signal(SIGPIPE, SIG_DFL);
         (void)describe_plan(stdout, plan, options->json);

@@ -10,6 +10,7 @@
 
 #include "runtime/daemon/job_stdio.h"
 #include "runtime/messages/fault.h"
+#include "runtime/messages/survey.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
 #include "runtime/util/table.h"
@@ -366,6 +367,7 @@ struct daemon_jobs *daemon_jobs_new(struct ev_loop *loop, struct node *node,
         node_tree(node),
         &(struct channel_events){.opened = on_opened, .closed = on_closed, .context = jobs});
     channel_handle(node_channel(node), MESSAGE_FORGET, on_forget, jobs);
+    channel_handle(node_channel(node), MESSAGE_SURVEY, survey_answer, node_channel(node));
     return jobs;
 }
 

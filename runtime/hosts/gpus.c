@@ -137,6 +137,15 @@ void gpus_select(const struct gpus *gpus, const uint32_t *positions, uint32_t co
         strv_add(variables, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
 }
 
+bool gpus_is_variable(const char *variable)
+{
+    for (enum variable i = 0; i < VARIABLES; i++) {
+        if (environment_get((char *[]){(char *)variable, NULL}, names[i]))
+            return true;
+    }
+    return false;
+}
+
 void gpus_clear(struct gpus *gpus)
 {
     for (enum variable i = 0; i < VARIABLES; i++)

@@ -26,6 +26,9 @@ void gpus_find(struct gpus *gpus, const struct topology *topology, char *const *
 void gpus_select(const struct gpus *gpus, const uint32_t *positions, uint32_t count,
                  struct strv *variables);
 
+/* Whether a NAME=VALUE is one of the vendors' variables. */
+bool gpus_is_variable(const char *variable);
+
 void gpus_clear(struct gpus *gpus);
 
 #endif

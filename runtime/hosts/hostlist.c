@@ -40,6 +40,15 @@ uint32_t hostlist_find(struct hostlist *list, const char *name)
     return entry ? entry->number : HOST_NONE;
 }
 
+bool hostlist_has_slot(const struct hostlist *list)
+{
+    for (uint32_t i = 0; i < list->count; i++) {
+        if (list->hosts[i].slots > 0)
+            return true;
+    }
+    return false;
+}
+
 void hostlist_add_turn(struct hostlist *list, uint32_t host, uint32_t slots)
 {
     if (list->turn_count == 0 || list->turns[list->turn_count - 1].host != host) {

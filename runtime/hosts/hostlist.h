@@ -51,6 +51,7 @@ uint32_t hostlist_append(struct hostlist *list, const struct host *host);
 /* The number of the host with that name, or HOST_NONE. The first call builds an index. */
 uint32_t hostlist_find(struct hostlist *list, const char *name);
 
+bool hostlist_has_slot(const struct hostlist *list);
 void hostlist_add_turn(struct hostlist *list, uint32_t host, uint32_t slots);
 
 void hostlist_clear(struct hostlist *list);

@@ -9,4 +9,5 @@ libruntime_la_SOURCES += \
 	runtime/manager/resources.c runtime/manager/resources.h \
 	runtime/manager/spawn.c runtime/manager/spawn.h \
 	runtime/manager/state.h \
+	runtime/manager/surveys.c runtime/manager/surveys.h \
 	runtime/manager/world.c runtime/manager/world.h

@@ -7,6 +7,7 @@
 #include "runtime/manager/job.h"
 #include "runtime/manager/queue.h"
 #include "runtime/manager/requests.h"
+#include "runtime/manager/surveys.h"
 #include "runtime/manager/world.h"
 #include "runtime/util/memory.h"
 
@@ -19,6 +20,7 @@ struct manager *manager_new(const struct manager_settings *settings)
     manager->news = failure_summary_new();
     manager->wireup = wireup_instance_new(settings->loop, !settings->single_job);
     resources_init(&manager->resources, settings->hosts);
+    manager->resources.shares_gpus = !settings->single_job;
 
     manager->hosts_by_daemon = memory_new(settings->hosts->count, sizeof(int));
     for (uint32_t daemon = 0; daemon < settings->started_count; daemon++) {
@@ -61,6 +63,7 @@ struct client *manager_add_client(struct manager *manager, struct channel *chann
     if (is_owner)
         manager->owner = client;
     requests_serve(client);
+    surveys_serve(client);
     return client;
 }
 
@@ -162,6 +165,7 @@ void manager_lose_daemon(struct manager *manager, int daemon, const struct loss 
     }
     resources_lose(&manager->resources, host);
     manager->lost_count++;
+    surveys_review(manager);
 
     DL_FOREACH (manager->running, job) {
         DL_FOREACH (job->worlds, world)

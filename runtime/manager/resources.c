@@ -19,6 +19,7 @@ struct fitting {
     enum occupancy occupancy;
     bool avoiding;
     struct allocation *allocation;
+    uint32_t gpus_per_rank;
 };
 
 static int next_host(struct cursor *cursor)
@@ -107,6 +108,24 @@ static uint32_t room_on(const struct fitting *fitting, int host)
                                             : fitting->resources->hosts[host].free;
 }
 
+/* They are known once a client has had the hosts surveyed. */
+static uint32_t gpus_of(const struct resources *resources, int host)
+{
+    return MIN(resources->list.hosts[host].shape.gpus, SHARED_GPUS_MAX);
+}
+
+/* The ranks that the host has free GPUs for. */
+static uint32_t gpu_room_on(const struct fitting *fitting, int host)
+{
+    uint64_t taken =
+        fitting->occupancy == AS_IF_IDLE ? 0 : fitting->resources->hosts[host].gpus_taken;
+    uint32_t gpus = gpus_of(fitting->resources, host);
+
+    if (fitting->gpus_per_rank == 0)
+        return UINT32_MAX;
+    return (uint32_t)__builtin_popcountll(~taken & ((1ULL << gpus) - 1)) / fitting->gpus_per_rank;
+}
+
 static struct allotment *add_allotment(struct allocation *allocation, int host, uint32_t ranks)
 {
     allocation->hosts =
@@ -137,7 +156,7 @@ static bool fit_slots(const struct fitting *fitting, uint32_t ranks)
     uint32_t each = (uint32_t)fitting->wish->slots_per_rank;
 
     for (int host; ranks > 0 && (host = next_host(&cursor)) >= 0;) {
-        uint32_t here = MIN(ranks, room_on(fitting, host) / each);
+        uint32_t here = MIN(MIN(ranks, gpu_room_on(fitting, host)), room_on(fitting, host) / each);
 
         if (here > 0 && is_open(fitting, host)) {
             settle(fitting->resources, fitting->allocation,
@@ -157,7 +176,8 @@ static bool try_host(const struct fitting *fitting, struct allotment *allotment,
 
     if (fitting->wish->oversubscribe)
         needed = MIN(needed, slots_of(resources, resources->hosts[own].lost ? host : own));
-    if (!is_open(fitting, host) || needed > room_on(fitting, host))
+    if (!is_open(fitting, host) || needed > room_on(fitting, host) ||
+        allotment->ranks > gpu_room_on(fitting, host))
         return false;
 
     settle(fitting->resources, fitting->allocation, allotment, host, (uint32_t)needed);
@@ -242,7 +262,9 @@ static bool try_fitting(const struct fitting *fitting, const struct plan *plan)
 bool resources_fit(struct resources *resources, struct plan *plan, const struct job_wish *wish,
                    enum occupancy occupancy, struct allocation *allocation)
 {
-    struct fitting fitting = {resources, wish, AS_IF_IDLE, wish->avoided.count > 0, allocation};
+    struct fitting fitting = {resources,  wish,
+                              AS_IF_IDLE, wish->avoided.count > 0,
+                              allocation, resources->shares_gpus ? plan->binding.gpus_per_rank : 0};
 
     if (fitting.avoiding) {
         fitting.avoiding = try_fitting(&fitting, plan);
@@ -269,6 +291,19 @@ static void take_slots(struct resources *resources, struct allotment *allotment)
     }
     resource->free -= allotment->slot_count;
     resources->free -= allotment->slot_count;
+}
+
+static void take_gpus(struct resources *resources, struct allotment *allotment, uint64_t count)
+{
+    struct resource *resource = &resources->hosts[allotment->host];
+
+    for (uint32_t gpu = 0; count > 0 && gpu < gpus_of(resources, allotment->host); gpu++) {
+        if (!(resource->gpus_taken >> gpu & 1)) {
+            allotment->gpus |= 1ULL << gpu;
+            count--;
+        }
+    }
+    resource->gpus_taken |= allotment->gpus;
 }
 
 /* Adds a program's ranks to the map: `ranks[i]` of them, in a row, on the job's host i. */
@@ -321,6 +356,8 @@ void resources_take(struct resources *resources, struct plan *plan, struct alloc
     hostnames_clear(&plan->names);
     for (uint32_t i = 0; i < allocation->count; i++) {
         take_slots(resources, &allocation->hosts[i]);
+        take_gpus(resources, &allocation->hosts[i],
+                  (uint64_t)allocation->hosts[i].ranks * plan->binding.gpus_per_rank);
         hostnames_add(&plan->names, resources->list.hosts[allocation->hosts[i].host].name, 1);
     }
 }
@@ -337,6 +374,7 @@ void resources_release(struct resources *resources, struct allocation *allocatio
 
         for (uint32_t slot = 0; slot < allotment->slot_count; slot++)
             resource->taken[allotment->slots[slot]] = false;
+        resource->gpus_taken &= ~allotment->gpus;
         resource->free += allotment->slot_count;
         resources->free += resource->lost ? 0 : allotment->slot_count;
         free(allotment->slots);
@@ -455,4 +493,15 @@ json_t *resources_shares(const struct resources *resources, const struct allocat
     if (!shared)
         json_decref(runs);
     return shared ? runs : NULL;
+}
+
+json_t *resources_gpus(const struct allocation *allocation)
+{
+    json_t *gpus = allocation->hosts[0].gpus ? memory_check(json_array()) : NULL;
+
+    for (uint32_t i = 0; gpus && i < allocation->count; i++) {
+        if (json_array_append_new(gpus, json_integer((json_int_t)allocation->hosts[i].gpus)))
+            memory_exhausted();
+    }
+    return gpus;
 }

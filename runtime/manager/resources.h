@@ -11,7 +11,8 @@ struct resource {
     int daemon; /* its number on the overlay, or DAEMON_NONE until one is started */
     bool lost;
     uint32_t free;
-    bool *taken;       /* by slot; NULL until one is */
+    bool *taken;         /* by slot; NULL until one is */
+    uint64_t gpus_taken; /* a bit for each */
     uint64_t reserved; /* equal to `reservation` while it is kept for a job that has waited long */
     uint32_t position; /* while a job is placed: its place in that allocation, from 1; else 0 */
 };
@@ -21,6 +22,7 @@ struct resources {
     struct resource *hosts; /* in the same order */
     uint64_t free;          /* slots, on hosts that are not lost */
     uint64_t reservation;
+    bool shares_gpus; /* false for a lone job, whose hosts deal out all that they have */
 };
 
 struct allotment {
@@ -28,6 +30,7 @@ struct allotment {
     uint32_t ranks;
     uint32_t slot_count;
     uint32_t *slots; /* once they are taken */
+    uint64_t gpus;   /* likewise, a bit for each */
 };
 
 /* By the job's own host numbers. All zeros is none. */
@@ -71,5 +74,8 @@ uint64_t resources_capacity(const struct resources *resources, const struct host
 
 /* As `shares` in struct job_start: a new array, or NULL if the job has its hosts to itself. */
 json_t *resources_shares(const struct resources *resources, const struct allocation *allocation);
+
+/* As `gpus` there: a new array, or NULL if the job was given none. */
+json_t *resources_gpus(const struct allocation *allocation);
 
 #endif

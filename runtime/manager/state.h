@@ -26,7 +26,8 @@ struct client {
     pid_t process;
     bool is_owner;
     struct environment *environment;
-    struct job *jobs; /* by number */
+    struct job *jobs;  /* by number */
+    json_int_t survey; /* the request that it waits for, or 0 */
 };
 
 /* A client's question to the hosts of one world. */

@@ -9,6 +9,7 @@
 
 #include "runtime/manager/attempt.h"
 #include "runtime/util/memory.h"
+#include "runtime/wireup/rendezvous.h"
 
 _Static_assert(JOB_KEY_SIZE == WIREUP_KEY_SIZE, "the ranks' key is wire-up's");
 
@@ -274,6 +275,7 @@ static void open_channel(struct world *world)
                                                                (int)world->allocation.count);
     free(daemons);
 
+    rendezvous_serve(world->channel);
     channel_handle(world->channel, MESSAGE_FAULT, on_fault, world);
     channel_handle(world->channel, MESSAGE_SHELL_LOST, on_shell_lost, world);
     channel_handle(world->channel, MESSAGE_STARTED, on_started, world);
@@ -317,6 +319,8 @@ static void send_start(struct world *world, struct bytes plan, const unsigned ch
     if (!manager->settings.single_job || world->spawned)
         start.shares = resources_shares(&manager->resources, &world->allocation);
 
+    start.gpus = resources_gpus(&world->allocation);
+
     if (world->spawn) {
         start.parts[JOB_LINEAGE] =
             (struct bytes){world->spawn->lineage, world->spawn->lineage_size};
@@ -326,6 +330,7 @@ static void send_start(struct world *world, struct bytes plan, const unsigned ch
     }
     job_start_send(world->channel, CHANNEL_ALL, MESSAGE_START, &start, NULL);
     json_decref(start.shares);
+    json_decref(start.gpus);
 }
 
 static void attach_client(struct world *world, struct bytes plan)

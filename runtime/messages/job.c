@@ -73,10 +73,10 @@ void job_start_send(struct channel *channel, int target, const char *kind,
             end = mempcpy(end, start->parts[part].data, start->parts[part].size);
     }
 
-    json_t *head =
-        memory_check(json_pack("{s[o o I I I i b] sO*}", "start", pack_settings(&start->settings),
-                               sizes, start->id, start->family, start->environment, start->restarts,
-                               start->virtual_hosts, "shares", start->shares));
+    json_t *head = memory_check(
+        json_pack("{s[o o I I I i b] sO* sO*}", "start", pack_settings(&start->settings), sizes,
+                  start->id, start->family, start->environment, start->restarts,
+                  start->virtual_hosts, "shares", start->shares, "gpus", start->gpus));
 
     if (more && json_object_update_new(head, more))
         memory_exhausted();
@@ -113,9 +113,9 @@ bool job_start_read(struct job_start *start, const struct message *message)
     int virtual_hosts;
 
     *start = (struct job_start){0};
-    if (json_unpack(message->head, "{s[o o I I I i b] s?o}", "start", &settings, &sizes, &start->id,
-                    &start->family, &start->environment, &start->restarts, &virtual_hosts, "shares",
-                    &start->shares) < 0)
+    if (json_unpack(message->head, "{s[o o I I I i b] s?o s?o}", "start", &settings, &sizes,
+                    &start->id, &start->family, &start->environment, &start->restarts,
+                    &virtual_hosts, "shares", &start->shares, "gpus", &start->gpus) < 0)
         return false;
 
     start->virtual_hosts = virtual_hosts;

@@ -110,6 +110,7 @@ struct job_start {
     /* Which of its slots each host gives to the job, or NULL for all. An array of runs of equal
      * hosts, each [hosts, slots on the host, slot...]. */
     json_t *shares;
+    json_t *gpus; /* for each host, as in struct host_share; or NULL for all */
 };
 
 /* Sends it as `kind`, with the members of `more` in the head too. Takes that reference, or NULL. */

@@ -3,4 +3,5 @@ libruntime_la_SOURCES += \
 	runtime/messages/fault.c runtime/messages/fault.h \
 	runtime/messages/job.c runtime/messages/job.h \
 	runtime/messages/session.c runtime/messages/session.h \
-	runtime/messages/stdio.c runtime/messages/stdio.h
+	runtime/messages/stdio.c runtime/messages/stdio.h \
+	runtime/messages/survey.c runtime/messages/survey.h

@@ -110,8 +110,8 @@ void job_wish_clear(struct job_wish *wish)
 
 json_t *host_pack(const struct host *host)
 {
-    return memory_check(json_pack("[s I I b]", host->name, (json_int_t)host->slots,
-                                  (json_int_t)host->max_slots, host->slots_given));
+    return memory_check(json_pack("[s I I b s?]", host->name, (json_int_t)host->slots,
+                                  (json_int_t)host->max_slots, host->slots_given, host->binding));
 }
 
 bool hostlist_unpack(struct hostlist *list, json_t *packed)
@@ -124,14 +124,16 @@ bool hostlist_unpack(struct hostlist *list, json_t *packed)
         json_int_t slots;
         json_int_t max_slots;
         int given;
+        json_t *binding;
 
-        if (json_unpack(entry, "[s I I b]", &name, &slots, &max_slots, &given) < 0 ||
+        if (json_unpack(entry, "[s I I b o]", &name, &slots, &max_slots, &given, &binding) < 0 ||
             !host_word_is_safe(name) || hostlist_find(list, name) != HOST_NONE)
             return false;
         hostlist_append(list, &(struct host){.name = (char *)name,
                                              .slots = (uint32_t)slots,
                                              .max_slots = (uint32_t)max_slots,
-                                             .slots_given = given});
+                                             .slots_given = given,
+                                             .binding = (char *)json_string_value(binding)});
     }
     return list->count > 0;
 }

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "runtime/hosts/fold.h"
 #include "runtime/hosts/gpus.h"
@@ -27,6 +26,7 @@ struct binding {
 struct order {
     const struct plan *plan;
     const struct host_share *share;
+    char *const *environment;
     const char *user_list;
     uint32_t *ranks;
     uint32_t count;
@@ -220,13 +220,13 @@ static void deal_free_gpus(struct binding *binding, uint32_t ranks, bool *is_fre
 static bool deal_gpus(struct binding *binding, const struct order *order)
 {
     uint64_t wanted = (uint64_t)order->count * binding->policy.gpus_per_rank;
-    const struct host_share *share = order->share && order->share->gpus ? order->share : NULL;
+    uint64_t own = order->share ? order->share->gpus : 0;
 
     if (wanted == 0)
         return true;
 
     struct strv environment =
-        environment_for_rank(order->plan, order->ranks[0], environ, NULL, NULL);
+        environment_for_rank(order->plan, order->ranks[0], order->environment, NULL, NULL);
 
     gpus_find(&binding->gpus, &binding->topology, environment.items);
     strv_clear(&environment);
@@ -235,9 +235,7 @@ static bool deal_gpus(struct binding *binding, const struct order *order)
     uint32_t count = 0;
 
     for (uint32_t gpu = 0; gpu < binding->gpus.count; gpu++) {
-        is_free[gpu] = !share;
-        for (uint32_t i = 0; share && i < share->gpu_count; i++)
-            is_free[gpu] |= share->gpus[i] == gpu;
+        is_free[gpu] = !own || (gpu < SHARED_GPUS_MAX && (own >> gpu & 1));
         count += is_free[gpu];
     }
 
@@ -257,11 +255,14 @@ static bool deal_gpus(struct binding *binding, const struct order *order)
 /* ---- The calls ---- */
 
 bool binding_make(const struct plan *plan, uint32_t host, const struct host_share *share,
-                  struct binding **binding, struct help_report **error)
+                  char *const *environment, struct binding **binding, struct help_report **error)
 {
     struct binding_policy policy = plan->binding;
-    struct order order = {
-        .plan = plan, .share = share, .user_list = plan->user_list, .error = error};
+    struct order order = {.plan = plan,
+                          .share = share,
+                          .environment = environment,
+                          .user_list = plan->user_list,
+                          .error = error};
 
     *binding = NULL;
     if (host < plan->host_bindings.count && *plan->host_bindings.items[host])

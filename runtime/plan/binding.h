@@ -10,24 +10,26 @@
 #include "runtime/hosts/topology.h"
 #include "runtime/util/strv.h"
 
+#define SHARED_GPUS_MAX 63U /* of a host's, that jobs can take: the bits of a number in JSON */
+
 /* A job's part of a host that it shares with other jobs. The host's cores are spread evenly over
  * its slots, and the job's ranks are bound to the cores of its own. */
 struct host_share {
     uint32_t host_slots;
     const uint32_t *slots; /* the job's, each below host_slots */
     uint32_t slot_count;
-    const uint32_t *gpus; /* the job's, as positions among those that the host was given */
-    uint32_t gpu_count;
+    uint64_t gpus; /* a bit for each of the host's that is the job's; 0 for all */
 };
 
 struct binding;
 struct plan;
 
 /* Works out the processors and GPUs of the ranks on the plan's host number `host`. `share` is NULL
- * if the job has the host to itself. Without a request for either, or for a report, it loads
- * nothing and gives a NULL binding, which the calls below accept. */
+ * if the job has the host to itself, and `environment` is the host's own. Without a request for
+ * either, or for a report, it loads nothing and gives a NULL binding, which the calls below accept.
+ */
 bool binding_make(const struct plan *plan, uint32_t host, const struct host_share *share,
-                  struct binding **binding, struct help_report **error);
+                  char *const *environment, struct binding **binding, struct help_report **error);
 
 /* A rank's processors by the kernel's numbers, or NULL if it is not bound. */
 const struct cpus *binding_cpus(const struct binding *binding, uint32_t local_rank);

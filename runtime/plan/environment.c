@@ -203,6 +203,10 @@ static void set_rank_variables(struct builder *builder, const struct plan *plan,
         {"SLURM_NTASKS", plan->map.size, in_slurm},
         {"SLURM_NPROCS", plan->map.size, in_slurm},
         {"RANK", rank, plan->rank_variables},
+        {"ROLE_RANK", rank, plan->rank_variables},
+        {"GROUP_RANK", host, plan->rank_variables},
+        {"GROUP_WORLD_SIZE", plan->names.count, plan->rank_variables},
+        {"ROLE_WORLD_SIZE", plan->map.size, plan->rank_variables},
         {"WORLD_SIZE", plan->map.size, plan->rank_variables},
         {"LOCAL_RANK", local_rank, plan->rank_variables},
         {"LOCAL_WORLD_SIZE", local_size, plan->rank_variables},
@@ -211,6 +215,11 @@ static void set_rank_variables(struct builder *builder, const struct plan *plan,
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         if (numbers[i].wanted)
             set(builder, memory_format("%s=%" PRIu32, numbers[i].name, numbers[i].value), true);
+    }
+    if (plan->rank_variables && local_size > 1) {
+        uint32_t threads = plan->binding.cpus_per_rank ? plan->binding.cpus_per_rank : 1;
+
+        set(builder, memory_format("OMP_NUM_THREADS=%" PRIu32, threads), false);
     }
     set(builder, memory_format("OOB_HOST=%s", hostnames_get(&plan->names, host, host_name)), true);
 }

@@ -193,15 +193,6 @@ static void add_this_host(struct hostlist *list, struct host_aliases *aliases)
     hostlist_append(list, &host);
 }
 
-static bool has_slot(const struct hostlist *list)
-{
-    for (uint32_t i = 0; i < list->count; i++) {
-        if (list->hosts[i].slots > 0)
-            return true;
-    }
-    return false;
-}
-
 static bool exclude(struct hostsource *source, struct host_reader *reader)
 {
     const struct plan_request *request = source->request;
@@ -220,7 +211,7 @@ static bool exclude(struct hostsource *source, struct host_reader *reader)
              (host->stands_in || !host_needs_login(host->name, host->user, host->port))))
             host->slots = 0;
     }
-    if (has_slot(reader->list))
+    if (hostlist_has_slot(reader->list))
         return true;
 
     *reader->error = help_report("hosts-all-excluded", NULL);
@@ -258,7 +249,7 @@ struct hostlist *hostsource_read(struct hostsource *source, const struct app_req
 
     if (!reader.source)
         add_this_host(list, &source->aliases);
-    if (!has_slot(list)) {
+    if (!hostlist_has_slot(list)) {
         *error = help_report("host-list-empty", HELP_ARGS("where", reader.source));
         return NULL;
     }

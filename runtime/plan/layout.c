@@ -1,5 +1,6 @@
 #include "runtime/plan/layout.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "runtime/util/memory.h"
@@ -181,6 +182,8 @@ static void rank_portions(const struct layout *layout, struct portion *portions,
 
 static struct cpus *deal(struct layout *layout, uint32_t count)
 {
+    assert(layout->domain_count > 0); /* a topology has a processor */
+
     struct portion *portions = memory_new(count, sizeof *portions);
     struct cpus *ranks = memory_new(count, sizeof *ranks);
 

@@ -124,8 +124,13 @@ static struct kept_deal *find_deal(struct placer *placer, const struct hostlist 
                                    const struct placement *placement)
 {
     const struct plan_request *request = placer->request;
-    struct deal_key key = {hosts, placement->ranks_per_host, placement->in_turns};
+    struct deal_key key;
     struct kept_deal *kept;
+
+    memset(&key, 0, sizeof key); /* its bytes are hashed */
+    key.hosts = hosts;
+    key.ranks_per_host = placement->ranks_per_host;
+    key.in_turns = placement->in_turns;
 
     HASH_FIND(hh, placer->deals, &key, sizeof key, kept);
     if (kept)
@@ -237,7 +242,7 @@ bool placer_add(struct placer *placer, const struct hostlist *hosts,
     uint32_t left =
         deal_ranks(&kept->deal, renumbered ? &dealt : &plan->map, placement->app, app->ranks);
 
-    if (renumbered)
+    if (dealt.size > 0)
         renumber(placer, &dealt, placement->app);
     rankmap_clear(&dealt);
 

@@ -92,7 +92,7 @@ static uint32_t count_universe(const struct plan *plan)
 {
     uint64_t slots = 0;
 
-    for (uint32_t i = 0; i < plan->pool.count; i++)
+    for (uint32_t i = 0; i < plan->pool.count - plan->spare_count; i++)
         slots += plan->pool.hosts[i].slots;
     if (plan->pool.hosts[0].stands_in)
         slots += count_processors() - 1;
@@ -153,6 +153,38 @@ static bool read_lists(struct planner *planner)
     return !request->rank_file || read_rank_file(planner);
 }
 
+/* Returns whether the list can do without them. */
+static bool take_out_spares(const struct planner *planner, struct hostlist *list)
+{
+    const struct plan *plan = planner->plan;
+
+    for (uint32_t i = plan->pool.count - plan->spare_count; i < plan->pool.count; i++) {
+        uint32_t number = hostlist_find(list, plan->pool.hosts[i].name);
+
+        if (number != HOST_NONE && list == &planner->rank_file)
+            return false;
+        if (number != HOST_NONE)
+            list->hosts[number].slots = 0;
+    }
+    return hostlist_has_slot(list);
+}
+
+static bool set_spares_aside(struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    bool possible = planner->request->spares < plan->pool.count;
+
+    plan->spare_count = planner->request->spares;
+    for (uint32_t i = 0; possible && plan->spare_count > 0 && i < plan->app_count; i++)
+        possible = take_out_spares(planner, planner->lists[i]);
+
+    if (!possible)
+        *planner->error =
+            help_report("too-many-spares", HELP_ARGS("spares", HELP_NUMBER(plan->spare_count),
+                                                     "hosts", HELP_NUMBER(plan->pool.count)));
+    return possible;
+}
+
 /* ---- Ranks ---- */
 
 static struct placement placement_of(const struct planner *planner, uint32_t number)
@@ -183,14 +215,15 @@ static bool place_apps(struct planner *planner)
     struct placer placer = {.plan = plan, .request = request};
     bool valid = true;
 
-    plan->movable = !request->map_spread && !request->rank_spread && !request->sequential &&
-                    !request->rank_file && !request->binding.ranks_per_object;
+    plan->movable = !request->map_spread && !request->rank_spread;
+    plan->tied = request->sequential || request->rank_file || request->binding.ranks_per_object ||
+                 request->map_spread == SPREAD_BY_OBJECT;
     for (uint32_t i = 0; valid && i < plan->app_count; i++) {
         struct placement placement = placement_of(planner, i);
 
-        if (placement.ranks_per_host || planner->lists[i]->turn_count > 0 ||
-            hostsource_names_hosts(&request->apps[i]))
-            plan->movable = false;
+        plan->movable &= !placement.ranks_per_host;
+        plan->tied |=
+            planner->lists[i]->turn_count > 0 || hostsource_names_hosts(&request->apps[i]);
         valid = placer_add(&placer, planner->lists[i], &placement, planner->error);
     }
     placer_clear(&placer);
@@ -212,7 +245,8 @@ static void describe_binding(struct plan *plan, const struct plan_request *reque
 
         strv_add(&plan->host_bindings, own ? own : "");
     }
-    plan->movable &= !hosts_have_own;
+    plan->tied |= hosts_have_own;
+    plan->movable &= !plan->tied;
 }
 
 static bool any_app_forwards(const struct plan *plan)
@@ -242,24 +276,26 @@ struct plan *plan_make(const struct plan_request *request, char *const *environm
     planner.lists = memory_new(plan->app_count, sizeof(struct hostlist *));
     for (uint32_t i = 0; valid && i < plan->app_count; i++)
         valid = describe_app(&planner, i);
-    valid = valid && read_lists(&planner) &&
+    if (any_app_forwards(plan))
+        environment_forward(&plan->forwarded, environment, &request->withheld);
+    environment_resolve(&plan->environment, &request->all.listed, environment);
+    environment_resolve(&plan->environment, &request->all.environment, environment);
+
+    valid = valid && read_lists(&planner) && set_spares_aside(&planner) &&
             survey_hosts(plan, request, planner.lists, environment, error) && place_apps(&planner);
 
     hostsource_clear(&planner.hosts);
     hostlist_clear(&planner.rank_file);
     free(planner.lists);
-    if (!valid) {
+    if (valid)
+        describe_binding(plan, request);
+    if (!valid || !survey_check_gpus(plan, request, error)) {
         plan_free(plan);
         return NULL;
     }
 
     for (uint32_t i = 0; i < plan->hosts.count; i++)
         hostnames_add(&plan->names, plan->hosts.hosts[i].name, 1);
-    if (any_app_forwards(plan))
-        environment_forward(&plan->forwarded, environment, &request->withheld);
-    environment_resolve(&plan->environment, &request->all.listed, environment);
-    environment_resolve(&plan->environment, &request->all.environment, environment);
-    describe_binding(plan, request);
     plan->rank_variables = request->rank_variables;
     plan->universe_size = count_universe(plan);
     plan->slots_per_rank = survey_slots_per_rank(plan, request);

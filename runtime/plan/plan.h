@@ -45,6 +45,8 @@ struct plan {
 
     /* For the manager. Like `hosts`, these are not encoded. */
     struct hostlist pool;    /* all that the job may use, with or without ranks */
+    uint32_t spare_count;    /* the last of the pool, which are kept idle */
+    bool tied;               /* to these very hosts, whose names or shapes it depends on */
     uint32_t slots_per_rank; /* 1, unless a rank has several slots' cores */
     bool movable;            /* the plain deal by slot, which may be made again on any free slots */
     bool oversubscribe;      /* more ranks than slots were asked for in so many words */

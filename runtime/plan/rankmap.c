@@ -207,7 +207,8 @@ static void index_stage(struct rankmap *map, uint32_t number)
     const struct rank_stage *stage = &map->stages[number];
 
     for (const struct rank_run *run = stage->runs; run < stage->runs + stage->run_count; run++) {
-        for (; map->indexed_hosts < run->first_host + run->hosts; map->indexed_hosts++) {
+        for (; !map->index || map->indexed_hosts < run->first_host + run->hosts;
+             map->indexed_hosts++) {
             map->index = memory_grow(map->index, map->indexed_hosts, sizeof *map->index);
             map->index[map->indexed_hosts] = (struct host_stages){0};
         }

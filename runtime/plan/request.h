@@ -46,8 +46,9 @@ enum spread {
     SPREAD_BY_OBJECT /* one for each of its objects of a level */
 };
 
-/* Fills in the shape of each host, by asking it. False with a report. */
-typedef bool host_surveyor(void *context, struct hostlist *hosts, bool with_gpus,
+/* Fills in the shape of each host, by asking it. GPUs are counted unless `gpu_variables` is NULL;
+ * it holds the NAME=VALUE for the ranks that name GPUs. False with a report. */
+typedef bool host_surveyor(void *context, struct hostlist *hosts, const struct strv *gpu_variables,
                            struct help_report **error);
 
 struct plan_request {
@@ -68,6 +69,7 @@ struct plan_request {
     bool default_in_turns;
     struct strv excluded; /* lists of hosts that get no ranks */
     bool no_local;        /* nor does this host */
+    uint32_t spares;      /* nor do so many at the end of the list, unless another is lost */
 
     enum spread map_spread;  /* decides how many ranks each host gets */
     enum spread rank_spread; /* decides which */

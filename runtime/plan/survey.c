@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "runtime/hosts/gpus.h"
 #include "runtime/hosts/local.h"
 
 /* Whether some program's count of ranks on a host is neither given nor plain from its list. */
@@ -45,6 +46,27 @@ static bool is_this_host_alone(const struct hostlist *hosts)
            (host->stands_in || !host_needs_login(host->name, host->user, host->port));
 }
 
+/* The one that wins comes first. */
+static bool ask(struct plan *plan, const struct plan_request *request, bool with_gpus,
+                struct help_report **error)
+{
+    const struct strv *sources[] = {&plan->apps->environment, &plan->environment, &plan->forwarded};
+    struct strv variables = {0};
+
+    for (size_t i = 0; i < sizeof sources / sizeof(struct strv *); i++) {
+        for (size_t left = sources[i]->count; left > 0; left--) {
+            if (gpus_is_variable(sources[i]->items[left - 1]))
+                strv_add(&variables, sources[i]->items[left - 1]);
+        }
+    }
+
+    bool answered =
+        request->survey(request->survey_context, &plan->pool, with_gpus ? &variables : NULL, error);
+
+    strv_clear(&variables);
+    return answered;
+}
+
 static bool measure(struct plan *plan, const struct plan_request *request, char *const *environment,
                     struct help_report **error)
 {
@@ -52,7 +74,7 @@ static bool measure(struct plan *plan, const struct plan_request *request, char 
     struct host_shape shape;
 
     if (request->survey && (request->instance || !is_this_host_alone(&plan->pool)))
-        return request->survey(request->survey_context, &plan->pool, with_gpus, error);
+        return ask(plan, request, with_gpus, error);
 
     const char *problem = host_shape_measure(&shape, with_gpus, environment);
 
@@ -82,6 +104,31 @@ bool survey_hosts(struct plan *plan, const struct plan_request *request, struct 
                 break;
             if (host->slots > 0)
                 host->shape = plan->pool.hosts[hostlist_find(&plan->pool, host->name)].shape;
+        }
+    }
+    return true;
+}
+
+bool survey_check_gpus(const struct plan *plan, const struct plan_request *request,
+                       struct help_report **error)
+{
+    uint64_t each = plan->binding.gpus_per_rank;
+    uint64_t room = 0;
+
+    if (!request->instance || each == 0)
+        return true;
+    for (uint32_t i = 0; i < plan->pool.count - plan->spare_count; i++)
+        room += plan->pool.hosts[i].shape.gpus / each;
+
+    for (uint32_t i = 0; !(plan->movable && room >= plan->map.size) && i < plan->hosts.count; i++) {
+        const struct host *host = &plan->hosts.hosts[i];
+
+        if (host->placed * each > host->shape.gpus) {
+            *error = help_report("too-few-gpus", HELP_ARGS("host", host->name, "wanted",
+                                                           HELP_NUMBER(host->placed * each),
+                                                           "count", HELP_NUMBER(host->shape.gpus),
+                                                           "source", "the instance's daemon"));
+            return false;
         }
     }
     return true;

@@ -9,6 +9,10 @@
 bool survey_hosts(struct plan *plan, const struct plan_request *request, struct hostlist **lists,
                   char *const *environment, struct help_report **error);
 
+/* In an instance, a job that could never get its GPUs must not wait for them. */
+bool survey_check_gpus(const struct plan *plan, const struct plan_request *request,
+                       struct help_report **error);
+
 /* How many slots stand for the processors of one rank of a finished plan. */
 uint32_t survey_slots_per_rank(const struct plan *plan, const struct plan_request *request);
 

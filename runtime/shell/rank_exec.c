@@ -39,8 +39,8 @@ bool rank_exec_prepare(struct rank_exec *exec, uint32_t count, struct help_repor
         return false;
     }
 
-    return binding_make(exec->plan, (uint32_t)channel_self(exec->channel),
-                        exec->share.slots ? &exec->share : NULL, &exec->binding, error);
+    return binding_make(exec->plan, (uint32_t)channel_self(exec->channel), &exec->share,
+                        exec->host_environment.items, &exec->binding, error);
 }
 
 void rank_exec_clear(struct rank_exec *exec)
@@ -48,6 +48,7 @@ void rank_exec_clear(struct rank_exec *exec)
     binding_free(exec->binding);
     free((void *)exec->share.slots);
     strv_clear(&exec->host_environment);
+    strv_clear(&exec->meeting_point);
 }
 
 void rank_exec_say(const struct rank_exec *exec, uint32_t rank, const char *lines, bool droppable)
@@ -141,6 +142,22 @@ static void report_binding(struct rank_exec *exec, uint32_t rank, uint32_t local
     free(line);
 }
 
+static void add_torchrun_variables(const struct rank_exec *exec, struct wireup_rank *wired)
+{
+    for (size_t i = 0; i < exec->meeting_point.count; i++) {
+        const char *variable = exec->meeting_point.items[i];
+        char *name = memory_check(strndup(variable, strcspn(variable, "=")));
+
+        if (!environment_get(exec->host_environment.items, name))
+            strv_add(&wired->defaults, variable);
+        free(name);
+    }
+    strv_take(&wired->overrides, memory_format("TORCHELASTIC_RESTART_COUNT=%d", exec->restarts));
+    strv_take(&wired->overrides,
+              memory_format("TORCHELASTIC_MAX_RESTARTS=%d", exec->settings.max_restarts));
+    strv_take(&wired->overrides, memory_format("TORCHELASTIC_RUN_ID=%s", HELP_NUMBER(exec->id)));
+}
+
 pid_t rank_exec_start(struct rank_exec *exec, uint32_t rank, uint32_t local_rank,
                       struct fault *fault, struct help_report **error)
 {
@@ -159,6 +176,8 @@ pid_t rank_exec_start(struct rank_exec *exec, uint32_t rank, uint32_t local_rank
         strv_take(&wired.overrides, memory_format("OOB_RESTART_COUNT=%d", exec->restarts));
     if (exec->preload_folder)
         strv_take(&wired.overrides, memory_format("OOB_PRELOAD_DIR=%s", exec->preload_folder));
+    if (exec->plan->rank_variables)
+        add_torchrun_variables(exec, &wired);
     binding_add_variables(exec->binding, local_rank, &wired.overrides);
     struct strv environment = environment_for_rank(exec->plan, rank, exec->host_environment.items,
                                                    wired.defaults.items, wired.overrides.items);

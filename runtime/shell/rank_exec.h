@@ -23,6 +23,7 @@ struct rank_exec {
     /* Set by the caller, and freed by rank_exec_clear(). */
     struct host_share share; /* without slots if the job has the whole host */
     struct strv host_environment;
+    struct strv meeting_point; /* variables, with --rank-env */
 
     /* Set by rank_exec_prepare(). */
     struct binding *binding;

@@ -11,6 +11,7 @@
 #include "runtime/util/memory.h"
 #include "runtime/util/scratch.h"
 #include "runtime/util/status.h"
+#include "runtime/wireup/rendezvous.h"
 
 struct shell_job {
     struct plan *plan;
@@ -18,6 +19,7 @@ struct shell_job {
     struct ranks *ranks;
     struct copy_store *store;
     char *preload_folder;
+    struct rendezvous *rendezvous;
     bool leaving;
 };
 
@@ -90,16 +92,34 @@ bool shell_job_is_terminating(const struct shell_job *job)
 
 /* ---- Starting ---- */
 
+static void on_met(void *context, const struct strv *variables)
+{
+    struct shell_job *job = context;
+
+    for (size_t i = 0; i < variables->count; i++)
+        strv_add(&job->exec.meeting_point, variables->items[i]);
+    if (job->ranks)
+        ranks_start(job->ranks);
+}
+
+static void meet_and_start(struct shell_job *job)
+{
+    if (job->plan->rank_variables)
+        job->rendezvous = rendezvous_new(job->exec.channel, on_met, job);
+    else
+        ranks_start(job->ranks);
+}
+
 static void on_stored(void *context, const struct help_report *failure)
 {
-    const struct shell_job *job = context;
+    struct shell_job *job = context;
 
     if (failure)
         ranks_fail(job->ranks, STATUS_LAUNCHER, failure);
     else if (job->exec.settings.copying)
         ranks_omit(job->ranks);
     else
-        ranks_start(job->ranks);
+        meet_and_start(job);
 }
 
 static bool start_wireup(struct shell_job *job, struct wireup_host *host,
@@ -135,7 +155,7 @@ static bool start_ranks(struct ev_loop *loop, struct shell_job *job, struct help
             return false;
         job->exec.preload_folder = job->preload_folder = memory_format("%s/preload", scratch);
     } else if (!settings->copying) {
-        ranks_start(job->ranks);
+        meet_and_start(job);
         return true;
     }
 
@@ -185,6 +205,8 @@ struct shell_job *shell_job_new(struct ev_loop *loop, struct wireup_host *wireup
                                .restarts = start.restarts};
     exec->share.slots = job_start_share(&start, channel_self(channel), &exec->share.slot_count,
                                         &exec->share.host_slots);
+    exec->share.gpus =
+        (uint64_t)json_integer_value(json_array_get(start.gpus, (size_t)channel_self(channel)));
     strv_clear(&plan->forwarded);
     environment_unpack(start.parts[JOB_ENVIRONMENT], &plan->forwarded, environ,
                        &exec->host_environment);
@@ -216,6 +238,7 @@ void shell_job_free(struct shell_job *job)
 
     shell_job_kill(job);
     handle_channel(job->exec.channel, NULL);
+    rendezvous_free(job->rendezvous);
     wireup_free(job->exec.wireup);
     rank_exec_clear(&job->exec);
     copy_store_free(job->store);

@@ -1,6 +1,6 @@
 libruntime_la_SOURCES += \
-	runtime/overlay/rpc.c runtime/overlay/rpc.h \
 	runtime/messages/debugger.h \
+	runtime/overlay/rpc.c runtime/overlay/rpc.h \
 	runtime/wireup/debuggee.c runtime/wireup/debuggee.h \
 	runtime/wireup/fence.c runtime/wireup/fence.h \
 	runtime/wireup/fence_messages.c runtime/wireup/fence_messages.h \
@@ -21,6 +21,7 @@ libruntime_la_SOURCES += \
 	runtime/wireup/pmix/relay.c runtime/wireup/pmix/relay.h \
 	runtime/wireup/pmix/service.h \
 	runtime/wireup/rankset.c runtime/wireup/rankset.h \
+	runtime/wireup/rendezvous.c runtime/wireup/rendezvous.h \
 	runtime/wireup/root.h \
 	runtime/wireup/root/children.c \
 	runtime/wireup/root/connections.c \

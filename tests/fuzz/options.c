@@ -24,7 +24,7 @@ static void try_plan(const struct plan *plan)
 
     uint32_t count = rankmap_local_size(&copy->map, 0);
 
-    if (count <= BOUND_RANKS_MAX && !binding_make(copy, 0, NULL, &binding, &error))
+    if (count <= BOUND_RANKS_MAX && !binding_make(copy, 0, NULL, NULL, &binding, &error))
         help_report_free(error);
     for (uint32_t i = 0; binding && i < count; i++) {
         const struct cpus *cpus = binding_cpus(binding, i);

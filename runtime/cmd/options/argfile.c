@@ -69,11 +69,9 @@ static bool split_line(void *context, char *line, uint64_t number)
         char *word = cut_word(&line);
 
         if (!word) {
-            *splitter->error = help_report("file-line-invalid",
-                                           HELP_ARGS("file", splitter->path, "line",
-                                                     HELP_NUMBER(number), "problem",
-                                                     "A quote is not closed. Write one that is "
-                                                     "meant as text with a backslash before it."));
+            *splitter->error = help_report(
+                "file-line-invalid", HELP_ARGS("file", splitter->path, "line", HELP_NUMBER(number),
+                                               "problem", "A quote is not closed."));
             return false;
         }
         strv_take(&splitter->words, word);

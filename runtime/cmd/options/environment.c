@@ -161,7 +161,9 @@ static const struct option_entry entries[] = {
      "the next. Quotes keep a word together as in a shell, but nothing is expanded. A backslash "
      "continues a line, and # starts a comment."},
     {"--rank-env", NULL, take_flag, FIELD(request.rank_variables),
-     "also set RANK, WORLD_SIZE and LOCAL_RANK", NULL},
+     "set torchrun's variables, for PyTorch",
+     "They are `RANK`, `WORLD_SIZE`, `LOCAL_RANK`, `MASTER_ADDR`, `MASTER_PORT` and the others "
+     "that launching.md lists."},
     SAME_AS("--set-env", "NAME=VALUE", "-x NAME=VALUE"),
     {0},
 };

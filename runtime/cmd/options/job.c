@@ -6,6 +6,14 @@ static void set_defaults(struct options *options)
     options->grace_s = GRACE_UNSAID;
 }
 
+static bool finish(struct options *options, char *const *environment, struct help_report **error)
+{
+    (void)environment;
+    return options->request.spares == 0 || options->max_restarts > 0 ||
+           options_refuse_value(error, "--spares", HELP_NUMBER(options->request.spares),
+                                "A spare steps in when the job restarts. Add --max-restarts N.");
+}
+
 static const struct option_entry entries[] = {
     {"--timeout", "TIME", take_time, FIELD(timeout_s), "end the job after that long: 90, 10m, 2h",
      "It covers all restarts, but not the wait for slots in an instance. The exit status is 124."},
@@ -18,6 +26,10 @@ static const struct option_entry entries[] = {
      "start a job that fails again, up to N times",
      "Every rank starts again, with the count so far in `OOB_RESTART_COUNT`. An interrupt or a "
      "time-out is final."},
+    {"--spares", "N", take_count_or_zero, FIELD(request.spares),
+     "keep the last N hosts idle, to replace lost ones",
+     "They get daemons but no ranks. When the job restarts after a host was lost, a spare takes "
+     "over that host's ranks, which keep their numbers."},
     {"--exit-codes -print-all-exitcodes", NULL, take_flag, FIELD(exit_codes),
      "show every rank's exit status at the end", NULL},
     SAME_AS("-disable-auto-cleanup", NULL, "--keep-going"),
@@ -25,4 +37,4 @@ static const struct option_entry entries[] = {
 };
 
 const struct option_group job_options = {
-    .title = "The job's end", .entries = entries, .set_defaults = set_defaults};
+    .title = "The job's end", .entries = entries, .set_defaults = set_defaults, .finish = finish};

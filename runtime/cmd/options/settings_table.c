@@ -324,7 +324,6 @@ const struct setting settings[] = {
     AS("odls_base_sigkill_timeout", "--grace VALUE"),
     AS("orte_max_restarts prte_max_restarts", "--max-restarts VALUE"),
     AS("prte_runtime_options", "--runtime-options VALUE"),
-    IF_TRUE("mpi_ft_enable", "--with-ft ulfm"),
     IF_TRUE("orte_enable_recovery prte_enable_recovery", "--keep-going"),
     IF_FALSE(
         "orte_abort_on_non_zero_status prte_abort_on_non_zero_status state_base_error_nonzero_exit",

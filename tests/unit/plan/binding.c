@@ -133,7 +133,7 @@ static void expect_report(const char *line, const struct host_share *share, uint
     struct binding *binding;
 
     setenv("HWLOC_SYNTHETIC", MACHINE, 1);
-    REQUIRE(launch.plan && binding_make(launch.plan, 0, share, &binding, &launch.error));
+    REQUIRE(launch.plan && binding_make(launch.plan, 0, share, NULL, &binding, &launch.error));
     unsetenv("HWLOC_SYNTHETIC");
 
     expect_new_text(binding_report(binding, local_rank, 11), expected);

@@ -6,6 +6,7 @@ test_plan_SOURCES = \
 	tests/unit/plan/environment.c \
 	tests/unit/plan/fixture.c tests/unit/plan/fixture.h \
 	tests/unit/plan/fold.c \
+	tests/unit/plan/gpus.c \
 	tests/unit/plan/hostnames.c \
 	tests/unit/plan/hosts.c \
 	tests/unit/plan/mapping.c \

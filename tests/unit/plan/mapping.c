@@ -6,10 +6,10 @@
 #include "tests/unit/plan/fixture.h"
 
 /* Host a has two packages of four cores, and every other host one. Cores have two threads. */
-static bool survey(void *context, struct hostlist *hosts, bool with_gpus,
+static bool survey(void *context, struct hostlist *hosts, const struct strv *gpu_variables,
                    struct help_report **error)
 {
-    (void)with_gpus, (void)error;
+    (void)gpu_variables, (void)error;
     ++*(int *)context;
     for (struct host *host = hosts->hosts; host < hosts->hosts + hosts->count; host++) {
         uint16_t packages = strcmp(host->name, "a") == 0 ? 2 : 1;
@@ -158,4 +158,13 @@ TEST(hosts_can_be_left_out)
     expect_hosts("-H localhost,b --map-by :NOLOCAL x", NULL, "b");
     expect_refusal("--nolocal x", NULL, "hosts-all-excluded", "no host is left");
     expect_refusal("-H a --exclude a;b x", NULL, "host-list-invalid", "--exclude");
+}
+
+TEST(the_last_hosts_can_be_kept_as_spares)
+{
+    expect_hosts("-H a:2,b,c,d --spares 2 --max-restarts 1 -n 4 x", NULL, "a a b a");
+    expect_refusal("-H a,b --spares 2 --max-restarts 1 x", NULL, "too-many-spares", "2 of 2");
+    expect_refusal("-H a --spares 1 --max-restarts 1 x : -H b y", NULL, "too-many-spares",
+                   "1 of 2");
+    expect_refusal("-H a,b --spares 1 x", NULL, "option-value-invalid", "--max-restarts");
 }
