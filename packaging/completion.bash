@@ -33,8 +33,10 @@ _oob_values() {
     --link) echo auto ud udp ;;
     --launcher) echo ssh slurm fork ;;
     --pmi) echo all pmi1 pmix none ;;
-    --map-by) echo slot node core numa package ;;
-    --bind-to) echo none hwthread core numa package ;;
+    --map-by) echo slot node seq hwthread core l2cache l3cache numa package ;;
+    --rank-by) echo slot node fill span ;;
+    --display) echo map allocation bindings ;;
+    --bind-to) echo none hwthread core l2cache l3cache numa package ;;
     esac 2>/dev/null
 }
 

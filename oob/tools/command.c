@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "help/help.h"
+#include "help/spelling.h"
 
 static const char common_usage[] =
     "      --link auto|ud|udp  use only RDMA queue pairs, or only UDP\n"
@@ -127,6 +129,20 @@ static _Noreturn void refuse_option(const struct command *command, const char *w
                                                   fault, "command", command->name));
 }
 
+static const char *option_name(void *table, size_t index)
+{
+    return index < oob_table_rows(table) ? oob_table_get(table, index, "name") : NULL;
+}
+
+static void check_variables(void)
+{
+    oob_table *table;
+
+    command_check(oob_list_options(&table), "oob_list_options");
+    spelling_check_variables(environ, option_name, table);
+    oob_table_free(table);
+}
+
 int command_next_option(const struct command *command, int argc, char **argv, oob_config *config)
 {
     for (;;) {
@@ -153,6 +169,9 @@ int command_next_option(const struct command *command, int argc, char **argv, oo
                          HELP_ARGS("option", argv[optind - 1], "command", command->name));
         case '?':
             refuse_option(command, argv[optind - 1]);
+        case -1:
+            check_variables();
+            return option;
         default:
             return option;
         }

@@ -9,6 +9,8 @@
 
 /* These would tell a rank that it is part of the job that oobrun itself runs in. */
 static const char *const of_enclosing_job[] = {
+    "OOB_INSTANCE",
+    "OOB_RESTART_COUNT",
     "PMI_*",
     "PMIX_*",
     "OMPI_COMM_WORLD_*",

@@ -158,6 +158,7 @@ LINES
         run -0 --separate-stderr env "${pair%=*}=1" oobrun --dry-run x
         contains "$stderr" "The nearest is OOB_${pair#*=}."
     done
+    contains "$(OOB_DEVICES=mlx5_0 oob-info --options 2>&1)" 'The nearest is OOB_DEVICE.'
     OOB_MY_DATA=1 run -0 --separate-stderr oobrun --pmi none oobrun --dry-run x
     equal "$stderr" ''
 }

@@ -323,6 +323,7 @@ const struct setting settings[] = {
     AS("MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", "--timeout VALUE"),
     AS("odls_base_sigkill_timeout", "--grace VALUE"),
     AS("orte_max_restarts prte_max_restarts", "--max-restarts VALUE"),
+    IF_TRUE("mpi_ft_enable", "--with-ft ulfm"),
     AS("prte_runtime_options", "--runtime-options VALUE"),
     IF_TRUE("orte_enable_recovery prte_enable_recovery", "--keep-going"),
     IF_FALSE(
