@@ -22,6 +22,10 @@
 #define BATCH_BYTES ((uint64_t)16 << 10) /* smaller pieces share a write */
 #define BATCH_OVERHEAD_BYTES 256
 
+/* A pipe that has carried this much is made larger, so that its two ends take turns less often. */
+#define BULK_BYTES ((uint64_t)4 << 20)
+#define BULK_PIPE_BYTES (256 << 10)
+
 struct batch {
     struct batch *prev, *next;
     char *path;
@@ -174,6 +178,13 @@ struct sink *sink_new(struct ev_loop *loop, int descriptor, void (*changed)(void
     return sink;
 }
 
+static void grow_pipe(int descriptor)
+{
+    int capacity = fcntl(descriptor, F_GETPIPE_SZ);
+    if (capacity > 0 && capacity < BULK_PIPE_BYTES)
+        (void)fcntl(descriptor, F_SETPIPE_SZ, BULK_PIPE_BYTES);
+}
+
 static bool can_join(const struct batch *batch, const char *path)
 {
     return batch->bytes.size < BATCH_BYTES &&
@@ -188,6 +199,8 @@ void sink_write(struct sink *sink, const char *path, struct spool *bytes)
     if (!sink->started)
         thread_start(write_batches, sink);
     sink->started = true;
+    if (sink->queued < BULK_BYTES && sink->queued + bytes->size >= BULK_BYTES)
+        grow_pipe(sink->descriptor);
     sink->queued += bytes->size;
 
     pthread_mutex_lock(&sink->lock);
