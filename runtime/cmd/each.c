@@ -7,6 +7,7 @@
 #include "runtime/cmd/command.h"
 #include "runtime/cmd/instance.h"
 #include "runtime/cmd/options/values.h"
+#include "runtime/cmd/preloaded.h"
 #include "runtime/cmd/subcommands.h"
 #include "runtime/cmd/surveyor.h"
 #include "runtime/util/loop.h"
@@ -58,8 +59,6 @@ static const struct option_entry task_entries[] = {
     REFUSED("--stdin --pty", "Tasks read no input. Run such a program with oobrun."),
     REFUSED("--output --output-filename -outfile-pattern -errfile-pattern",
             "Use --output-dir, which gives each task a folder."),
-    REFUSED("--preload --preload-files -s --preload-binary",
-            "Send the files once, with `oob copy`."),
     {0},
 };
 
@@ -74,8 +73,8 @@ const struct command_syntax each_syntax = {
     .operands = OPERANDS_WORDS,
     .groups =
         (const struct option_group *const[]){
-            &host_options, &placement_options, &environment_options, &mpi_options, &output_options,
-            &task_options, &starting_options, &route_options, &help_options, NULL},
+            &host_options, &placement_options, &environment_options, &mpi_options, &preload_options,
+            &output_options, &task_options, &starting_options, &route_options, &help_options, NULL},
     .own = &(const struct option_group){.title = "Tasks", .entries = entries},
 };
 
@@ -113,8 +112,13 @@ static int plan_and_run(struct ev_loop *loop, struct instance *instance, struct 
     settings->pmix_library = options->pmix_library;
     settings->timeout_s = options->timeout_s;
 
-    int status = ensemble_run(loop, settings);
+    struct copy_source *files;
+    int status = preloaded_open(options, settings->plan, &files);
 
+    settings->files = files;
+    if (status == EXIT_SUCCESS)
+        status = ensemble_run(loop, settings);
+    copy_source_free(files);
     plan_free(settings->plan);
     return status;
 }

@@ -7,6 +7,7 @@ libruntime_la_SOURCES += \
 	runtime/cmd/inspect.c runtime/cmd/inspect.h \
 	runtime/cmd/instance.c runtime/cmd/instance.h \
 	runtime/cmd/jobs.c \
+	runtime/cmd/preloaded.c runtime/cmd/preloaded.h \
 	runtime/cmd/ps.c \
 	runtime/cmd/start.c \
 	runtime/cmd/subcommands.h \

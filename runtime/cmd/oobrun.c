@@ -1,5 +1,4 @@
 /* oobrun: starts a parallel job, and ends with its status. */
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,30 +9,12 @@
 #include "runtime/client/run.h"
 #include "runtime/cmd/command.h"
 #include "runtime/cmd/instance.h"
+#include "runtime/cmd/preloaded.h"
 #include "runtime/cmd/surveyor.h"
 #include "runtime/plan/describe.h"
-#include "runtime/shell/process.h"
 #include "runtime/util/loop.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
-
-/* Finds the programs on this host, and adds them to the files to preload. Returns a status. */
-static int add_programs(struct strv *files, const struct plan *plan)
-{
-    for (uint32_t i = 0; i < plan->app_count; i++) {
-        const struct app *app = &plan->apps[i];
-        char *path = process_find(app->arguments.items[0], app->path, getenv("PATH"), ".");
-        if (!path || access(path, X_OK) < 0) {
-            struct fault fault = {.kind = FAULT_PROGRAM, .code = errno};
-            help_show("program-not-preloadable",
-                      HELP_ARGS("program", app->arguments.items[0], "cause", strerror(fault.code)));
-            free(path);
-            return fault_status(&fault);
-        }
-        strv_take(files, path);
-    }
-    return EXIT_SUCCESS;
-}
 
 struct launch {
     struct ev_loop *loop;
@@ -76,19 +57,10 @@ static int run_in_instance(struct launch *launch, struct options *options, struc
 
 static int run(struct launch *launch, struct options *options, struct plan *plan)
 {
-    int status = options->preload_binary ? add_programs(&options->preload, plan) : EXIT_SUCCESS;
+    struct copy_source *files;
+    int status = preloaded_open(options, plan, &files);
     if (status != EXIT_SUCCESS)
         return status;
-
-    struct help_report *error = NULL;
-    struct copy_source *files = NULL;
-
-    if (options->preload.count > 0) {
-        files = copy_source_open((const char *const *)options->preload.items,
-                                 options->preload.count, NULL, &error);
-        if (!files)
-            return command_refuse(error, STATUS_USAGE);
-    }
 
     timing_reach(&launch->timing, PHASE_PLAN);
     status = run_in_instance(launch, options, plan, files);

@@ -94,6 +94,13 @@ print(usage.ru_maxrss, file=open("peak", "w"))' oob each "${LAUNCH[@]}" --array 
     equal "$(grep -c More: <<<"$stderr")" 1
 }
 
+@test "each task gets the preloaded files and program" {
+    seq 100000 >table
+    printf '#!/bin/sh\n[ "$0" = "$OOB_PRELOAD_DIR/task" ] && sed -n "$1p" "$OOB_PRELOAD_DIR/table"\n' >task
+    chmod +x task
+    equal "$(each -s --preload table --array 1-9 ./task | sort | xargs)" "$(echo {1..9})"
+}
+
 @test "failures are reported and summed up, and the other tasks still run" {
     run -3 --separate-stderr in_turn --array 1-5 sh -c 'echo $1; exit $(($1 % 2 ? 0 : $1 + 1))' -
     equal "$(xargs <<<"$output")" "1 2 3 4 5"
