@@ -3,7 +3,7 @@ call_pages = docs/man/oob_config_new.3 docs/man/oob_connect.3 docs/man/oob_count
 	docs/man/oob_open_job.3 docs/man/oob_set_peer_context.3 \
 	docs/man/oob_process.3 docs/man/oob_register.3 docs/man/oob_send.3 docs/man/oob_version.3
 dist_man_MANS = docs/man/oob.1 docs/man/oob-info.1 docs/man/oob-ping.1 docs/man/oobd.1 \
-	docs/man/oob.7 $(call_pages)
+	docs/man/oob-copy.1 docs/man/oob.7 $(call_pages)
 
 # The options in these pages come from the parser's own table.
 nodist_man_MANS = docs/man/oobrun.1 docs/man/oob-each.1

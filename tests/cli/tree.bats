@@ -284,3 +284,18 @@ listening_addresses() {
     run -0 launch -H a true
     equal "$output" ""
 }
+
+@test "a user with no passwd entry and no HOME runs a job, with PMIx too" {
+    local folder
+
+    folder=$(mktemp -d /tmp/oob-test.XXXXXX)
+    cp "$OOB_BUILD"/{oobrun,oobd} "$folder"
+    chmod 755 "$folder"
+    not getent passwd 54321
+
+    run env --chdir "$folder" -u HOME -u TMPDIR -u XDG_RUNTIME_DIR \
+        setpriv --reuid 54321 --regid 54321 --clear-groups \
+        ./oobrun --launcher fork -H a,b sh -c 'echo "$(id -u) $PMIX_RANK"'
+    rm -r "$folder"
+    equal "$status $(sort <<<"$output" | xargs)" "0 54321 0 54321 1"
+}
