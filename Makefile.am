@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/oob -include config.h -D_GNU_SOURCE \
 	-DHASH_NONFATAL_OOM=1 $(VERBS_CFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) \
-	$(CUNIT_CFLAGS)
+	$(LIBDW_CFLAGS) $(CUNIT_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR) \
 	-fvisibility=hidden -pthread
 

@@ -36,6 +36,7 @@ AC_SUBST([VERBS_CFLAGS], ["$IBVERBS_CFLAGS $RDMACM_CFLAGS"])
 AC_SUBST([VERBS_LIBS], ["$RDMACM_LIBS $IBVERBS_LIBS"])
 OOB_REQUIRE([SODIUM], [libsodium], [libsodium-dev])
 OOB_REQUIRE([HWLOC], [hwloc >= 2.1], [libhwloc-dev])
+OOB_REQUIRE([LIBDW], [libdw], [libdw-dev])
 OOB_REQUIRE([JANSSON], [jansson >= 2.14], [libjansson-dev])
 
 dnl ipsec-mb is for x86-64 alone. It is loaded when needed, so nothing links with it.

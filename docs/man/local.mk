@@ -2,7 +2,7 @@ call_pages = docs/man/oob_config_new.3 docs/man/oob_connect.3 docs/man/oob_count
 	docs/man/oob_error_text.3 docs/man/oob_next_event.3 docs/man/oob_open.3 \
 	docs/man/oob_open_job.3 docs/man/oob_set_peer_context.3 \
 	docs/man/oob_process.3 docs/man/oob_register.3 docs/man/oob_send.3 docs/man/oob_version.3
-dist_man_MANS = docs/man/oob.1 docs/man/oob-info.1 docs/man/oob-ping.1 docs/man/oobd.1 \
+dist_man_MANS = docs/man/oob.1 docs/man/oob-info.1 docs/man/oob-ping.1 docs/man/oob-stacks.1 docs/man/oobd.1 \
 	docs/man/oob-copy.1 docs/man/oob.7 $(call_pages)
 
 # The options in these pages come from the parser's own table.

@@ -56,7 +56,7 @@ struct node_events {
     /* The root only: now and then until that. */
     void (*growth)(void *context, int joined, int hosts);
 
-    /* The root only, once for a host: `hosts` is that one alone. Nothing is printed, and the hosts
+    /* The root only, once for a host. Nothing is printed, and the hosts
      * below it go on. */
     void (*lost)(void *context, const struct loss *loss);
 

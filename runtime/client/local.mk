@@ -19,6 +19,7 @@ libruntime_la_SOURCES += \
 	runtime/client/standing.c runtime/client/standing.h \
 	runtime/client/stdin_reader.c runtime/client/stdin_reader.h \
 	runtime/client/terminal.c runtime/client/terminal.h \
+	runtime/client/stacks_text.c runtime/client/stacks_text.h \
 	runtime/client/timing.c runtime/client/timing.h
 
 include runtime/client/each/local.mk

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/ipc/listener.h"
+#include "runtime/messages/lines.h"
 #include "runtime/util/memory.h"
 
 /* A root answers at once, unless it is stopped. A host may have thousands of stacks to read. */
@@ -119,24 +120,9 @@ json_t *lookup_choose(json_t *jobs, const char *id, struct help_report **error)
     return NULL;
 }
 
-json_t *lookup_read_lines(const char *lines, size_t size)
-{
-    json_t *rows = memory_check(json_array());
-
-    for (const char *end; size > 0 && (end = memchr(lines, '\n', size)); lines = end + 1) {
-        json_t *row = json_loadb(lines, (size_t)(end - lines), 0, NULL);
-
-        if (json_is_object(row) && json_array_append(rows, row))
-            memory_exhausted();
-        json_decref(row);
-        size -= (size_t)(end + 1 - lines);
-    }
-    return rows;
-}
-
 static void on_answered(void *context, const char *lines, size_t size)
 {
-    ((struct lookup *)context)->answer = lookup_read_lines(lines, size);
+    ((struct lookup *)context)->answer = message_read_lines(lines, size);
 }
 
 json_t *lookup_ask(struct ev_loop *loop, json_t *job, const char *what, struct help_report **error)

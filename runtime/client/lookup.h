@@ -15,7 +15,4 @@ json_t *lookup_choose(json_t *jobs, const char *id, struct help_report **error);
 /* A new array with an object for each line of the gather `what`. NULL with a report. */
 json_t *lookup_ask(struct ev_loop *loop, json_t *job, const char *what, struct help_report **error);
 
-/* Those of any answer, as a new array. */
-json_t *lookup_read_lines(const char *lines, size_t size);
-
 #endif

@@ -10,8 +10,10 @@
 #include "runtime/client/exit_codes.h"
 #include "runtime/client/progress.h"
 #include "runtime/client/signals.h"
+#include "runtime/client/stacks_text.h"
 #include "runtime/copy/sender.h"
 #include "runtime/messages/fault.h"
+#include "runtime/messages/stacks.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
 
@@ -52,6 +54,7 @@ struct run {
     json_t *counters;
     ev_timer timeout;
     bool timeout_armed;
+    char *stacks;         /* when the time ran out */
     ev_timer last_chance; /* runs once we have given up */
     bool gave_up;
 
@@ -97,6 +100,10 @@ static void show_last_reports(struct run *run)
     bool output_remains = !console_is_empty(run->console);
 
     exit_codes_show(&run->codes, run->console);
+    if (run->stacks) {
+        console_print(run->console, "Where the ranks were when the time ran out:\n");
+        console_print(run->console, run->stacks);
+    }
     if (run->status == 0 && run->own_report)
         console_report(run->console, run->own_report);
     if (run->status == 0)
@@ -194,7 +201,19 @@ static void on_sender_failed(void *context, const struct help_report *report)
     on_console_failed(context, STATUS_LAUNCHER, report);
 }
 
-/* The limit holds until the output is written, however early the ranks have ended. */
+static void on_stacks(void *context, const char *lines, size_t size)
+{
+    struct run *run = context;
+    json_t *stacks = stacks_read(lines, size);
+
+    if (json_array_size(stacks) > 0)
+        run->stacks = stacks_text(stacks, true);
+    json_decref(stacks);
+}
+
+/* The hosts take the stacks before they hear of the end, so nothing waits for them.
+ *
+ * The limit holds until the output is written, however early the ranks have ended. */
 static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop, (void)events;
@@ -207,8 +226,10 @@ static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
     struct help_report *report = help_report("job-timed-out", HELP_ARGS("seconds", seconds));
 
     note_own_failure(run, STATUS_TIMED_OUT, report);
-    if (run->job)
+    if (run->job) {
+        session_ask(run->settings->session, run->job, 0, MESSAGE_STACKS, on_stacks, run);
         session_order(run->job, ORDER_TIME_OUT, 0, report->text);
+    }
     drain_begin(&run->drain, job_grace_after(&run->settings->job, 0), true);
     help_report_free(report);
     free(seconds);
@@ -316,11 +337,12 @@ static void on_ended(void *context, const struct job_outcome *outcome)
     if (run->drain.kill_at_s > 0)
         drain_begin(&run->drain, job_grace_after(&run->settings->job, 0), false);
 
-    /* The flush waits for the loop, in case this is because the root has gone. */
     if (run->stage == STAGE_RUNNING)
         run->stage = STAGE_STOPPING;
-    if (!session_is_owner(run->settings->session))
-        ev_feed_event(run->loop, &run->last_chance, EV_TIMER);
+
+    /* If the root has gone, on_lost() follows with its report. */
+    if (!session_is_owner(run->settings->session) && !session_is_over(run->settings->session))
+        flush(run);
 }
 
 static const struct session_job_events job_events = {.attached = on_attached,
@@ -434,5 +456,6 @@ int run_job(struct ev_loop *loop, const struct run_settings *settings)
     exit_codes_clear(&run.codes);
     json_decref(run.counters);
     free(run.own_report);
+    free(run.stacks);
     return run.status;
 }

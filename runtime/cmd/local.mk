@@ -9,6 +9,7 @@ libruntime_la_SOURCES += \
 	runtime/cmd/jobs.c \
 	runtime/cmd/preloaded.c runtime/cmd/preloaded.h \
 	runtime/cmd/ps.c \
+	runtime/cmd/stacks.c \
 	runtime/cmd/start.c \
 	runtime/cmd/subcommands.h \
 	runtime/cmd/surveyor.c runtime/cmd/surveyor.h

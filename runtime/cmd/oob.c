@@ -16,6 +16,7 @@ static const struct {
     {"copy", copy_main, "copy a file or a folder to every host"},
     {"jobs", jobs_main, "list your jobs that were started from this host"},
     {"ps", ps_main, "show the processes of a job's ranks"},
+    {"stacks", stacks_main, "show where a job's ranks are, so that the odd one stands out"},
 };
 #define SUBCOMMANDS (sizeof subcommands / sizeof *subcommands)
 

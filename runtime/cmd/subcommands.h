@@ -6,7 +6,7 @@
 
 #include "runtime/cmd/options.h"
 
-extern const struct command_syntax start_syntax, each_syntax, jobs_syntax, ps_syntax;
+extern const struct command_syntax start_syntax, each_syntax, jobs_syntax, ps_syntax, stacks_syntax;
 
 extern const struct command_syntax copy_syntax;
 
@@ -15,5 +15,6 @@ int start_main(char *const *arguments);
 int each_main(char *const *arguments);
 int jobs_main(char *const *arguments);
 int ps_main(char *const *arguments);
+int stacks_main(char *const *arguments);
 
 #endif

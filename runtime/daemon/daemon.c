@@ -4,6 +4,8 @@
 #include <sys/prctl.h>
 
 #include "runtime/daemon/daemon_jobs.h"
+#include "runtime/messages/job.h"
+#include "runtime/messages/stacks.h"
 #include "runtime/util/descriptors.h"
 #include "runtime/util/loop.h"
 #include "runtime/util/status.h"
@@ -93,6 +95,7 @@ int daemon_run(struct first_shell first)
     ev_init(&daemon.leaving, on_leaving);
     daemon.leaving.data = &daemon;
     daemon.jobs = daemon_jobs_new(daemon.loop, daemon.node, first, on_emptied, &daemon);
+    tree_merge_with(node_tree(daemon.node), MESSAGE_STACKS, stacks_merge, NULL);
     ev_run(daemon.loop, 0);
 
     daemon_jobs_free(daemon.jobs);

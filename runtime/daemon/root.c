@@ -38,6 +38,12 @@ struct connection {
     struct client *client;
 };
 
+/* A plain oobrun's job is placed as if every host would start, however soon one of them fails. */
+struct early_loss {
+    struct early_loss *prev, *next;
+    struct loss loss;
+};
+
 struct root {
     const struct root_settings *settings;
     struct ev_loop *loop;
@@ -45,6 +51,8 @@ struct root {
     struct manager *manager;
     struct connection *connections;
     struct connection *owner;
+    bool has_placed; /* a job */
+    struct early_loss *early_losses;
     ev_io listener;
     ev_timer accept_pause;
     ev_timer step;
@@ -133,14 +141,28 @@ static void wake(void *context)
     ev_feed_event(root->loop, &root->step, EV_TIMER);
 }
 
+static void forget_early_loss(struct root *root)
+{
+    struct early_loss *early = root->early_losses;
+
+    DL_DELETE(root->early_losses, early);
+    free((char *)early->loss.cause);
+    free((char *)early->loss.witness);
+    free(early);
+}
+
 static void on_step(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
-    const struct root *root = timer->data;
+    struct root *root = timer->data;
 
     ev_timer_stop(loop, timer);
 
     double deadline_s = manager_step(root->manager);
+
+    for (; root->has_placed && root->early_losses; forget_early_loss(root))
+        manager_lose_daemon(root->manager, root->early_losses->loss.host,
+                            &root->early_losses->loss);
 
     /* If the step has woken the manager again, the next one sets the timer. */
     if (deadline_s > 0 && !ev_is_pending(timer)) {
@@ -152,7 +174,10 @@ static void on_step(struct ev_loop *loop, ev_timer *timer, int events)
 
 static struct channel *open_channel(void *context, const int *daemons, int count)
 {
-    return tree_open_channel(node_tree(((struct root *)context)->node), daemons, count);
+    struct root *root = context;
+
+    root->has_placed = true;
+    return tree_open_channel(node_tree(root->node), daemons, count);
 }
 
 static int start_daemon(void *context, const struct host *host)
@@ -211,7 +236,18 @@ static void on_complete(void *context)
 
 static void on_lost(void *context, const struct loss *loss)
 {
-    manager_lose_daemon(((struct root *)context)->manager, loss->hosts.first, loss);
+    struct root *root = context;
+
+    if (root->has_placed || !root->settings->single_job) {
+        manager_lose_daemon(root->manager, loss->host, loss);
+        return;
+    }
+
+    struct early_loss *early = memory_new(1, sizeof *early);
+
+    early->loss = (struct loss){loss->host, loss->reason, memory_copy(loss->cause),
+                                memory_copy(loss->witness)};
+    DL_APPEND(root->early_losses, early);
 }
 
 static void on_notice(void *context, const char *text)
@@ -319,6 +355,8 @@ static void serve(const struct root_settings *settings, pid_t owner)
     ev_run(root.loop, 0);
 
     manager_free(root.manager);
+    while (root.early_losses)
+        forget_early_loss(&root);
     while (root.connections)
         free_connection(root.connections);
     node_free(root.node);

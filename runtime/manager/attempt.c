@@ -153,8 +153,10 @@ void attempt_reset(struct job *job)
     if (job->failures)
         failure_summary_free(job->failures);
     job->failures = failure_summary_new();
-    job->ending = (struct ending){
-        .actions = &actions, .context = job, .grace_s = job_grace_after(&job->settings, 0)};
+    job->ending = (struct ending){.actions = &actions,
+                                  .context = job,
+                                  .grace_s = job_grace_after(&job->settings, 0),
+                                  .began_s = manager_now(job->manager)};
     job->family = ++job->manager->last_serial;
     job->next_rank = 0;
     job->news_at_s = 0;
@@ -183,6 +185,8 @@ void attempt_add_loss(struct job *job, const struct loss *loss, const char *host
     job->host_lost = true;
     job->start_failed |= loss->reason < LOSS_DIED;
     job->news_at_s = now_s + FAILURE_QUIET_S;
+    if (loss->reason < LOSS_DIED)
+        ending_await_hosts(&job->ending, now_s);
     if (!goes_on_after_failures(job))
         ending_add_failure(&job->ending, like_the_first, now_s);
     attempt_touch(job);

@@ -6,6 +6,9 @@
 /* Hosts that are still starting fail further apart. */
 #define STARTING_QUIET_S 2.0
 
+/* Two tries of ssh at a host that has no route. */
+#define DEAD_HOSTS_QUIET_S 10.0
+
 /* Once every rank has been started, the window is kept open for no longer than this. */
 #define WINDOW_LIMIT_S 2.0
 
@@ -18,7 +21,7 @@ static void enter(struct ending *ending, enum ending_state state, double deadlin
 static void prolong_window(struct ending *ending, double now_s)
 {
     if (ending->started_at_s == 0)
-        ending->deadline_s = now_s + STARTING_QUIET_S;
+        ending->deadline_s = now_s + fmax(STARTING_QUIET_S, ending->starting_quiet_s);
     else if (now_s <= fmax(ending->started_at_s, ending->failed_at_s) + WINDOW_LIMIT_S)
         ending->deadline_s = now_s + FAILURE_QUIET_S;
 }
@@ -33,6 +36,12 @@ void ending_add_failure(struct ending *ending, bool like_the_first, double now_s
     } else if (ending->state == ENDING_FAILURE_WINDOW && like_the_first) {
         prolong_window(ending, now_s);
     }
+}
+
+void ending_await_hosts(struct ending *ending, double now_s)
+{
+    if (ending->starting_quiet_s == 0)
+        ending->starting_quiet_s = DEAD_HOSTS_QUIET_S + (now_s - ending->began_s);
 }
 
 void ending_hear_started(struct ending *ending, double now_s)

@@ -38,14 +38,16 @@ struct ending_actions {
     bool (*is_busy)(void *context);
 };
 
-/* Set the first three fields, and zero the rest. */
+/* Set the first four fields, and zero the rest. */
 struct ending {
     const struct ending_actions *actions;
     void *context;
     double grace_s; /* after a failure */
+    double began_s;
 
     enum ending_state state;
     double deadline_s; /* for ending_expire(), or 0 */
+    double starting_quiet_s;
     double failed_at_s;
     double started_at_s;
     double kill_at_s;
@@ -54,6 +56,10 @@ struct ending {
 /* The first failure opens the window, and those that are like it keep it open. */
 void ending_add_failure(struct ending *ending, bool like_the_first, double now_s);
 void ending_hear_started(struct ending *ending, double now_s);
+
+/* Before ending_add_failure(), for a host that did not start. The hosts below it in the tree are
+ * tried only now, and may need as long again to fail. */
+void ending_await_hosts(struct ending *ending, double now_s);
 
 /* The ranks have been sent INT. If they last for `grace_s`, the job goes on. */
 void ending_begin_probation(struct ending *ending, double grace_s, double now_s);

@@ -274,7 +274,7 @@ static char *describe_loss(const struct group *group, const char *hosts)
 {
     struct loss loss = {
         .reason = group->reason, .cause = group->causes.items[0], .witness = group->witness};
-    char *text = take_text(loss_report(&loss, group->hosts.items[0], hosts, ""));
+    char *text = take_text(loss_report(&loss, group->hosts.items[0], hosts));
     bool *taken = memory_new(group->hosts.count, sizeof *taken);
     int shown = 0;
 

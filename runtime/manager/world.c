@@ -68,7 +68,7 @@ static void lose_ranks(struct world *world, int host, const struct loss *loss)
     const char *name = name_of(world, host);
 
     if (world->spawn)
-        discard(world, loss_report(loss, name, name, ""));
+        discard(world, loss_report(loss, name, name));
     else if (!world->discarded && world->streams_done < STREAMS)
         attempt_add_loss(world->job, loss, name);
 

@@ -1,6 +1,6 @@
 libruntime_la_SOURCES += \
-	runtime/overlay/channel.c runtime/overlay/channel.h \
-	runtime/overlay/channel_backend.h \
+	runtime/overlay/channel.h \
+	runtime/overlay/channel_backend.c runtime/overlay/channel_backend.h \
 	runtime/overlay/channels.c \
 	runtime/overlay/credit.c \
 	runtime/overlay/downward.c \
@@ -16,6 +16,7 @@ libruntime_la_SOURCES += \
 	runtime/overlay/parent.c \
 	runtime/overlay/receive.c \
 	runtime/overlay/repair.c \
+	runtime/overlay/rpc.c runtime/overlay/rpc.h \
 	runtime/overlay/shape.c runtime/overlay/shape.h \
 	runtime/overlay/state.h \
 	runtime/overlay/transport.h \

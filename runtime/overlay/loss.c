@@ -21,56 +21,50 @@ static char *without_topics(const char *cause)
 }
 
 static struct help_report *report(const struct loss *loss, const char *cause, const char *first,
-                                  const char *host, const char *also)
+                                  const char *host)
 {
     const char *parent = loss->witness;
 
     switch (loss->reason) {
     case LOSS_START_FAILED:
         return help_report("daemon-start-failed", HELP_ARGS("host", host, "first", first, "cause",
-                                                            cause, "parent", parent, "also", also));
+                                                            cause, "parent", parent));
     case LOSS_START_STALLED:
-        return help_report("daemon-start-stalled",
-                           HELP_ARGS("host", host, "first", first, "cause", cause, "parent", parent,
-                                     "also", also));
+        return help_report("daemon-start-stalled", HELP_ARGS("host", host, "first", first, "cause",
+                                                             cause, "parent", parent));
     case LOSS_NO_RESOURCES:
         return help_report("daemon-no-resources",
-                           HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
+                           HELP_ARGS("host", host, "cause", cause, "parent", parent));
     case LOSS_NO_PROGRAM:
-        return help_report("daemon-missing", HELP_ARGS("host", host, "cause", cause, "also", also));
+        return help_report("daemon-missing", HELP_ARGS("host", host, "cause", cause));
     case LOSS_OTHER_VERSION:
-        return help_report("daemon-version", HELP_ARGS("host", host, "theirs", cause, "ours",
-                                                       PACKAGE_VERSION, "also", also));
+        return help_report("daemon-version",
+                           HELP_ARGS("host", host, "theirs", cause, "ours", PACKAGE_VERSION));
     case LOSS_NO_LINK:
-        return help_report("daemon-no-link", HELP_ARGS("host", host, "cause", cause, "also", also));
+        return help_report("daemon-no-link", HELP_ARGS("host", host, "cause", cause));
     case LOSS_UNREACHABLE:
         return help_report("daemon-unreachable", HELP_ARGS("host", host, "first", first, "cause",
-                                                           cause, "parent", parent, "also", also));
+                                                           cause, "parent", parent));
     case LOSS_SLURM_FAILED:
         return help_report("slurm-start-failed",
-                           HELP_ARGS("host", host, "first", first, "cause", cause, "also", also));
+                           HELP_ARGS("host", host, "first", first, "cause", cause));
     case LOSS_CLAIMED_TWICE:
         return help_report("slurm-claimed-twice", HELP_ARGS("node", cause));
     case LOSS_CUT_OFF:
         return help_report("host-cut-off",
-                           HELP_ARGS("host", host, "cause", cause, "parent", parent, "also", also));
+                           HELP_ARGS("host", host, "cause", cause, "parent", parent));
     case LOSS_GARBLED:
-        return help_report("daemon-garbled",
-                           HELP_ARGS("host", host, "parent", parent, "also", also));
+        return help_report("daemon-garbled", HELP_ARGS("host", host, "parent", parent));
     default:
-        return help_report("daemon-lost", HELP_ARGS("host", host, "cause", cause, "also", also));
+        return help_report("daemon-lost", HELP_ARGS("host", host, "cause", cause));
     }
 }
 
-struct help_report *loss_report(const struct loss *loss, const char *first, const char *hosts,
-                                const char *below)
+struct help_report *loss_report(const struct loss *loss, const char *first, const char *hosts)
 {
-    char *also =
-        below[0] ? memory_format("Lost with it, being below it in the tree: %s", below) : NULL;
     char *cause = without_topics(loss->cause);
-    struct help_report *result = report(loss, cause, first, hosts, also);
+    struct help_report *result = report(loss, cause, first, hosts);
 
     free(cause);
-    free(also);
     return result;
 }

@@ -3,7 +3,6 @@
 #define RUNTIME_OVERLAY_LOSS_H
 
 #include "help/help.h"
-#include "runtime/overlay/shape.h"
 
 enum loss_reason {
     LOSS_START_FAILED,  /* ssh or its like failed */
@@ -22,16 +21,14 @@ enum loss_reason {
 };
 
 struct loss {
-    struct span hosts; /* the first is at fault; the rest were below it */
+    int host;
     enum loss_reason reason;
     const char *cause;   /* what was seen, such as ssh's own words */
     const char *witness; /* the host that saw it */
 };
 
 /* `hosts` names the host at fault, or several with the same fault as a folded list, and `first` the
- * one of them that the loss describes. `below` names those that were lost with them, or is empty.
- */
-struct help_report *loss_report(const struct loss *loss, const char *first, const char *hosts,
-                                const char *below);
+ * one of them that the loss describes. */
+struct help_report *loss_report(const struct loss *loss, const char *first, const char *hosts);
 
 #endif

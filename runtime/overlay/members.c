@@ -129,7 +129,7 @@ static bool hear_joined(struct tree *tree, struct child *child, json_t *head)
 static void pass_on(struct tree *tree, const struct departure *departure)
 {
     const struct loss *loss = &departure->loss;
-    int first = loss->hosts.first;
+    int first = loss->host;
     json_t *head =
         json_pack("{si si sb si ss}", "host", first, "count", departure->subtree_count, "joined",
                   departure->joined, "reason", loss->reason, "witness", loss->witness);
@@ -149,7 +149,7 @@ static void pass_on(struct tree *tree, const struct departure *departure)
 void members_lose(struct tree *tree, struct child *child, enum loss_reason reason,
                   const char *cause)
 {
-    struct loss loss = {{child->hosts.first, 1}, reason, cause, tree->name};
+    struct loss loss = {child->hosts.first, reason, cause, tree->name};
 
     if (child->lost || tree->stopped)
         return;
@@ -175,23 +175,23 @@ void members_lose(struct tree *tree, struct child *child, enum loss_reason reaso
 void tree_give_up(struct tree *tree, int host, enum loss_reason reason, const char *cause)
 {
     if (tree_is_root(tree))
-        repair_lose(tree, &(struct loss){{host, 1}, reason, cause, tree->name}, false);
+        repair_lose(tree, &(struct loss){host, reason, cause, tree->name}, false);
     else if (tree_own_child(tree, host))
         members_lose(tree, tree_own_child(tree, host), reason, cause);
 }
 
 static bool hear_lost(struct tree *tree, struct child *child, const struct message *message)
 {
-    struct departure departure = {.loss = {.hosts.count = 1, .cause = cause_of(message)}};
+    struct departure departure = {.loss.cause = cause_of(message)};
     struct loss *loss = &departure.loss;
     int reason;
 
-    if (json_unpack(message->head, "{si si sb si ss}", "host", &loss->hosts.first, "count",
+    if (json_unpack(message->head, "{si si sb si ss}", "host", &loss->host, "count",
                     &departure.subtree_count, "joined", &departure.joined, "reason", &reason,
                     "witness", &loss->witness) != 0 ||
         !loss->cause || reason < 0 || reason >= LOSS_REASONS ||
-        !span_holds(shape_below(child->hosts), loss->hosts.first) || departure.subtree_count < 1 ||
-        departure.subtree_count > child->hosts.first + child->hosts.count - loss->hosts.first)
+        !span_holds(shape_below(child->hosts), loss->host) || departure.subtree_count < 1 ||
+        departure.subtree_count > child->hosts.first + child->hosts.count - loss->host)
         return false;
 
     loss->reason = reason;

@@ -14,11 +14,6 @@ struct arrival {
     struct message message; /* has a head once it is opened */
 };
 
-bool tree_tag_is_output(uint32_t tag)
-{
-    return (tag & EDGE_TAG_LANE) == LANE_OUTPUT || (tag & EDGE_TAG_LANE) == LANE_ERRORS;
-}
-
 static bool open_arrival(struct arrival *arrival)
 {
     return arrival->message.head || message_open(&arrival->message, &arrival->view, arrival->lane);

@@ -88,7 +88,7 @@ static void fetch(struct tree *tree, struct child *child, bool parent_never_join
 
 void repair_lose(struct tree *tree, const struct loss *loss, bool never_joined)
 {
-    int host = loss->hosts.first;
+    int host = loss->host;
 
     if (tree->stopped || !tree_child_toward(tree, host))
         return;
@@ -117,7 +117,7 @@ void repair_lose(struct tree *tree, const struct loss *loss, bool never_joined)
  * reached the root, and that its parent could not reach. */
 void repair_judge(struct tree *tree, const struct loss *loss, bool never_joined)
 {
-    int host = loss->hosts.first;
+    int host = loss->host;
     const struct host_record *record = &tree->records[host];
 
     if (!tree_child_toward(tree, host) || tree_own_child(tree, host))

@@ -115,13 +115,6 @@ int tree_report_growth(struct tree *tree);
 void tree_receive(struct tree *tree, tree_peer peer, uint32_t tag, const void *bytes, size_t size);
 void tree_writable(struct tree *tree);
 
-/* Whether a frame with this tag is a piece of the ranks' output. */
-bool tree_tag_is_output(uint32_t tag);
-
-/* TREE_PEER_NONE before the neighbour has joined and after it is lost. */
-tree_peer tree_parent_peer(const struct tree *tree);
-tree_peer tree_child_peer(const struct tree *tree, int child);
-
 /* ---- Failures ---- */
 
 /* A connection has ended: LOSS_CUT_OFF if by silence. */

@@ -78,21 +78,6 @@ int tree_child_count(const struct tree *tree)
     return tree->child_count;
 }
 
-struct span tree_child(const struct tree *tree, int child)
-{
-    return tree->children[child]->hosts;
-}
-
-tree_peer tree_parent_peer(const struct tree *tree)
-{
-    return tree->parent.peer;
-}
-
-tree_peer tree_child_peer(const struct tree *tree, int child)
-{
-    return tree->children[child]->edge.peer;
-}
-
 int tree_first_parent(const struct tree *tree, int host)
 {
     return span_holds(tree->shaped, host) ? shape_parent(tree->shaped, tree->fanout, host)

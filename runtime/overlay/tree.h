@@ -58,7 +58,4 @@ int tree_host_count(const struct tree *tree);
 /* Counts those that were lost too. */
 int tree_child_count(const struct tree *tree);
 
-/* A child, and the hosts that started below it. */
-struct span tree_child(const struct tree *tree, int child);
-
 #endif

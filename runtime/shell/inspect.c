@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/shell/stacks.h"
 #include "runtime/util/descendants.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/process_status.h"
@@ -63,10 +64,14 @@ bool inspect_ranks(const struct ranks *ranks, struct channel *channel,
     char *lines;
     size_t size;
     FILE *stream = memory_check(open_memstream(&lines, &size));
+    json_int_t first_rank = message_number(message, "first_rank");
+    const char *what = json_string_value(json_object_get(message->head, "what"));
 
-    for (uint32_t local = 0; local < ranks_count(ranks); local++)
-        describe_rank(stream, ranks_get(ranks, local), message_number(message, "first_rank"),
-                      channel_name(channel));
+    if (what && strcmp(what, MESSAGE_STACKS) == 0)
+        stacks_take(stream, ranks, first_rank, channel_name(channel));
+    else
+        for (uint32_t local = 0; local < ranks_count(ranks); local++)
+            describe_rank(stream, ranks_get(ranks, local), first_rank, channel_name(channel));
     memory_close(stream);
 
     bool valid = message_answer_inspection(channel, message->head, lines, size);

@@ -1,6 +1,5 @@
 libruntime_la_SOURCES += \
 	runtime/messages/debugger.h \
-	runtime/overlay/rpc.c runtime/overlay/rpc.h \
 	runtime/wireup/debuggee.c runtime/wireup/debuggee.h \
 	runtime/wireup/fence.c runtime/wireup/fence.h \
 	runtime/wireup/fence_messages.c runtime/wireup/fence_messages.h \

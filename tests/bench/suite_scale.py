@@ -19,6 +19,7 @@ HOSTS = [100, 300, 1000]
 FLAT = 1.25
 IDLE_SECONDS = 30
 REPAIR_HOSTS = 64
+STACKS_RANKS = 256
 
 FENCE = """
 ask() { echo "cmd=$1" >&"$PMI_FD"; read -r reply <&"$PMI_FD"; }
@@ -105,7 +106,8 @@ def repair_milliseconds(fanout: int) -> float:
 
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as oobrun:
         assert oobrun.stdin and oobrun.stdout
-        daemons = dict(oobrun.stdout.readline().split() for _ in range(REPAIR_HOSTS))
+        lines = [oobrun.stdout.readline().split() for _ in range(REPAIR_HOSTS)]
+        daemons = {line[0]: line[1] for line in lines}
 
         start = time.perf_counter()
         os.kill(int(daemons[b"0"]), signal.SIGKILL)
@@ -114,6 +116,26 @@ def repair_milliseconds(fanout: int) -> float:
         if any(oobrun.stdout.readline() != b"back\n" for _ in range(REPAIR_HOSTS - 1)):
             raise TrialFailed("a host that was not killed did not answer")
         return 1000 * (time.perf_counter() - start)
+
+
+def stacks_seconds(hosts: int) -> float:
+    """Of 256 ranks, each a program behind a wrapper script."""
+    script = "echo up; head -c 1; exit"
+    command = job(hosts, script, "-N", str(STACKS_RANKS // hosts), "--stdin", "all")
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as oobrun:
+        assert oobrun.stdout
+        for _ in range(STACKS_RANKS):
+            oobrun.stdout.readline()
+        time.sleep(1)  # for the last programs to load
+
+        start = time.perf_counter()
+        stacks = json.loads(run([str(BUILD / "bin/oob"), "stacks", "--json"]))["stacks"]
+        seconds = time.perf_counter() - start
+
+    if sum(len(stack["ranks"]) for stack in stacks if "read" in stack["frames"]) != STACKS_RANKS:
+        raise TrialFailed("not every rank was found reading its input")
+    return seconds
 
 
 def incast(peers: int, size: int, figure: str) -> float:
@@ -139,6 +161,9 @@ def rows(scale: float) -> list[Row]:
         Row("scale-repair", f"repair after a daemon of {REPAIR_HOSTS} is killed, by fan-out", "ms",
             {point("oob", fanout): partial(repair_milliseconds, fanout) for fanout in (2, 16)},
             [Goal(point("oob", fanout), None, at_most=1000) for fanout in (2, 16)]),
+        Row("scale-stacks", f"oob stacks of {STACKS_RANKS} ranks, by hosts", "s",
+            {point("oob", hosts): partial(stacks_seconds, hosts) for hosts in (1, 16)},
+            [Goal(point("oob", hosts), None, at_most=2) for hosts in (1, 16)], runs=3),
         Row("scale-incast", "100 B from many peers at once, by peers",
             "packets that the hub sends a peer (goal: 10)",
             {point("oob", peers): partial(incast, peers, 100, "sent_a_peer")

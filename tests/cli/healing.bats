@@ -76,3 +76,64 @@ rsh_failing() {
     signal job KILL
     PATIENCE_SECONDS=10 wait_until is_clean
 }
+
+@test "a killed root leaves no daemon behind, adopted or not" {
+    job_start --keep-going ''
+    hit KILL 0 daemon
+    wait_until grep -q "lost the daemon on a" job.err
+    on node1 kill -KILL "$(on node1 ps -o ppid= -p "$(process_of 2 daemon)" | xargs)"
+    job_ends 125
+    PATIENCE_SECONDS=10 wait_until is_clean
+}
+
+@test "without --keep-going, one report names each host that does not start, with its own cause" {
+    rsh_failing 'case $1 in n1) echo no route >&2; exit 1;; n2) sleep 2.5; echo disk full >&2; exit 1; esac'
+    run -125 on node1 oobrun --rsh "$PWD/rsh" --fanout 1 -H 'n[1-3]' sleep 1000
+    has_reports "$output" daemon-start-failed
+    contains "$output" "n[1-2]"
+    contains "$output" "no route"
+    contains "$output" "disk full"
+}
+
+@test "a preload that is under way goes on below a daemon that dies" {
+    # c's start waits, which holds the file up in the middle.
+    rsh_failing "cd '$PWD'"'; echo $$ >"pid-$1"; until [[ $1 != c || -e go ]]; do sleep 0.05; done'
+    head -c 30000001 /dev/urandom >bytes
+    start job node1 oobrun --rsh "$PWD/rsh" "${CHAIN[@]}" -H a,b,c --preload bytes \
+        sh -c 'cmp "$OOB_PRELOAD_DIR/bytes" bytes && hostname'
+    wait_until test -s pid-c
+    on node1 kill -KILL "$(<pid-a)"
+    wait_until grep -q "lost the daemon on a" job.err
+    touch go
+
+    job_ends 125
+    equal "$(sort <<<"$output" | xargs)" "b c"
+}
+
+@test "in an instance, a job goes through its barrier when a relay without its ranks dies" {
+    rsh_failing "cd '$PWD'"'; echo $$ >"pid-$1"'
+    cat >rank <<'END'
+ask() { echo "cmd=$1" >&"$PMI_FD"; read -r reply <&"$PMI_FD"; }
+ask "init pmi_version=1 pmi_subversion=1"
+touch "rank-$PMI_RANK"
+until [[ $PMI_RANK == 0 || -e go ]]; do sleep 0.05; done
+ask barrier_in
+echo "$(hostname) ${reply%% *}"
+ask finalize
+END
+    start job node1 oob start --rsh "$PWD/rsh" --fanout 1 -H a,b,c \
+        sh -c 'oobrun --pmi pmi1 -H b,c bash rank; echo "status $?"'
+    wait_until test -e rank-0 -a -e rank-1
+    on node1 kill -KILL "$(<pid-a)"
+    touch go
+
+    run --separate-stderr finish job
+    equal "$(sort <<<"$output" | xargs)" "b cmd=barrier_out c cmd=barrier_out status 0"
+}
+
+@test "with three of 100 hosts down, the other 97 answer and the three are named" {
+    rsh_failing 'case $1 in n001|n008|n009) exit 1; esac'
+    run -125 --separate-stderr on node1 oobrun --rsh "$PWD/rsh" --keep-going -H 'n[001-100]' hostname
+    equal "$(sort -u <<<"$output" | wc -l)" 97
+    contains "$stderr" "cannot start the daemon on n[001,008-009]"
+}

@@ -10,8 +10,10 @@
 
 #include "runtime/bootstrap/bootstrap_info.h"
 #include "runtime/bootstrap/launch_config.h"
+#include "runtime/client/stacks_text.h"
 #include "runtime/messages/fault.h"
 #include "runtime/messages/job.h"
+#include "runtime/messages/stacks.h"
 #include "runtime/overlay/notices.h"
 #include "runtime/overlay/state.h"
 #include "runtime/wireup/fence.h"
@@ -144,8 +146,22 @@ static void parse_as_note(const uint8_t *data, size_t size)
 
     if (line && note_parse(line, &note))
         help_report_free(loss_report(&(struct loss){.reason = note.reason, .cause = note.cause},
-                                     note.host, note.host, ""));
+                                     note.host, note.host));
     free(line);
+}
+
+static void parse_as_stacks(const uint8_t *data, size_t size)
+{
+    size_t merged_size;
+    char *merged = stacks_merge(NULL, data, size, &merged_size);
+    json_t *direct = stacks_read((const char *)data, size);
+    json_t *relayed = stacks_read(merged, merged_size);
+
+    check(json_array_size(direct) == json_array_size(relayed));
+    free(stacks_text(relayed, true));
+    json_decref(relayed);
+    json_decref(direct);
+    free(merged);
 }
 
 /* An input that opens with an empty line meets host 0 before its welcome. */
@@ -195,5 +211,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     cluster_free(cluster);
     rankmap_clear(&plan.map);
     parse_as_note(data, size);
+    parse_as_stacks(data, size);
     return 0;
 }

@@ -1,5 +1,6 @@
 # Jobs under real sshd that meet loss and a kill at random moments. None may hang, return a false 0
-# or leave anything behind. CHAOS_JOBS says how many run, and TEST_SEED is the seed of the first.
+# or leave anything behind, and none that can heal may lose or repeat a byte.
+# CHAOS_JOBS and HEALING_JOBS say how many run, and TEST_SEED is the seed of the first.
 # A seed fixes what happens and when, though not how the processes are scheduled.
 # shellcheck disable=SC2016,SC2034,SC2154 # scripts for the ranks; endings.bash; bats sets $stderr
 
@@ -17,7 +18,9 @@ declare -gA COMMANDS=([rank]='^\S*bash \S*/clinger' [daemon]=oobd [shell]=oob-sh
 
 # A barrier, input and output, and then a wait for the file `go`.
 SCRIPT='echo cmd=barrier_in >&$PMI_FD; read -r _ <&$PMI_FD
-    if ((rank == 1)); then cat; else seq -f "$rank %g" '$LINES_A_RANK'; fi
+    touch "past-$rank"
+    if ((rank == 1)); then cat; else seq -f "$rank %g" '$LINES_A_RANK'; fi |
+        if [[ -e slowly ]]; then split --line-bytes 8K --filter "cat; sleep 0.04"; else cat; fi
     until [[ -e go ]]; do sleep 0.02; done
     echo cmd=finalize >&$PMI_FD; read -r _ <&$PMI_FD
     echo "$rank end"; exit'
@@ -114,6 +117,42 @@ chaos_job() {
     PATIENCE_SECONDS=10 wait_until is_clean || nothing_is_left
     equal "$(on_all ls -A /dev/shm)" ""
     echo "$whom $name: status $status" >>tally
+}
+
+# Runs the job of $seed under --keep-going, and ends the daemon that relays for rank 1 while that
+# copies its input. The other ranks must deliver every byte.
+healing_job() {
+    local names=(KILL TERM) name
+
+    name=${names[$(draw signal 2)]}
+    echo "replay: TEST_SEED=$seed HEALING_JOBS=1 (daemon $name)" >replay.out
+    rm -f rank-* folders-* past-* go
+    touch slowly
+    on switch nft flush chain bridge chaos wire
+    loss_on
+
+    START_INPUT=input-1 start job node1 env --default-signal oobrun "${LAUNCH[@]}" --keep-going \
+        "$SUPPORT/clinger" "$SCRIPT"
+    wait_until test -e past-0 -a -e past-1 -a -e past-2
+    sleep "$(draw strike-time 800)e-3"
+    hit "$name" 0 daemon
+    PATIENCE_SECONDS=10 wait_until is_gone 0
+    touch go
+
+    wait_until test -s job.status
+    equal "$(<job.status)" 125
+    grep -v '^0' job.out | sort -s -n -k 1,1 | cmp - <(grep -v '^0' expected)
+    contains "$(<job.err)" node2
+    not grep -e node3 -e node4 job.err
+    PATIENCE_SECONDS=10 wait_until is_clean || nothing_is_left
+}
+
+@test "seeded deaths of a relay and 10% loss cost the other hosts no byte" {
+    local first=${TEST_SEED:-1} seed
+
+    for ((seed = first; seed < first + ${HEALING_JOBS:-3}; seed++)); do
+        healing_job
+    done
 }
 
 @test "seeded kills and 10% loss give no hang, no false 0 and no orphan" {

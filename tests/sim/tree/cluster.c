@@ -216,7 +216,7 @@ static void on_complete(void *context)
 static void on_loss(void *context, const struct loss *loss)
 {
     struct sim_host *host = context;
-    struct sim_host *lost = cluster_host(host->cluster, loss->hosts.first);
+    struct sim_host *lost = cluster_host(host->cluster, loss->host);
 
     lost->losses_named++;
     lost->loss_reason = loss->reason;

@@ -1,3 +1,4 @@
+/* The calls of channel.h, and the handlers that every backend keeps alike. */
 #include "runtime/overlay/channel_backend.h"
 
 #include <stdlib.h>
