@@ -13,21 +13,21 @@
 
 static json_t *pack_settings(const struct job_settings *settings)
 {
-    return json_pack("[i o f i b b b b b b b]", settings->protocols,
+    return json_pack("[i o f i b b b b b b b b]", settings->protocols,
                      stdio_settings_pack(&settings->stdio), settings->grace_s,
                      settings->max_restarts, settings->keep_going, settings->fault_tolerant,
                      settings->preloading, settings->programs_preloaded, settings->timed,
-                     settings->exit_codes, settings->copying);
+                     settings->exit_codes, settings->copying, settings->held);
 }
 
 static bool unpack_settings(struct job_settings *settings, json_t *packed)
 {
     json_t *stdio;
-    int flags[7];
+    int flags[8];
 
-    if (json_unpack(packed, "[i o F i b b b b b b b]", &settings->protocols, &stdio,
+    if (json_unpack(packed, "[i o F i b b b b b b b b]", &settings->protocols, &stdio,
                     &settings->grace_s, &settings->max_restarts, &flags[0], &flags[1], &flags[2],
-                    &flags[3], &flags[4], &flags[5], &flags[6]) < 0)
+                    &flags[3], &flags[4], &flags[5], &flags[6], &flags[7]) < 0)
         return false;
 
     settings->keep_going = flags[0];
@@ -37,6 +37,7 @@ static bool unpack_settings(struct job_settings *settings, json_t *packed)
     settings->timed = flags[4];
     settings->exit_codes = flags[5];
     settings->copying = flags[6];
+    settings->held = flags[7];
     return stdio_settings_unpack(&settings->stdio, stdio) && settings->protocols >= 0 &&
            settings->protocols <= PROTOCOLS_MAX && settings->max_restarts >= 0 &&
            (settings->preloading || !settings->programs_preloaded);

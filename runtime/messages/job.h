@@ -79,6 +79,7 @@ struct job_settings {
     bool copying;            /* files follow, to be kept, and no rank is started */
     bool timed;              /* the client wants to hear when all ranks have started */
     bool exit_codes;         /* and how each has ended */
+    bool held;               /* the ranks start stopped, for a debugger: see debugger.h */
 };
 
 struct bytes {

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -108,6 +109,8 @@ static enum fault_kind become(const struct process_request *request)
         return FAULT_FOLDER;
 
     reset_signals();
+    if (request->held && ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0)
+        return FAULT_SPAWN;
     execve(request->path, request->arguments, request->environment);
     if (errno == ENOEXEC && is_text(request->path))
         execvpe(request->path, request->arguments, request->environment); /* through /bin/sh */
@@ -129,6 +132,15 @@ static pid_t fork_and_become(const struct process_request *request, volatile str
 }
 // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
 
+/* A traced process stops at the end of execve(). It stays stopped, and free for a debugger to
+ * trace. One that has died instead is left for the loop to reap. */
+static void leave_stopped(pid_t process)
+{
+    siginfo_t state;
+    if (waitid(P_PID, (id_t)process, &state, WSTOPPED | WEXITED | WNOWAIT) == 0)
+        (void)ptrace(PTRACE_DETACH, process, NULL, (long)SIGSTOP);
+}
+
 pid_t process_start(const struct process_request *request, struct fault *fault)
 {
     sigset_t all;
@@ -143,6 +155,8 @@ pid_t process_start(const struct process_request *request, struct fault *fault)
         fault->code = errno;
     else if (fault->code)
         (void)waitpid(process, NULL, 0);
+    else if (request->held)
+        leave_stopped(process);
 
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return fault->code ? -1 : process;

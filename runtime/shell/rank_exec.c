@@ -189,7 +189,8 @@ pid_t rank_exec_start(struct rank_exec *exec, uint32_t rank, uint32_t local_rank
                                       .pmi_descriptor = wired.descriptor,
                                       .descriptor_limit = descriptors_given_limit(),
                                       .binding = exec->binding,
-                                      .local_rank = local_rank};
+                                      .local_rank = local_rank,
+                                      .held = exec->settings.held};
     char *path = find_program(exec, app, &request);
     request.path = path;
     fault->kind = FAULT_PROGRAM;

@@ -41,7 +41,7 @@ enum joint_purpose {
 /* {request}: refuse that lookup if it still waits, so that it cannot use up a name later. */
 #define WIREUP_GIVE_UP "wireup.give-up"
 
-/* {rank} has died, in a fault-tolerant job. */
+/* {rank} has died, in a job that tolerates faults or deals with others. */
 #define WIREUP_DIED "wireup.died"
 
 /* {own_job_only}. The data are a PMIx event, for all other shells. */

@@ -80,24 +80,30 @@ static void on_abandoned(void *context, uint32_t rank)
     pmi_job_fail(job, STATUS_FAILED, describe_leaver(job, rank));
 }
 
-static void announce_death(struct pmi_job *job, uint32_t rank)
+/* No MPI gets over a rank that never came, so that is not a death to be tolerated. */
+static bool has_died(const struct pmi_job *job, uint32_t rank)
 {
-    fences_excuse(job->fences, rank);
-    channel_send(job->settings.channel, CHANNEL_ROOT,
-                 &(struct message){.kind = WIREUP_DIED,
-                                   .lane = LANE_WIREUP,
-                                   .head = memory_check(json_pack("{si}", "rank", (int)rank))});
+    enum rank_progress progress = pmi_job_rank(job, rank)->progress;
+    return progress != RANK_UNHEARD && progress != RANK_FINALIZED;
+}
+
+/* On the control lane, so that the news that the whole job has ended cannot overtake it. */
+void pmi_job_rank_ended(const struct pmi_job *job, uint32_t rank)
+{
+    if (has_died(job, rank) && (job->settings.fault_tolerant || job->has_relatives))
+        channel_send(job->settings.channel, CHANNEL_ROOT,
+                     &(struct message){.kind = WIREUP_DIED,
+                                       .head = memory_check(json_pack("{si}", "rank", (int)rank))});
 }
 
 void pmi_job_rank_left(struct pmi_job *job, uint32_t rank)
 {
-    /* No MPI gets over a rank that never came, so that is not tolerated. */
-    enum rank_progress progress = pmi_job_rank(job, rank)->progress;
-    if (job->settings.fault_tolerant && progress != RANK_UNHEARD && progress != RANK_FINALIZED) {
-        announce_death(job, rank);
+    if (job->settings.fault_tolerant && has_died(job, rank)) {
+        fences_excuse(job->fences, rank);
         return;
     }
 
+    enum rank_progress progress = pmi_job_rank(job, rank)->progress;
     if (progress == RANK_CONNECTED && (job->settings.plan->map.size > 1 || job->has_relatives))
         on_abandoned(job, rank);
     fences_rank_left(job->fences, rank);

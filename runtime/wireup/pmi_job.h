@@ -74,7 +74,11 @@ void pmi_job_rank_reached(struct pmi_job *job, uint32_t rank, enum rank_progress
 /* The rank is in MPI_Init, which cannot return until every other has called it. */
 void pmi_job_rank_needs_all(struct pmi_job *job, uint32_t rank);
 
+/* Call both for a rank that has ended. The first tells the root if others must hear of its death.
+ * The second fails the job if others need the rank. */
+void pmi_job_rank_ended(const struct pmi_job *job, uint32_t rank);
 void pmi_job_rank_left(struct pmi_job *job, uint32_t rank);
+
 void pmi_job_abort(struct pmi_job *job, uint32_t rank, long code);
 
 #endif

@@ -244,6 +244,7 @@ void wireup_rank_exited(struct wireup *wireup, uint32_t rank, bool succeeded)
     if (wireup->pmix)
         pmix_service_rank_exited(pmix_host_service(wireup->pmix), wireup->job, rank);
 
+    pmi_job_rank_ended(wireup->job, rank);
     if (succeeded) {
         note_leaving(wireup, rank);
     } else {

@@ -15,3 +15,9 @@ load mpi/suite
 @test "MPICH makes communicators in a session" {
     prints "world 4 sum 6 even 2" -H a:2,b:2 scenes session
 }
+
+@test "MPICH's last rank decides the status by exit(3), whatever the others make of its death" {
+    for _ in 1 2 3; do
+        fails 3 "rank 2 on c exited with status 3" -H a,b,c scenes exit
+    done
+}

@@ -9,7 +9,6 @@
 
 #include "runtime/util/memory.h"
 #include "runtime/util/number.h"
-#include "runtime/wireup/pmix/info.h"
 #include "runtime/wireup/pmix/ranks_library.h"
 
 #define USUAL_LIBRARY PMIX_LIBRARY_FOLDER "/libpmix.so.2"
@@ -98,15 +97,16 @@ static bool start_server(const struct pmix_service_settings *settings,
         return false;
     }
 
-    struct info_list list = {0};
-    info_add_text(&list, PMIX_SERVER_NSPACE, settings->name);
-    info_add_rank(&list, PMIX_SERVER_RANK, settings->rank);
-    info_add_number(&list, PMIX_NODEID, settings->rank);
-    info_add_text(&list, PMIX_HOSTNAME, settings->host);
-    info_add_text(&list, PMIX_SERVER_TMPDIR, folder);
-    info_add_text(&list, PMIX_SYSTEM_TMPDIR, folder);
-    pmix_status_t status = libpmix.server_init(upcalls, list.items, list.count);
-    info_clear(&list);
+    pmix_info_t attributes[] = {
+        {PMIX_SERVER_NSPACE, 0, {PMIX_STRING, .data.string = settings->name}},
+        {PMIX_SERVER_RANK, 0, {PMIX_PROC_RANK, .data.rank = settings->rank}},
+        {PMIX_NODEID, 0, {PMIX_UINT32, .data.uint32 = settings->rank}},
+        {PMIX_HOSTNAME, 0, {PMIX_STRING, .data.string = settings->host}},
+        {PMIX_SERVER_TMPDIR, 0, {PMIX_STRING, .data.string = (char *)folder}},
+        {PMIX_SYSTEM_TMPDIR, 0, {PMIX_STRING, .data.string = (char *)folder}},
+    };
+    pmix_status_t status =
+        libpmix.server_init(upcalls, attributes, sizeof attributes / sizeof *attributes);
     return library_succeeded(settings->host, "PMIx_server_init", status, error);
 }
 

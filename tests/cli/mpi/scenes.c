@@ -222,6 +222,10 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, (int)strtol(argv[2], NULL, 0));
     if (strcmp(scene, "leave") == 0 && last)
         return 0;
+    if (strcmp(scene, "exit") == 0 && last)
+        exit(3);
+    while (strcmp(scene, "exit") == 0)
+        MPI_Barrier(MPI_COMM_WORLD);
     for (int i = 1; i < argc; i++)
         play(argv[i]);
 

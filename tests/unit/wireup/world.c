@@ -205,6 +205,7 @@ const char *world_read(struct world *world, uint32_t rank)
 void world_exit(struct world *world, uint32_t rank)
 {
     pmi1_socket_drain(world->sockets[rank]);
+    pmi_job_rank_ended(world_job(world, rank), rank);
     pmi_job_rank_left(world_job(world, rank), rank);
     pmi1_server_review(world->servers[rankmap_host(&world->plan.map, rank)]);
 }
