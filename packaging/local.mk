@@ -16,12 +16,12 @@ completiondir = $(datadir)/bash-completion/completions
 completed_commands = oob oobrun oob-info oob-ping
 
 # The manual's pages and plots, which the man pages refer to.
-manual_files = `cd $(srcdir)/docs && ls | grep -E '\.(md|svg)$$'`
+manual_files = `cd $(srcdir)/docs && ls *.md *.svg recipes/*.md`
 
 install-data-local:
-	$(MKDIR_P) '$(DESTDIR)$(completiondir)' '$(DESTDIR)$(docdir)'
+	$(MKDIR_P) '$(DESTDIR)$(completiondir)' '$(DESTDIR)$(docdir)/recipes'
 	for file in $(manual_files); do \
-		$(INSTALL_DATA) "$(srcdir)/docs/$$file" '$(DESTDIR)$(docdir)' || exit; \
+		$(INSTALL_DATA) "$(srcdir)/docs/$$file" "$(DESTDIR)$(docdir)/$$file" || exit; \
 	done
 	for command in $(completed_commands); do \
 		$(INSTALL_DATA) $(srcdir)/packaging/completion.bash \

@@ -25,20 +25,20 @@ static bool read_lsf(struct host_reader *reader, const char *value)
 {
     char *copy = memory_copy(value);
     char *rest;
-    bool sound = true;
+    bool valid = true;
 
-    for (char *name = strtok_r(copy, " ", &rest); name && sound;
+    for (char *name = strtok_r(copy, " ", &rest); name && valid;
          name = strtok_r(NULL, " ", &rest)) {
         const char *slots = strtok_r(NULL, " ", &rest);
         char *line = memory_format("%s slots=%s", name, slots ? slots : "");
 
-        sound = slots ? hostline_read(reader, line)
+        valid = slots ? hostline_read(reader, line)
                       : hostline_refuse(reader, name, "Its number of slots must follow each name.");
         free(line);
     }
 
     free(copy);
-    return sound;
+    return valid;
 }
 
 bool batch_read(struct host_reader *reader, char *const *environment)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "runtime/hosts/fold.h"
 #include "runtime/hosts/gpus.h"
@@ -156,6 +157,9 @@ static bool deal_processors(struct binding *binding, const struct order *order)
     if (!narrow(binding, order))
         return false;
 
+    if (policy->bind_count == BIND_COUNT_AUTO)
+        policy->bind_count =
+            MAX(1, topology_count(&binding->topology, policy->bind_to) / order->count);
     if (policy->implied && order->count > topology_count(&binding->topology, policy_unit(policy))) {
         if (!order->plan->cpu_set)
             return true;

@@ -63,7 +63,7 @@ struct plan *plan_make(const struct plan_request *request, char *const *environm
 bool plan_read_hosts(const struct plan_request *request, char *const *environment,
                      struct hostlist *hosts, struct help_report **error);
 
-/* The whole plan as bytes, for free(), and back: NULL if the bytes are not a sound plan. `hosts` is
+/* The whole plan as bytes, for free(), and back: NULL if the bytes are not a valid plan. `hosts` is
  * left behind, so that a daemon's copy does not grow with the job. */
 void *plan_encode(const struct plan *plan, size_t *size);
 struct plan *plan_decode(const void *bytes, size_t size);

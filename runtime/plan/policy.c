@@ -51,9 +51,12 @@ static const char *read_qualifier(struct binding_policy *policy, const char *wor
         policy->report = true;
     else if (strcasecmp(word, "ordered") == 0 && policy->listing == LISTING_SET)
         policy->listing = LISTING_ORDERED;
+    else if (strcasecmp(word, "auto") == 0 && policy->bind_to)
+        policy->bind_count = BIND_COUNT_AUTO;
     else if (!policy->bind_to || !number_parse(word, &policy->bind_count) ||
-             policy->bind_count == 0 || policy->bind_count > CPUS_MAX)
-        return "After a colon it takes a number, as in core:4, or overload-allowed, if-supported "
+             policy->bind_count == 0 || policy->bind_count >= BIND_COUNT_AUTO)
+        return "After a colon it takes a number, as in core:4, or auto, overload-allowed, "
+               "if-supported "
                "or report.";
     return NULL;
 }

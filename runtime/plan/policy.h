@@ -16,6 +16,8 @@ enum listing {
     LISTING_ORDERED /* each rank takes the next of the CPU set */
 };
 
+#define BIND_COUNT_AUTO CPUS_MAX /* as many as there are for each of the host's ranks */
+
 /* All zeros binds nothing. */
 struct binding_policy {
     enum level map_by; /* what a host's ranks are dealt to in turn; LEVEL_NONE: as bind_to */

@@ -85,6 +85,7 @@ LINES
     equal "$(bound -H a:3 --cpu-set 2-3,6 --bind-to core)" 'a:2 a:3 a:6'
     equal "$(bound -H a:3 --map-by pe-list=6,2-3:ordered)" 'a:6 a:2 a:3'
     equal "$(bound -f <(printf '%s\n' 'a:2 binding=user:3+5,1' b:2) -bind-to l3cache)" 'a:3,5 a:1 b:0-1 b:2-3'
+    equal "$(I_MPI_PIN_DOMAIN=auto bound -H a:2,b:3)" 'a:0-3 a:4-7 b:0-1 b:2-3 b:4-5'
     contains "$(bound -H a --bind-to l2cache)" level-absent
 
     run -2 oobrun -f <(printf '%s\n' a 'b binding=cores') x
@@ -168,4 +169,12 @@ LINES
     has_reports "$output" program-is-shell-text
     run -127 oobrun --pmi none ./absent
     has_reports "$output" program-not-found
+}
+
+@test "a rank file does not bind the ranks that its ranks spawn" {
+    local request=$'mcmd=spawn\nnprocs=1\nexecname=true\nendcmd'
+
+    HWLOC_SYNTHETIC='core:4 pu:1' run -0 oobrun --launcher fork --pmi pmi1 --report-bindings \
+        --rankfile <(echo rank 0=a slot=2) "$TOP/tests/cli/mpi/pmi-shell" "init; ask '$request'; finalize"
+    equal "$(grep -c 'bound to cpus 2 ' <<<"$output") $(grep -c 'not bound' <<<"$output")" '1 1'
 }

@@ -74,7 +74,6 @@ static const struct option_entry entries[] = {
 
     SAME_AS("--enable-recovery", NULL, "--keep-going"),
     SAME_AS("--spawn-timeout", "TIME", "--start-timeout TIME"),
-    SAME_AS("-enable-x", NULL, "-x DISPLAY"),
     SAME_AS("-outfile", "FILE", "-outfile-pattern FILE"),
     SAME_AS("-errfile", "FILE", "-errfile-pattern FILE"),
     SAME_AS("-info", NULL, "--version"),
@@ -100,6 +99,8 @@ static const struct option_entry entries[] = {
              "Daemons try all of oobrun's addresses. `--iface` narrows them."),
 
     REFUSED("--xml --xml-file", "Use --tag-output, or --output-dir for a file for each rank."),
+    REFUSED("-enable-x", "Use --rsh 'ssh -X' with --start-from-root, or -x DISPLAY for a display "
+                         "that the hosts reach."),
     REFUSED("--xterm", "Run xterm as the program, with -x DISPLAY, or use --pty for one rank."),
     REFUSED("--debug --debugger -tv -tva -gdb -gdba -gtool -gtoolfile --stop-on-exec "
             "--stop-in-init --stop-in-app",

@@ -190,7 +190,8 @@ static const struct option_entry entries[] = {
     {"--nooversubscribe", NULL, take_no_oversubscribe, 0, "refuse more ranks than slots", NULL},
     {"--bind-to", "OBJECT", take_bind_to, 0, "none (default), core, numa, package, ...",
      "A rank may use all of the object that it was dealt to. The objects are those of `--map-by`. "
-     "With a number, as in `core:4`, it gets that many. `user:0+2,4-6` lists the processors of a "
+     "With a number, as in `core:4`, it gets that many, and with `core:auto` an even share. "
+     "`user:0+2,4-6` lists the processors of a "
      "host's ranks in turn, by the kernel's numbers, and `rr` gives each the next by those "
      "numbers. `cpu-list:ordered` gives each the next core of `--cpu-set`. Ranks stay inside the "
      "processors that their daemon was given. Memory is not bound."},

@@ -120,6 +120,11 @@ bool settings_apply(const struct option_use *use, char *const *environment,
 {
     const struct plan_request *request = &use->options->request;
     struct applier applier = {.use = *use, .error = error};
+
+    /* A command that only looks at a job has no use for them. */
+    if (!option_exists(use, "-H"))
+        return true;
+
     bool valid = apply_last_first(&applier, &request->all.environment);
 
     for (uint32_t i = 0; valid && i < request->app_count; i++)

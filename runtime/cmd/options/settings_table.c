@@ -147,7 +147,8 @@ static bool intel_pins(const struct option_use *use)
     const char *pin = value_for_ranks(use, "I_MPI_PIN");
     bool truth;
 
-    return !use->options->said.bind_to && (!pin || value_truth(pin, &truth) || truth);
+    return option_exists(use, "--bind-to") && !use->options->said.bind_to &&
+           (!pin || value_truth(pin, &truth) || truth);
 }
 
 static const char *take_intel_domain(const struct option_use *use)
@@ -164,17 +165,26 @@ static const char *take_intel_domain(const struct option_use *use)
     uint32_t number;
     const char *problem =
         "Of Intel's domains oobrun takes core, socket, numa, node, cache1 to cache3, a "
-        "number, and omp. Use --bind-to, or --map-by ppr:N:OBJECT:PE=N.";
+        "number, omp and auto. Use --bind-to, or --map-by ppr:N:OBJECT:PE=N.";
 
     count.values[0] = threads;
     if (!intel_pins(use) || !threads)
         problem = NULL;
     else if (choice >= 0)
         problem = option_apply(use, "--bind-to", objects[choice]);
-    else if (number_parse(threads, &number) && (!layout || CHOOSE(layout, "compact") == 0))
+    else if ((number_parse(threads, &number) || CHOOSE(threads, "auto") == 0) &&
+             (!layout || CHOOSE(layout, "compact") == 0))
         problem = option_apply_text(&count, "--bind-to hwthread:N", "N");
     free(text);
     return problem;
+}
+
+static const char *take_intel_order(const struct option_use *use)
+{
+    if (!option_exists(use, "--bind-to") ||
+        CHOOSE(use->values[0], "compact", "bunch", "range") >= 0)
+        return NULL;
+    return "oobrun keeps neighbouring ranks together. Spread them with --map-by package or numa.";
 }
 
 static const char *take_intel_list(const struct option_use *use)
@@ -254,9 +264,11 @@ const struct setting settings[] = {
     SPECIAL("I_MPI_PERHOST", take_intel_per_host,
             "As `-ppn`; `all` and `allcores` give a rank to each thread or core."),
     SPECIAL("I_MPI_PIN_DOMAIN", take_intel_domain,
-            "As `--bind-to`, for an object, a number of threads, or `omp`."),
+            "As `--bind-to`, for an object, a number of threads, `omp` or `auto`."),
     SPECIAL("I_MPI_PIN_PROCESSOR_LIST", take_intel_list,
             "As `--bind-to user:VALUE`, for single numbers between commas."),
+    SPECIAL("I_MPI_PIN_ORDER", take_intel_order,
+            "Refused, unless it is `compact`, `bunch` or `range`."),
     BARRED("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST", "Name the cores to use with --cpu-set."),
     BARRED("HYDRA_MEMBIND hwloc_base_mem_alloc_policy hwloc_default_mem_alloc_policy",
            "oobrun does not bind memory. Run the program under numactl."),

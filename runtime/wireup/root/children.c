@@ -60,6 +60,11 @@ static struct plan *copy_without_apps(const struct plan *parent)
     plan->map = (struct rankmap){0};
     plan->apps = NULL;
     plan->app_count = 0;
+
+    /* These speak of the parent's own ranks and hosts. */
+    strv_clear(&plan->rank_cpus);
+    strv_clear(&plan->host_bindings);
+    plan->binding.gpus_per_rank = 0;
     return plan;
 }
 

@@ -46,7 +46,7 @@ TEST(a_plan_survives_the_trip)
     launch_clear(&launch);
 }
 
-TEST(damaged_bytes_give_no_plan_or_a_sound_one)
+TEST(damaged_bytes_give_no_plan_or_a_valid_one)
 {
     struct launch launch = varied_launch();
     uint64_t random = unit_seed();

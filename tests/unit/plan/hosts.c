@@ -14,11 +14,11 @@ static char *read_bytes(const char *bytes, size_t size)
     struct help_report *error = NULL;
     struct host_reader reader = {.list = &list, .error = &error, .source = "hosts"};
     FILE *input = memory_check(fmemopen((void *)bytes, size, "r"));
-    bool sound = hostfile_read_stream(&reader, input);
+    bool valid = hostfile_read_stream(&reader, input);
     char *text;
     FILE *stream = memory_check(open_memstream(&text, &size));
 
-    for (uint32_t i = 0; sound && i < list.count; i++) {
+    for (uint32_t i = 0; valid && i < list.count; i++) {
         const struct host *host = &list.hosts[i];
 
         fprintf(stream, "%s%s%s%s*%u", i ? " " : "", host->user ? host->user : "",
@@ -28,7 +28,7 @@ static char *read_bytes(const char *bytes, size_t size)
         if (host->port)
             fprintf(stream, "#%u", host->port);
     }
-    if (!sound) {
+    if (!valid) {
         fputs(error->text, stream);
         help_report_free(error);
     }

@@ -75,7 +75,7 @@ TEST(what_cannot_be_honoured_is_refused_unless_it_is_off)
     expect_refusal("--mca orte_fork_agent gdb x", NULL, "option-unsupported",
                    "OMPI_MCA_orte_fork_agent");
     expect_refusal("x", VARIABLES("HYDRA_MEMBIND=interleave:0"), "option-unsupported", "numactl");
-    expect_refusal("x", VARIABLES("I_MPI_PIN_DOMAIN=auto"), "option-value-invalid",
+    expect_refusal("x", VARIABLES("I_MPI_PIN_DOMAIN=4:scatter"), "option-value-invalid",
                    "I_MPI_PIN_DOMAIN");
     expect_refusal("x", VARIABLES("OMPI_MCA_orte_tag_output=perhaps"), "option-value-invalid",
                    "true or false");
@@ -124,6 +124,25 @@ TEST(no_spelling_is_in_the_table_twice)
             }
         }
     }
+}
+
+TEST(a_command_ignores_the_settings_that_are_not_its_business)
+{
+    const struct option_group *const looking[] = {&help_options, NULL};
+    const struct option_group *const starting[] = {&host_options, &starting_options, NULL};
+    struct help_report *error = NULL;
+    struct options options;
+
+    CU_ASSERT(options_parse(&(struct command_syntax){.operands = OPERANDS_WORDS, .groups = looking},
+                            &options, NULL, VARIABLES("ps"),
+                            VARIABLES("OMPI_MCA_plm_slurm_args=-v"), &error));
+    options_clear(&options);
+    CU_ASSERT(
+        options_parse(&(struct command_syntax){.operands = OPERANDS_WORDS, .groups = starting},
+                      &options, NULL, VARIABLES("start"),
+                      VARIABLES("I_MPI_PIN_DOMAIN=4:scatter", "HYDRA_LAUNCHER=fork"), &error));
+    CU_ASSERT_EQUAL(options.launcher, NODE_FORK);
+    options_clear(&options);
 }
 
 TEST(two_different_counts_are_an_error)
