@@ -7,6 +7,7 @@ libruntime_la_SOURCES += \
 	runtime/client/input.c runtime/client/input.h \
 	runtime/client/lookup.c runtime/client/lookup.h \
 	runtime/client/merge.c runtime/client/merge.h \
+	runtime/client/mpir.c runtime/client/mpir.h \
 	runtime/client/output_files.c runtime/client/output_files.h \
 	runtime/client/pattern.c runtime/client/pattern.h \
 	runtime/client/progress.c runtime/client/progress.h \

@@ -8,6 +8,7 @@
 
 #include "runtime/client/drain.h"
 #include "runtime/client/exit_codes.h"
+#include "runtime/client/mpir.h"
 #include "runtime/client/progress.h"
 #include "runtime/client/signals.h"
 #include "runtime/client/stacks_text.h"
@@ -45,6 +46,8 @@ struct run {
     struct drain drain;
     struct progress progress;
     struct exit_codes codes;
+    struct mpir *mpir; /* of the attempt at hand */
+    bool held;
     struct copy_sender *sender;
     struct channel *sender_channel;
 
@@ -278,6 +281,7 @@ static void on_attached(void *context, struct channel *channel, const struct pla
         drain_stop(&run->drain);
     arm_timeout(run);
     exit_codes_collect(&run->codes, channel, plan);
+    run->mpir = mpir_new(run->loop, channel, plan->map.size, run->held);
     if (run->settings->files) {
         run->sender =
             copy_sender_new(run->loop, channel, run->settings->files, on_sender_failed, run);
@@ -293,6 +297,10 @@ static void on_detached(void *context, struct channel *channel)
         copy_sender_free(run->sender);
         run->sender = NULL;
         run->sender_channel = NULL;
+    }
+    if (run->mpir && mpir_channel(run->mpir) == channel) {
+        mpir_free(run->mpir);
+        run->mpir = NULL;
     }
     console_detach(run->console, channel);
 }
@@ -441,6 +449,7 @@ int run_job(struct ev_loop *loop, const struct run_settings *settings)
     }
 
     watch(&run);
+    job.held = run.held = mpir_is_debugged();
     if (session_is_owner(settings->session))
         arm_timeout(&run);
     run.job = session_submit(settings->session,
@@ -452,6 +461,7 @@ int run_job(struct ev_loop *loop, const struct run_settings *settings)
     ev_run(loop, 0);
 
     copy_sender_free(run.sender);
+    mpir_free(run.mpir);
     console_free(run.console);
     exit_codes_clear(&run.codes);
     json_decref(run.counters);

@@ -19,7 +19,8 @@ runtime_libraries = libruntime.la liboob.la libhelp.la $(EV_LIBS) $(JANSSON_LIBS
 
 oobrun_SOURCES = runtime/cmd/oobrun.c
 oobrun_LDADD = $(runtime_libraries)
-oobrun_LDFLAGS = -static
+# Debuggers find their symbols in a stripped oobrun too.
+oobrun_LDFLAGS = -static '-Wl,--export-dynamic-symbol=MPIR_*'
 
 # The top of the build has a folder called oob, so this one is built apart, with oobd beside it.
 bin_PROGRAMS += bin/oob

@@ -165,6 +165,12 @@ void attempt_reset(struct job *job)
 
 /* ---- Failures ---- */
 
+static void count_dead(struct job *job, uint32_t ranks)
+{
+    if (job->settings.fault_tolerant)
+        failure_summary_tolerate(job->failures, ranks, job->next_rank);
+}
+
 void attempt_add_fault(struct world *world, const struct fault *fault)
 {
     struct job *job = world->job;
@@ -172,16 +178,18 @@ void attempt_add_fault(struct world *world, const struct fault *fault)
     bool like_the_first =
         failure_summary_add_fault(job->failures, fault, world->plan, world->first_rank, now_s);
 
+    count_dead(job, 1);
     if ((fault->kind == FAULT_HOST && !job->settings.copying) || !goes_on_after_failures(job))
         ending_add_failure(&job->ending, like_the_first, now_s);
     attempt_touch(job);
 }
 
-void attempt_add_loss(struct job *job, const struct loss *loss, const char *host)
+void attempt_add_loss(struct job *job, const struct loss *loss, const char *host, uint32_t ranks)
 {
     double now_s = manager_now(job->manager);
     bool like_the_first = failure_summary_add_loss(job->failures, loss, host, now_s);
 
+    count_dead(job, ranks);
     job->host_lost = true;
     job->start_failed |= loss->reason < LOSS_DIED;
     job->news_at_s = now_s + FAILURE_QUIET_S;

@@ -24,7 +24,7 @@ void attempt_tell_failures(struct job *job, bool last);
 void attempt_call_roll(struct world *world);
 
 void attempt_add_fault(struct world *world, const struct fault *fault);
-void attempt_add_loss(struct job *job, const struct loss *loss, const char *host);
+void attempt_add_loss(struct job *job, const struct loss *loss, const char *host, uint32_t ranks);
 
 /* Ends it for something that the launcher itself saw. `text` may be NULL. */
 void attempt_fail(struct job *job, int status, const char *text);

@@ -57,6 +57,8 @@ struct failure_summary {
     double open_until_s;
     bool settled;
     bool killed;
+    uint32_t failed_ranks;
+    bool deaths_forgiven;
 };
 
 struct failure_summary *failure_summary_new(void)
@@ -203,9 +205,27 @@ void failure_summary_settle(struct failure_summary *summary)
     summary->settled = true;
 }
 
+void failure_summary_tolerate(struct failure_summary *summary, uint32_t failed, uint32_t all)
+{
+    summary->failed_ranks += failed;
+    summary->deaths_forgiven = summary->failed_ranks < all;
+}
+
+static bool is_death(const struct group *group)
+{
+    if (group->origin == ORIGIN_LOSS)
+        return group->reason >= LOSS_DIED;
+    return group->origin == ORIGIN_RANK && group->fault.kind == FAULT_KILLED &&
+           !group->fault.aborted;
+}
+
 int failure_summary_status(const struct failure_summary *summary)
 {
-    return summary->groups ? summary->groups->status : 0;
+    const struct group *group = summary->groups;
+
+    while (group && summary->deaths_forgiven && is_death(group))
+        group = group->next;
+    return group ? group->status : 0;
 }
 
 /* ---- Reporting ---- */

@@ -32,6 +32,10 @@ void failure_summary_note_killed(struct failure_summary *summary);
 /* The job is being ended, so nothing that comes from now on is its cause. */
 void failure_summary_settle(struct failure_summary *summary);
 
+/* Counts more `failed` ranks of a job that tolerates faults, and has had `all`. While any is left,
+ * ranks that were killed by a signal and hosts that died give no status. */
+void failure_summary_tolerate(struct failure_summary *summary, uint32_t failed, uint32_t all);
+
 /* 0 while nothing has failed. */
 int failure_summary_status(const struct failure_summary *summary);
 

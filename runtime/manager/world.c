@@ -70,7 +70,8 @@ static void lose_ranks(struct world *world, int host, const struct loss *loss)
     if (world->spawn)
         discard(world, loss_report(loss, name, name));
     else if (!world->discarded && world->streams_done < STREAMS)
-        attempt_add_loss(world->job, loss, name);
+        attempt_add_loss(world->job, loss, name,
+                         rankmap_local_size(&world->plan->map, (uint32_t)host));
 
     if (world->relay)
         message_send(world->relay, CHANNEL_PEER, MESSAGE_HOST_LOST,
@@ -327,6 +328,7 @@ static void send_start(struct world *world, struct bytes plan, const unsigned ch
         start.settings.preloading = start.settings.programs_preloaded = false;
         start.settings.exit_codes = start.settings.stdio.pty = false;
         start.settings.stdio.input_rank = INPUT_TO_NONE;
+        start.settings.held = false;
     }
     job_start_send(world->channel, CHANNEL_ALL, MESSAGE_START, &start, NULL);
     json_decref(start.shares);
