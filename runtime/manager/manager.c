@@ -17,6 +17,7 @@ struct manager *manager_new(const struct manager_settings *settings)
 
     manager->settings = *settings;
     manager->quiet_s = -1;
+    manager->awaits_job = settings->single_job;
     manager->news = failure_summary_new();
     manager->wireup = wireup_instance_new(settings->loop, !settings->single_job);
     resources_init(&manager->resources, settings->hosts);
@@ -30,6 +31,16 @@ struct manager *manager_new(const struct manager_settings *settings)
     return manager;
 }
 
+static void drop_early_loss(struct manager *manager)
+{
+    struct early_loss *early = manager->early_losses;
+
+    LL_DELETE(manager->early_losses, early);
+    free((void *)early->loss.cause);
+    free((void *)early->loss.witness);
+    free(early);
+}
+
 void manager_free(struct manager *manager)
 {
     manager->finished = true;
@@ -40,6 +51,8 @@ void manager_free(struct manager *manager)
     while (manager->clients)
         manager_remove_client(manager->clients);
 
+    while (manager->early_losses)
+        drop_early_loss(manager);
     wireup_instance_free(manager->wireup);
     failure_summary_free(manager->news);
     resources_clear(&manager->resources);
@@ -147,6 +160,16 @@ void manager_hear_ready(struct manager *manager)
                memory_check(json_pack("{sI}", "lost", (json_int_t)manager->lost_count)), NULL);
 }
 
+static void keep_early_loss(struct manager *manager, int daemon, const struct loss *loss)
+{
+    struct early_loss *early = memory_new(1, sizeof *early);
+
+    *early = (struct early_loss){.daemon = daemon, .loss = *loss};
+    early->loss.cause = memory_copy(loss->cause);
+    early->loss.witness = memory_copy(loss->witness);
+    LL_APPEND(manager->early_losses, early);
+}
+
 /* An owner with jobs of its own hears of a host once: from them, if they had ranks there. */
 void manager_lose_daemon(struct manager *manager, int daemon, const struct loss *loss)
 {
@@ -156,7 +179,9 @@ void manager_lose_daemon(struct manager *manager, int daemon, const struct loss 
     struct job *job;
     struct world *world;
 
-    if (resource->lost)
+    if (manager->awaits_job)
+        keep_early_loss(manager, daemon, loss);
+    if (manager->awaits_job || resource->lost)
         return;
 
     if (!manager->settings.single_job || resource->free == listed->slots) {
@@ -229,6 +254,9 @@ double manager_step(struct manager *manager)
         return 0;
     if (manager->queue_changed)
         queue_step(manager);
+    manager->awaits_job &= !manager->running;
+    for (; manager->early_losses && !manager->awaits_job; drop_early_loss(manager))
+        manager_lose_daemon(manager, manager->early_losses->daemon, &manager->early_losses->loss);
     if (manager->news_at_s > 0 && now_s >= manager->news_at_s)
         tell_news(manager);
 

@@ -102,6 +102,13 @@ struct job {
     bool reprieved;
 };
 
+/* A plain oobrun's job has its hosts whatever becomes of them, so a loss waits for it to start. */
+struct early_loss {
+    struct early_loss *next;
+    int daemon;
+    struct loss loss; /* its texts are its own */
+};
+
 struct manager {
     struct manager_settings settings;
     struct resources resources;
@@ -120,6 +127,8 @@ struct manager {
     struct failure_summary *news; /* hosts that are lost, for the owner */
     double news_at_s;
     uint32_t lost_count;
+    bool awaits_job;
+    struct early_loss *early_losses;
 
     bool cancelled;
     bool hurried;
