@@ -202,12 +202,21 @@ static int start_creation(struct ud_handles *cache, const struct ud_handle_key *
     return error ? error : EINPROGRESS;
 }
 
-static int look_up(struct ud_handles *cache, const struct ud_handle_key *key,
-                   const struct ud_local *local, const struct link_address *remote)
+static struct ud_handle_key key_for(uint16_t local, const struct link_address *remote)
 {
+    struct ud_handle_key key = {.lid = remote->lid, .local = local};
+
+    memcpy(key.host, remote->host, sizeof(key.host));
+    return key;
+}
+
+int ud_handles_look_up(struct ud_handles *cache, const struct ud_local *local,
+                       const struct link_address *remote)
+{
+    struct ud_handle_key key = key_for(local->listing.id, remote);
     struct ud_handle *handle;
 
-    HASH_FIND(hh, cache->table, key, sizeof(*key), handle);
+    HASH_FIND(hh, cache->table, &key, sizeof(key), handle);
     if (handle && handle->is_pending)
         return EINPROGRESS;
 
@@ -223,28 +232,7 @@ static int look_up(struct ud_handles *cache, const struct ud_handle_key *key,
         drop(cache, handle);
 
     struct ibv_ah_attr attributes = attributes_for(&cache->common->options, local, remote);
-    return start_creation(cache, key, &attributes);
-}
-
-static struct ud_handle_key key_for(uint16_t local, const struct link_address *remote)
-{
-    struct ud_handle_key key = {.lid = remote->lid, .local = local};
-
-    memcpy(key.host, remote->host, sizeof(key.host));
-    return key;
-}
-
-int ud_handles_find(struct ud_handles *cache, const struct ud_local *local,
-                    const struct link_address *remote, struct ud_handle **found)
-{
-    struct ud_handle_key key = key_for(local->listing.id, remote);
-    int error = 0;
-
-    if (!cache->latest || memcmp(&cache->latest->key, &key, sizeof(key)) != 0)
-        error = look_up(cache, &key, local, remote);
-
-    *found = cache->latest;
-    return error;
+    return start_creation(cache, &key, &attributes);
 }
 
 void ud_handles_renew(struct ud_handles *cache, const struct link_route *route)

@@ -55,10 +55,20 @@ void ud_handles_open(struct ud_handles *cache, struct ud_common *common, struct 
 /* Only once the device's queue pairs are destroyed. */
 void ud_handles_close(struct ud_handles *cache);
 
-/* Returns 0 with a handle that is ready; EINPROGRESS, after which writable() follows; or the errno
- * of a recent failure. */
-int ud_handles_find(struct ud_handles *cache, const struct ud_local *local,
-                    const struct link_address *remote, struct ud_handle **found);
+/* Returns 0 with a handle that is ready in `latest`; EINPROGRESS, after which writable() follows;
+ * or the errno of a recent failure. */
+int ud_handles_look_up(struct ud_handles *cache, const struct ud_local *local,
+                       const struct link_address *remote);
+
+/* Whether `latest` is this route's already. */
+static inline bool ud_handles_is_latest(const struct ud_handles *cache,
+                                        const struct link_route *route)
+{
+    const struct ud_handle *latest = cache->latest;
+
+    return latest && latest->key.local == route->local && latest->key.lid == route->remote.lid &&
+           memcmp(latest->key.host, route->remote.host, sizeof(latest->key.host)) == 0;
+}
 
 /* Has the handle of a silent route made again at its next use, unless it is quite new. */
 void ud_handles_renew(struct ud_handles *cache, const struct link_route *route);

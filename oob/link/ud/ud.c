@@ -58,15 +58,21 @@ static void recheck(struct link *link, const struct link_route *route)
 }
 
 /* Returns 0, EINPROGRESS, or why the route is down. */
-static int resolve(struct ud_link *ud, const struct link_route *route,
-                   const struct ud_local **local, struct ud_handle **handle)
+static inline int resolve(struct ud_link *ud, const struct link_route *route,
+                          const struct ud_local **local, struct ud_handle **handle)
 {
     *local = ud_locals_get(&ud->fabric.inventory.locals, route->local);
     if (!*local || (*local)->port->device->loss)
         return ENETDOWN;
     if ((*local)->port->needs_grh && !ud_has_gid(&route->remote))
         return EHOSTUNREACH;
-    return ud_handles_find(&(*local)->port->device->handles, *local, &route->remote, handle);
+
+    struct ud_handles *cache = &(*local)->port->device->handles;
+    int error =
+        ud_handles_is_latest(cache, route) ? 0 : ud_handles_look_up(cache, *local, &route->remote);
+
+    *handle = cache->latest;
+    return error;
 }
 
 static int room(struct link *link, const struct link_route *route)
