@@ -47,26 +47,30 @@ static void free_handle(struct worker_task *task)
     free(handle);
 }
 
-static void make_stale(struct ud_handles *cache, struct ud_handle *handle)
+static void take_out_of_use(struct ud_handles *cache, struct ud_handle *handle)
 {
-    if (handle->is_stale)
-        return;
-
     /* The analyzer cannot see that a table with this handle in it is not empty. */
     if (handle->hh.tbl)
         HASH_DELETE(hh, cache->table, handle); // NOLINT(clang-analyzer-core.NullDereference)
     DL_DELETE(cache->by_age, handle);
-    DL_APPEND(cache->stale, handle);
-    handle->is_stale = true;
     cache->latest = NULL;
     if (!handle->is_pending && handle->ah)
         cache->common->link.counters.address_handles--;
 }
 
+static void make_stale(struct ud_handles *cache, struct ud_handle *handle)
+{
+    take_out_of_use(cache, handle);
+    DL_APPEND(cache->stale, handle);
+    handle->is_stale = true;
+}
+
 static void drop(struct ud_handles *cache, struct ud_handle *handle)
 {
-    make_stale(cache, handle);
-    DL_DELETE(cache->stale, handle);
+    if (handle->is_stale)
+        DL_DELETE(cache->stale, handle);
+    else
+        take_out_of_use(cache, handle);
     cache->count--;
 
     if (handle->is_pending)
@@ -77,10 +81,13 @@ static void drop(struct ud_handles *cache, struct ud_handle *handle)
 
 void ud_handles_close(struct ud_handles *cache)
 {
+    struct ud_handle *handle;
+    struct ud_handle *next;
+
     while (cache->by_age)
-        drop(cache, cache->by_age);
-    while (cache->stale)
-        drop(cache, cache->stale);
+        make_stale(cache, cache->by_age);
+    DL_FOREACH_SAFE (cache->stale, handle, next)
+        drop(cache, handle);
 }
 
 static bool is_idle(const struct ud_handle *handle)
@@ -98,7 +105,7 @@ static bool evict_one(struct ud_handles *cache, struct ibv_ah **evicted)
         bool had_its_turn = handle->use.sender || now_ms >= handle->made_ms + FIRST_USE_GRACE_MS;
 
         if (had_its_turn && is_idle(handle)) {
-            make_stale(cache, handle);
+            cache->common->link.counters.address_handles -= handle->ah != NULL;
             *evicted = handle->ah;
             handle->ah = NULL;
             drop(cache, handle);

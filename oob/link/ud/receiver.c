@@ -68,8 +68,10 @@ void ud_receiver_attach(struct ud_receiver *receiver, struct ibv_qp *qp,
 
 void ud_receiver_close(struct ud_receiver *receiver)
 {
-    if (receiver->common)
-        receiver->common->grown_bytes -= receiver->grown_bytes;
+    if (!receiver->common)
+        return;
+
+    receiver->common->grown_bytes -= receiver->grown_bytes;
     for (size_t i = 0; i < receiver->block_count; i++) {
         receiver->common->link.counters.receive_buffers -= receiver->blocks[i].count;
         ud_block_free(receiver->common, receiver->blocks[i].memory);

@@ -32,6 +32,11 @@ struct scan {
     struct udp_adapter adapter;
 };
 
+static struct udp_address *with_id(const struct udp_interfaces *interfaces, uint16_t id)
+{
+    return &interfaces->addresses[id - 1];
+}
+
 static int compare_host(const struct udp_address *address, const uint8_t host[16])
 {
     return memcmp(address->local.address.host, host, sizeof address->local.address.host);
@@ -46,7 +51,7 @@ static size_t first_with(const struct udp_interfaces *interfaces, const uint8_t 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (compare_host(udp_interfaces_get(interfaces, interfaces->by_host[middle]), host) < 0)
+        if (compare_host(with_id(interfaces, interfaces->by_host[middle]), host) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -61,7 +66,7 @@ static struct udp_address *next_with(const struct udp_interfaces *interfaces,
     if (*place == interfaces->known_count)
         return NULL;
 
-    struct udp_address *address = udp_interfaces_get(interfaces, interfaces->by_host[(*place)++]);
+    struct udp_address *address = with_id(interfaces, interfaces->by_host[(*place)++]);
 
     return compare_host(address, host) == 0 ? address : NULL;
 }
@@ -202,7 +207,7 @@ static int compare_merit(const struct udp_address *first, const struct udp_addre
 
 static const struct udp_address *element(const void *id, const void *interfaces)
 {
-    return udp_interfaces_get(interfaces, *(const uint16_t *)id);
+    return with_id(interfaces, *(const uint16_t *)id);
 }
 
 static int by_use_and_merit(const void *first_id, const void *second_id, void *interfaces)
@@ -243,7 +248,7 @@ static void index_by_host(struct udp_interfaces *interfaces)
             interfaces);
 
     for (size_t i = 0; i < interfaces->known_count; i++) {
-        struct udp_address *address = udp_interfaces_get(interfaces, interfaces->by_host[i]);
+        struct udp_address *address = with_id(interfaces, interfaces->by_host[i]);
 
         if (address->use > UDP_SURPLUS)
             continue;

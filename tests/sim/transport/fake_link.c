@@ -172,7 +172,7 @@ static int send_hello(struct link *link, const struct link_address *listener, co
         return ENETDOWN;
 
     struct packet *packet = packet_new(fake(link)->host, net, listener, size);
-    packet->is_hail = net == NET_UD;
+    packet->is_cm_hello = net == NET_UD;
     memcpy(packet->bytes, bytes, size);
     network_send(packet);
     return 0;
@@ -183,7 +183,7 @@ static void answer_hello(struct fake_link *link, struct packet *asked)
     struct link_address local = network_address(link->host, NET_UD);
     struct packet *answer = packet_new(link->host, NET_UD, &asked->source, LINK_HELLO_MAX);
 
-    answer->is_hail_answer = true;
+    answer->is_cm_hello_answer = true;
     answer->size =
         link->user->answer_hello(link->user, &local, asked->bytes, asked->size, answer->bytes);
     if (answer->size > 0)
@@ -249,10 +249,10 @@ static size_t receive(struct link *link, struct link_datagram *datagrams, size_t
         LL_PREPEND(self->taken, packet);
         self->inbox_count--;
         source.remote.mtu = 0;
-        if (packet->is_hail_answer || (packet->net == NET_UD && network.hides_sources))
+        if (packet->is_cm_hello_answer || (packet->net == NET_UD && network.hides_sources))
             source.remote = (struct link_address){0};
 
-        if (packet->is_hail)
+        if (packet->is_cm_hello)
             answer_hello(self, packet);
         else
             datagrams[count++] = (struct link_datagram){packet->bytes, packet->size, source};

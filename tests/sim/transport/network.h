@@ -27,7 +27,7 @@ struct packet {
     enum net net;
     size_t from;
     struct link_address source, target;
-    bool is_hail, is_hail_answer; /* through librdmacm */
+    bool is_cm_hello, is_cm_hello_answer; /* through librdmacm */
     size_t size;
     uint8_t bytes[];
 };

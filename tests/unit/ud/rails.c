@@ -199,8 +199,8 @@ TEST(the_nearest_device_is_preferred_and_two_ends_that_disagree_do_not_fight)
     make_far_folder(folder);
     build_hosts("mlx5", 4);
     for (size_t i = 0; i < 2; i++) {
-        strcpy(devices[0][i]->verbs.ibdev_path, folder);
-        strcpy(devices[1][i + 2]->verbs.ibdev_path, folder);
+        memcpy(devices[0][i]->verbs.ibdev_path, folder, sizeof(folder));
+        memcpy(devices[1][i + 2]->verbs.ibdev_path, folder, sizeof(folder));
     }
     connect_hosts(open_unlisted);
     remove_far_folder(folder);

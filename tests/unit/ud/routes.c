@@ -178,7 +178,7 @@ TEST(the_least_recently_used_handle_makes_way_within_max_ah)
         send_to_lid(station, 99);
         send_to_lid(station, lid);
     }
-    CU_ASSERT_EQUAL(fake_counts.handles_made, 21);
+    CU_ASSERT(fake_counts.handles_made == 21 && fake_counts.handles_destroyed_in_place == 0);
     CU_ASSERT_EQUAL(station->link->counters.address_handles, 4);
 }
 
