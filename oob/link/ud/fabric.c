@@ -51,7 +51,7 @@ int ud_fabric_open(struct ud_fabric *fabric, struct ud_common *common, struct ud
     struct ud_scan scan = {0};
 
     *fabric = (struct ud_fabric){.common = common,
-                                 .inventory = {common, loans},
+                                 .inventory = {.common = common, .loans = loans},
                                  .hotplug_fd = -1,
                                  .retry_ms = RETRY_FIRST_MS};
     scan_devices(fabric, list, &scan);

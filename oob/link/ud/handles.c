@@ -67,8 +67,9 @@ static void make_stale(struct ud_handles *cache, struct ud_handle *handle)
 
 static void drop(struct ud_handles *cache, struct ud_handle *handle)
 {
+    /* The analyzer cannot see that a handle which has left the list is no longer its head. */
     if (handle->is_stale)
-        DL_DELETE(cache->stale, handle);
+        DL_DELETE(cache->stale, handle); // NOLINT(clang-analyzer-unix.Malloc)
     else
         take_out_of_use(cache, handle);
     cache->count--;

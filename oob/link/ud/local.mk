@@ -1,7 +1,7 @@
 libcore_la_SOURCES += oob/link/worker.c oob/link/worker.h \
 	oob/link/ud/absence.c oob/link/ud/absence.h \
 	oob/link/ud/common.c oob/link/ud/common.h \
-	oob/link/ud/device.c oob/link/ud/device.h \
+	oob/link/ud/device.c oob/link/ud/device.h oob/link/ud/device_state.h \
 	oob/link/ud/discover.c oob/link/ud/discover.h \
 	oob/link/ud/domain.c oob/link/ud/domain.h \
 	oob/link/ud/fabric.c oob/link/ud/fabric.h \

@@ -1,6 +1,6 @@
 #include "oob/link/ud/port.h"
 
-#include "oob/link/ud/device.h"
+#include "oob/link/ud/device_state.h"
 #include "oob/link/ud/memory.h"
 
 #define KIB ((size_t)1024)
