@@ -19,7 +19,7 @@ static const char usage[] =
     "Usage: oobd [--help | --version]\n"
     "\n"
     "The daemon that oobrun starts on each host of a job. It is told all that it needs on its\n"
-    "standard input, and ends when that does. It is not meant to be started by hand.\n";
+    "standard input. It is not meant to be started by hand.\n";
 
 static int print(const char *text)
 {

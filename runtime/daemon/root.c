@@ -38,12 +38,6 @@ struct connection {
     struct client *client;
 };
 
-/* A plain oobrun's job is placed as if every host would start, however soon one of them fails. */
-struct early_loss {
-    struct early_loss *prev, *next;
-    struct loss loss;
-};
-
 struct root {
     const struct root_settings *settings;
     struct ev_loop *loop;
@@ -51,13 +45,16 @@ struct root {
     struct manager *manager;
     struct connection *connections;
     struct connection *owner;
-    bool has_placed; /* a job */
-    struct early_loss *early_losses;
     ev_io listener;
     ev_timer accept_pause;
     ev_timer step;
     ev_signal signals[ENDING_SIGNALS];
     ev_prepare last_writes; /* runs once the daemons have stopped */
+
+    /* A plain oobrun's job is placed as if every host would start, however soon one fails. */
+    bool has_placed;
+    struct loss *early_losses;
+    size_t early_count;
 };
 
 /* ---- Clients ---- */
@@ -141,14 +138,19 @@ static void wake(void *context)
     ev_feed_event(root->loop, &root->step, EV_TIMER);
 }
 
-static void forget_early_loss(struct root *root)
+static void end_early_losses(struct root *root, bool tell)
 {
-    struct early_loss *early = root->early_losses;
+    for (size_t i = 0; i < root->early_count; i++) {
+        const struct loss *loss = &root->early_losses[i];
 
-    DL_DELETE(root->early_losses, early);
-    free((char *)early->loss.cause);
-    free((char *)early->loss.witness);
-    free(early);
+        if (tell)
+            manager_lose_daemon(root->manager, loss->host, loss);
+        free((char *)loss->cause);
+        free((char *)loss->witness);
+    }
+    free(root->early_losses);
+    root->early_losses = NULL;
+    root->early_count = 0;
 }
 
 static void on_step(struct ev_loop *loop, ev_timer *timer, int events)
@@ -160,9 +162,8 @@ static void on_step(struct ev_loop *loop, ev_timer *timer, int events)
 
     double deadline_s = manager_step(root->manager);
 
-    for (; root->has_placed && root->early_losses; forget_early_loss(root))
-        manager_lose_daemon(root->manager, root->early_losses->loss.host,
-                            &root->early_losses->loss);
+    if (root->has_placed)
+        end_early_losses(root, true);
 
     /* If the step has woken the manager again, the next one sets the timer. */
     if (deadline_s > 0 && !ev_is_pending(timer)) {
@@ -243,11 +244,9 @@ static void on_lost(void *context, const struct loss *loss)
         return;
     }
 
-    struct early_loss *early = memory_new(1, sizeof *early);
-
-    early->loss = (struct loss){loss->host, loss->reason, memory_copy(loss->cause),
-                                memory_copy(loss->witness)};
-    DL_APPEND(root->early_losses, early);
+    root->early_losses = memory_grow(root->early_losses, root->early_count, sizeof *loss);
+    root->early_losses[root->early_count++] = (struct loss){
+        loss->host, loss->reason, memory_copy(loss->cause), memory_copy(loss->witness)};
 }
 
 static void on_notice(void *context, const char *text)
@@ -355,9 +354,9 @@ static void serve(const struct root_settings *settings, pid_t owner)
     ev_run(root.loop, 0);
 
     manager_free(root.manager);
-    while (root.early_losses)
-        forget_early_loss(&root);
+    end_early_losses(&root, false);
     while (root.connections)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each takes itself off the list
         free_connection(root.connections);
     node_free(root.node);
 }

@@ -63,7 +63,7 @@ static struct span choose_frames(const struct frame *frames, int count)
 static const char *choose_headline(const struct frame *frames, struct span shown)
 {
     for (int anywhere = 0; anywhere < 2; anywhere++)
-        for (int index = shown.first; span_holds(shown, index); index++)
+        for (int index = shown.first; index < shown.first + shown.count; index++)
             if (frames[index].named && (anywhere || !frames[index].in_system))
                 return frames[index].text;
     return shown.count > 0 ? frames[shown.first].text : NULL;
@@ -75,7 +75,7 @@ static void write_stack(const struct survey *survey, const struct subject *subje
     struct span shown = choose_frames(frames, (int)count);
     json_t *texts = memory_check(json_array());
 
-    for (int index = shown.first; span_holds(shown, index); index++)
+    for (int index = shown.first; index < shown.first + shown.count; index++)
         (void)json_array_append_new(texts, json_string(frames[index].text));
 
     json_t *row = memory_check(json_pack("{s[I] ss ss? ss? so}", "ranks", subject->rank, "host",
@@ -135,7 +135,7 @@ static void *trace(void *context)
 {
     const struct survey *survey = context;
     struct subject *end = survey->subjects + survey->count;
-    struct frame frames[UNWIND_FRAMES_MAX];
+    struct frame frames[UNWIND_FRAMES_MAX] = {0};
     int polls_left = STOP_POLLS;
     char *why = NULL;
     struct unwinder *unwinder = unwinder_new(&why);

@@ -14,11 +14,18 @@
 #define LIBDW "libdw.so.1"
 #define LIBSTDCXX "libstdc++.so.6"
 
-#define CALLS(DO)                                                                      \
-    DO(begin)                                                                          \
-    DO(end)                                                                            \
-    DO(linux_proc_report) DO(report_end) DO(linux_proc_attach) DO(linux_proc_find_elf) \
-        DO(getthread_frames) DO(frame_pc) DO(addrmodule) DO(module_info) DO(module_addrname)
+#define CALLS(DO)           \
+    DO(begin)               \
+    DO(end)                 \
+    DO(linux_proc_report)   \
+    DO(report_end)          \
+    DO(linux_proc_attach)   \
+    DO(linux_proc_find_elf) \
+    DO(getthread_frames)    \
+    DO(frame_pc)            \
+    DO(addrmodule)          \
+    DO(module_info)         \
+    DO(module_addrname)
 
 /* libdw's callbacks take no context. */
 static struct {

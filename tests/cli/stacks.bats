@@ -79,6 +79,19 @@ while not os.path.exists("go"): time.sleep(0.05)' "$(<rank-1)"
     goes_on
 }
 
+@test "a rank that cannot be stopped is given up, and is not left traced" {
+    # The parent of a vfork() waits in the kernel, as for a file server.
+    cc -x c -o blocked - <<'END'
+#include <unistd.h>
+int main(void) {
+    if (vfork() == 0) { while (access("go", F_OK)) usleep(50000); _exit(0); }
+}
+END
+    start job node1 oobrun "${LAUNCH[@]}" -n 1 ./blocked
+    wait_until shows "rank 0 on a: blocked in the kernel, as on a file system"
+    goes_on
+}
+
 @test "no signal is lost to a rank whose stack is being taken" {
     cc -x c -o counter - <<'END'
 #include <signal.h>

@@ -20,10 +20,9 @@
 /* One host's end of its connection to another. A connection that is made again after it was closed
  * is of the next generation. */
 struct sim_end {
-    struct pair {
-        int host;
-        int other;
-    } key;
+    uint64_t key;
+    int host;
+    int other;
     uint32_t generation;
     bool closed;
     double last_arrival_s; /* of what this end has sent */
@@ -35,9 +34,14 @@ struct sim_end {
     UT_hash_handle hh;
 };
 
+static uint64_t key_of(int host, int other)
+{
+    return cluster_peer(host) << GENERATION_SHIFT | cluster_peer(other);
+}
+
 static struct sim_end *find_end(const struct cluster *cluster, int host, int other)
 {
-    struct pair key = {host, other};
+    uint64_t key = key_of(host, other);
     struct sim_end *end;
 
     HASH_FIND(hh, cluster->ends, &key, sizeof key, end);
@@ -50,7 +54,7 @@ static struct sim_end *end_of(struct cluster *cluster, int host, int other)
 
     if (!end) {
         end = memory_new(1, sizeof *end);
-        end->key = (struct pair){host, other};
+        *end = (struct sim_end){.key = key_of(host, other), .host = host, .other = other};
         HASH_ADD(hh, cluster->ends, key, sizeof end->key, end);
     }
     return end;
@@ -63,7 +67,7 @@ tree_peer cluster_peer(int number)
 
 static tree_peer peer_of(const struct sim_end *end)
 {
-    return (tree_peer)end->generation << GENERATION_SHIFT | cluster_peer(end->key.other);
+    return (tree_peer)end->generation << GENERATION_SHIFT | cluster_peer(end->other);
 }
 
 /* NULL if the handle is dead. */
@@ -78,8 +82,8 @@ static struct sim_end *open_end(const struct sim_host *host, tree_peer peer)
 static void schedule(struct cluster *cluster, enum sim_event_type type, const struct sim_end *from,
                      double time_s, struct tree_frame frame)
 {
-    events_add(&cluster->events, (struct sim_event){time_s, 0, type, from->key.host,
-                                                    from->key.other, from->generation, frame});
+    events_add(&cluster->events, (struct sim_event){time_s, 0, type, from->host, from->other,
+                                                    from->generation, frame});
 }
 
 /* ---- Silence ---- */
@@ -97,13 +101,13 @@ double network_blocked_until(const struct cluster *cluster, int from, int to)
 
 static void review(struct cluster *cluster, struct sim_end *end)
 {
-    const struct sim_end *far = find_end(cluster, end->key.other, end->key.host);
-    bool silent = cluster_host(cluster, end->key.other)->dead ||
-                  network_blocked_until(cluster, end->key.host, end->key.other) > cluster->now_s ||
+    const struct sim_end *far = find_end(cluster, end->other, end->host);
+    bool silent = cluster_host(cluster, end->other)->dead ||
+                  network_blocked_until(cluster, end->host, end->other) > cluster->now_s ||
                   (far && (far->generation > end->generation ||
                            (far->generation == end->generation && far->closed)));
     bool counting = silent && !end->closed && end->timeout_s > 0 &&
-                    cluster_host(cluster, end->key.host)->paused_until_s <= cluster->now_s;
+                    cluster_host(cluster, end->host)->paused_until_s <= cluster->now_s;
 
     if (counting == end->counting)
         return;
@@ -116,8 +120,8 @@ static void review(struct cluster *cluster, struct sim_end *end)
         events_add(&cluster->events,
                    (struct sim_event){.time_s = cluster->now_s + end->timeout_s * (1 - skew),
                                       .type = EVENT_SILENCE,
-                                      .from = end->key.other,
-                                      .to = end->key.host,
+                                      .from = end->other,
+                                      .to = end->host,
                                       .version = end->timer});
     }
 }
@@ -181,7 +185,7 @@ static void close_end(struct cluster *cluster, struct sim_end *end)
 {
     end->closed = true;
     review(cluster, end);
-    review(cluster, end_of(cluster, end->key.other, end->key.host));
+    review(cluster, end_of(cluster, end->other, end->host));
 }
 
 static void notify(struct cluster *cluster, const struct sim_end *end)
@@ -205,7 +209,7 @@ void network_disconnect(void *context, tree_peer peer)
 void network_disconnect_all(struct sim_host *host)
 {
     for (struct sim_end *end = host->cluster->ends; end; end = end->hh.next)
-        if (end->key.host == host->number)
+        if (end->host == host->number)
             network_disconnect(host, peer_of(end));
 }
 
@@ -284,7 +288,7 @@ static void arrive(struct cluster *cluster, struct sim_event event)
 static void hang_up(struct cluster *cluster, struct sim_end *end, enum loss_reason reason)
 {
     close_end(cluster, end);
-    tree_hang_up(cluster_host(cluster, end->key.host)->tree, peer_of(end), reason,
+    tree_hang_up(cluster_host(cluster, end->host)->tree, peer_of(end), reason,
                  reason == LOSS_DIED ? "closed" : "silent");
 }
 

@@ -42,7 +42,7 @@ static double outage_s(struct storm *storm)
 {
     if (storm->mild || random_percent(&storm->random, 30))
         return choose(storm, 0, SHORT_OUTAGE_MS) / 1e3;
-    return choose(storm, 0, 2000 * CLUSTER_PEER_TIMEOUT_S) / 1e3;
+    return choose(storm, 0, 2000 * (int)CLUSTER_PEER_TIMEOUT_S) / 1e3;
 }
 
 static void strike(struct cluster *cluster, struct storm *storm)
@@ -77,7 +77,7 @@ static double gap_s(struct storm *storm)
     int what = choose(storm, 0, 199);
 
     if (what == 0)
-        return choose(storm, 0, CLUSTER_PEER_TIMEOUT_S);
+        return choose(storm, 0, (int)CLUSTER_PEER_TIMEOUT_S);
     return choose(storm, 0, 100) * (what < 6 ? 3e-3 : 3e-7);
 }
 
