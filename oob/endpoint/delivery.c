@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "oob/proto/urgent.h"
-
 void delivery_add(void *connection, void *block, uint32_t tag, size_t size, bool is_urgent)
 {
     const struct peer *peer = peer_of(connection);

@@ -4,7 +4,6 @@
 #include "oob/endpoint/loans.h"
 #include "oob/endpoint/path_probe.h"
 #include "oob/endpoint/routes.h"
-#include "oob/proto/urgent.h"
 
 /* A peer with more to send than this goes to the back of the line. */
 #define BURSTS_A_PEER 4

@@ -6,7 +6,6 @@
 #include "oob/endpoint/loans.h"
 #include "oob/endpoint/progress.h"
 #include "oob/endpoint/scheduler.h"
-#include "oob/proto/urgent.h"
 
 _Static_assert(OOB_URGENT_MAX == WIRE_URGENT_MAX, "the API states the protocol's limit");
 

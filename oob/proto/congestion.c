@@ -34,6 +34,13 @@
 #define DRAIN_INTERVAL (250 * MILLISECOND)
 #define DRAIN_PAUSE (2 * SECOND)
 
+/* A loss is stray if it follows this many drains, at this share of the round trip that the full
+ * queue had. Two within the interval mark the path as lossy for a time. */
+#define STRAY_DRAINS 2
+#define STRAY_RTT_SHARE 0.7
+#define STRAY_INTERVAL (200 * MILLISECOND)
+#define LOSSY_TIME (2 * SECOND)
+
 /* Pacing lets this much sending leave together, and two packets more. */
 #define PACING_BURST MILLISECOND
 
@@ -74,6 +81,7 @@ static void drain(struct congestion *congestion, uint32_t latest_ns, uint64_t se
         return;
     }
 
+    congestion->drains_kept += congestion->undrained_window > 0;
     congestion->undrained_window = 0;
     congestion->drain_window = WINDOW_MAX;
     congestion->drain_at = 0;
@@ -142,13 +150,37 @@ static void plan_drain(struct congestion *congestion)
     }
 }
 
-void congestion_lost(struct congestion *congestion, uint64_t number, uint64_t next_number)
+/* A slow receiver shows as a queue too, but one that drops nothing. */
+static void judge_loss(struct congestion *congestion, uint64_t now)
+{
+    if (congestion->standing_ns >= STRAY_RTT_SHARE * congestion->full_rtt_ns) {
+        congestion->full_rtt_ns = MAX(congestion->full_rtt_ns, congestion->standing_ns);
+        congestion->drains_kept = 0;
+        return;
+    }
+    if (congestion->drains_kept < STRAY_DRAINS)
+        return;
+
+    if (now - congestion->stray_at < STRAY_INTERVAL) {
+        congestion->lossy_until = now + LOSSY_TIME;
+        congestion->is_congested = false;
+        congestion->full_rtt_ns = 0;
+        congestion->drain_at = NEVER;
+        congestion->drain_window = WINDOW_MAX;
+    }
+    congestion->stray_at = now;
+}
+
+void congestion_lost(struct congestion *congestion, uint64_t number, uint64_t next_number,
+                     uint64_t now)
 {
     bool is_first = number >= congestion->next_round;
 
     /* Others may have lost packets too, and their cuts would pass for the drain's effect. */
     undo_drain(congestion);
-    if (has_queue(congestion, QUEUE_DELAY)) {
+    if (is_first && now >= congestion->lossy_until)
+        judge_loss(congestion, now);
+    if (now >= congestion->lossy_until && has_queue(congestion, QUEUE_DELAY)) {
         congestion->is_congested = true;
         congestion->calm_samples = 0;
         plan_drain(congestion);

@@ -32,6 +32,12 @@ struct congestion {
     uint32_t undrained_rtt_ns;
     double drain_window; /* past which the next starts early */
 
+    /* Losses that go on after a queue was drained did not come from it. */
+    uint32_t full_rtt_ns; /* the longest round trip at a loss */
+    uint32_t drains_kept; /* since then */
+    uint64_t stray_at;    /* the latest such loss */
+    uint64_t lossy_until; /* till then, no loss counts as congestion */
+
     /* From a loss in a queue until that queue is gone. Only then are packets paced. */
     bool is_congested;
     double tokens; /* packets that pacing allows, as of `filled_at` */
@@ -47,7 +53,8 @@ void congestion_sample(struct congestion *congestion, uint32_t latest_ns, uint32
 /* `in_flight` is from before the acknowledgement: a window that is not used does not grow. */
 void congestion_acknowledged(struct congestion *congestion, uint32_t packets, uint32_t in_flight);
 
-void congestion_lost(struct congestion *congestion, uint64_t number, uint64_t next_number);
+void congestion_lost(struct congestion *congestion, uint64_t number, uint64_t next_number,
+                     uint64_t now);
 
 /* After a long silence: start again from the least. */
 void congestion_collapse(struct congestion *congestion);

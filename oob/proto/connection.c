@@ -4,8 +4,6 @@
 
 #include <sodium.h>
 
-#include "oob/proto/urgent.h"
-
 /* Enough to keep small messages flowing, however many peers share the send budget. In bytes. */
 #define SHARE_MIN ((size_t)64 * 1024)
 

@@ -178,7 +178,7 @@ void flight_detect_losses(struct flight *flight, const struct rtt *rtt, uint64_t
 
         /* If the size is to blame, further cuts would only slow the finding of that. */
         if (packet->length > 0 && flight->strikes == 0)
-            congestion_lost(&flight->congestion, packet->number, next_number);
+            congestion_lost(&flight->congestion, packet->number, next_number, now);
     }
     forget_settled(flight);
 }

@@ -33,7 +33,6 @@ libcore_la_SOURCES += \
 	oob/proto/timers.c \
 	oob/proto/transmit.c \
 	oob/proto/urgent.c \
-	oob/proto/urgent.h \
 	oob/proto/window.c \
 	oob/proto/window.h \
 	oob/proto/wire.c \

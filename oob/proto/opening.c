@@ -2,8 +2,6 @@
 
 #include <sodium.h>
 
-#include "oob/proto/urgent.h"
-
 enum opening_verdict opening_judge(const struct protocol *protocol,
                                    const struct connection *connection,
                                    const struct wire_header *header)

@@ -1,6 +1,5 @@
 /* What a connection does with the frames of an authentic packet. */
 #include "oob/proto/connection.h"
-#include "oob/proto/urgent.h"
 
 /* One packet's effect, gathered frame by frame. */
 struct arrival {

@@ -1,7 +1,6 @@
 /* A connection's deadlines: acknowledgement, loss, probe, pacing, stall, keep-alive, time-out and
  * rest. */
 #include "oob/proto/connection.h"
-#include "oob/proto/urgent.h"
 
 #define REST_AFTER (250 * MILLISECOND)
 

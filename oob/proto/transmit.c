@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#include "oob/proto/urgent.h"
-
 /* After this many silences, headers are long again, so that a peer that has dropped the
  * connection can read them and say so. */
 #define SILENCES_BEFORE_LONG_HEADERS 2

@@ -1,4 +1,8 @@
-#include "oob/proto/urgent.h"
+/* A connection's second stream, whose small messages overtake the first one's.
+ *
+ * It shares no budget with that, and is sent ahead of it whatever the congestion window says. So
+ * its own window is small, and after a loss all that is unacknowledged simply goes again. */
+#include "oob/proto/connection.h"
 
 #include <stdlib.h>
 

@@ -219,6 +219,25 @@ TEST(random_loss_on_an_idle_path_is_not_taken_for_congestion)
     }
 }
 
+/* As at a slow receiver, which needs many packets at a time. Cuts as for congestion would leave 6.
+ */
+TEST(random_loss_behind_a_queue_that_never_overflows_is_not_taken_for_congestion)
+{
+    const size_t looks = 100;
+    double windows = 0;
+
+    begin(&(struct setting){.senders = 1, .queue_bytes = 8192 * KIB, .mtu = 4096});
+    network.faults[NET_UDP].loss = 1;
+    channels[started++] = ledger_connect(world.hosts[1].context, world.hosts, NETS);
+    for (size_t i = 0; i < looks; i++) {
+        run(40 * MILLISECOND);
+        windows += peer_behind(channels[0])->connection.traffic->flight.congestion.window;
+    }
+    printf("# a mean window of %.0f packets\n", windows / (double)looks);
+    CU_ASSERT(windows / (double)looks > 20);
+    ledger_end();
+}
+
 TEST(a_path_that_narrows_behind_a_full_queue_is_still_found)
 {
     begin(&(struct setting){

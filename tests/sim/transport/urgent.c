@@ -1,5 +1,4 @@
 /* Urgent messages overtake all that waits, within a budget of their own. */
-#include "oob/proto/urgent.h"
 #include "tests/sim/transport/heap.h"
 #include "tests/sim/transport/pair.h"
 
