@@ -154,7 +154,10 @@ static void plan_drain(struct congestion *congestion)
 static void judge_loss(struct congestion *congestion, uint64_t now)
 {
     if (congestion->standing_ns >= STRAY_RTT_SHARE * congestion->full_rtt_ns) {
-        congestion->full_rtt_ns = MAX(congestion->full_rtt_ns, congestion->standing_ns);
+        /* With a small window, a long round trip is others' doing, or a host that was not running.
+         */
+        if (congestion->window > WINDOW_FIRST)
+            congestion->full_rtt_ns = MAX(congestion->full_rtt_ns, congestion->standing_ns);
         congestion->drains_kept = 0;
         return;
     }

@@ -33,7 +33,7 @@ struct congestion {
     double drain_window; /* past which the next starts early */
 
     /* Losses that go on after a queue was drained did not come from it. */
-    uint32_t full_rtt_ns; /* the longest round trip at a loss */
+    uint32_t full_rtt_ns; /* the longest round trip at a loss from a wide window */
     uint32_t drains_kept; /* since then */
     uint64_t stray_at;    /* the latest such loss */
     uint64_t lossy_until; /* till then, no loss counts as congestion */
