@@ -16,7 +16,7 @@ HOSTS = 16
 LINK_MBITS = 200
 
 # Host 0 is the sender, whose namespace holds the switch. Each other host sees its own disk as
-# $1/disk. A login has an empty home folder.
+# $1/disk, which is memory, so that one real disk does not set the pace for all.
 NETWORK = """
 set -e
 mount -t tmpfs tmpfs /run
@@ -33,6 +33,7 @@ for host in $(seq 0 "$3"); do
     ip netns add "h$host"
     ip link add "port$host" up master switch mtu 9000 type veth peer eth0 mtu 9000 netns "h$host"
     mkdir "$1/disk$host"
+    mount -t tmpfs tmpfs "$1/disk$host"
     ip netns exec "h$host" sh -ec "
         ip link set lo up; ip link set eth0 up; ip address add 10.79.0.$((host + 1))/24 dev eth0
         mount --bind '$1/disk$host' '$1/disk'; /usr/sbin/sshd -o PidFile=none"
