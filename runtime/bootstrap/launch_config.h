@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "runtime/bootstrap/node.h"
+#include "runtime/bootstrap/node_settings.h"
 #include "runtime/overlay/transport.h"
 #include "runtime/util/strv.h"
 

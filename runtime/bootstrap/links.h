@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "runtime/bootstrap/node.h"
+#include "runtime/bootstrap/node_settings.h"
 
 /* An object of names and values: the command line's over oobrun's OOB_* variables, which a remote
  * shell would not pass on. A job that stays on this machine is held to loopback unless they say

@@ -6,6 +6,7 @@ libruntime_la_SOURCES += \
 	runtime/bootstrap/launch_config.c runtime/bootstrap/launch_config.h \
 	runtime/bootstrap/links.c runtime/bootstrap/links.h \
 	runtime/bootstrap/node.c runtime/bootstrap/node.h \
+	runtime/bootstrap/node_settings.h \
 	runtime/bootstrap/note.c runtime/bootstrap/note.h \
 	runtime/bootstrap/shutdown.c runtime/bootstrap/shutdown.h \
 	runtime/bootstrap/spawner.c runtime/bootstrap/spawner.h \

@@ -15,36 +15,12 @@
 
 #include <ev.h>
 
+#include "runtime/bootstrap/node_settings.h"
 #include "runtime/hosts/hostlist.h"
 #include "runtime/overlay/loss.h"
 #include "runtime/overlay/tree.h"
 
 struct node;
-
-enum node_launcher {
-    NODE_SSH,
-    NODE_SLURM,
-    NODE_FORK
-};
-
-/* Only `hosts` must outlive node_start_root(). */
-struct node_settings {
-    const struct hostlist *hosts;
-    enum node_launcher launcher;
-    const char *rsh;         /* NULL, or a command in place of ssh, split as a shell would */
-    const char *daemon_path; /* NULL for the oobd in the folder of this program */
-    int fanout;              /* children a node */
-    bool root_starts_all;    /* for hosts that cannot ssh to each other; the tree is the same */
-    int start_window;        /* starts under way at once, a node */
-    double start_timeout_s;  /* for each daemon, from its launch */
-    double peer_timeout_s;
-
-    /* liboob's options of the same names, or NULL. */
-    const char *link;
-    const char *device;
-    const char *iface;
-    const char *ports;
-};
 
 /* Any of these may be NULL. */
 struct node_events {

@@ -56,7 +56,7 @@ bool note_parse(char *line, struct note *note)
     const char *word = strsep(&rest, " ");
 
     note->host = strsep(&rest, " ");
-    if (!rest)
+    if (!word || !rest)
         return false;
     replace(rest, '\t', '\n');
     note->cause = rest;

@@ -307,7 +307,11 @@ static void on_detached(void *context, struct channel *channel)
 
 static void on_host_lost(void *context, struct channel *channel, int host)
 {
-    console_lose_hosts(((struct run *)context)->console, channel, (struct span){host, 1});
+    struct run *run = context;
+
+    if (channel == run->sender_channel)
+        copy_sender_lose_host(run->sender, host);
+    console_lose_hosts(run->console, channel, (struct span){host, 1});
 }
 
 static void on_report(void *context, const char *text, const uint32_t *ranks, size_t count,

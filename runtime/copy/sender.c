@@ -15,6 +15,12 @@
 
 #define PIECES_PER_TURN 16
 
+enum round {
+    ROUND_SIMILAR,
+    ROUND_SAME,
+    ROUNDS
+};
+
 struct copy_sender {
     struct ev_loop *loop;
     struct channel *channel;
@@ -24,9 +30,11 @@ struct copy_sender {
     void *context;
     unsigned char key[COPY_KEY_SIZE];
 
-    /* A bit for each entry. Pieces wait until `had` is known. */
-    unsigned char *similar; /* on some host */
-    unsigned char *had;     /* by every host */
+    /* The hosts answer in two rounds, with a bit for each entry. Pieces wait for the second. */
+    unsigned char *answers_of; /* how many rounds each host has answered, or has been excused */
+    int awaited[ROUNDS];       /* hosts */
+    unsigned char *similar;    /* on some host */
+    unsigned char *had;        /* by every host */
     struct digests *digests;
 
     ev_timer turn;
@@ -134,7 +142,7 @@ static void go_on(void *context)
 {
     struct copy_sender *sender = context;
 
-    if (sender->had && !sender->over)
+    if (sender->awaited[ROUND_SAME] == 0 && !sender->over)
         ev_timer_start(sender->loop, &sender->turn);
 }
 
@@ -167,21 +175,6 @@ static void on_turn(struct ev_loop *loop, ev_timer *timer, int events)
 
 /* ---- What the hosts have ---- */
 
-/* The bits that all the hosts have set, or any. None, if there were too many answers to carry. */
-static unsigned char *combine(const struct copy_sender *sender, const struct message *answers,
-                              bool all)
-{
-    size_t size = bitmap_size(sender->manifest->count);
-    unsigned char *bits = memory_new(size, 1);
-    const unsigned char *data = answers->data;
-
-    if (all && !answers->dropped)
-        memset(bits, UCHAR_MAX, size);
-    for (size_t at = 0; at < answers->size; at++)
-        bits[at % size] = all ? bits[at % size] & data[at] : bits[at % size] | data[at];
-    return bits;
-}
-
 static int open_if_similar(void *context, uint32_t index)
 {
     const struct copy_sender *sender = context;
@@ -207,27 +200,68 @@ static void on_digests(void *context)
     free(list);
 }
 
-static bool on_similar(void *context, const struct message *message)
+static void count_answer(struct copy_sender *sender, int host)
 {
     static const struct digests_events events = {open_if_similar, on_digests};
-    struct copy_sender *sender = context;
+    enum round round = sender->answers_of[host]++;
 
-    if (sender->similar || message->size % bitmap_size(sender->manifest->count) != 0)
+    if (--sender->awaited[round] > 0)
+        return;
+    if (round == ROUND_SIMILAR)
+        sender->digests = digests_start(sender->loop, sender->manifest->count, &events, sender);
+    else
+        go_on(sender);
+}
+
+void copy_sender_lose_host(struct copy_sender *sender, int host)
+{
+    while (sender->answers_of && sender->answers_of[host] < ROUNDS)
+        count_answer(sender, host);
+}
+
+static bool on_answer(void *context, const struct message *message)
+{
+    struct copy_sender *sender = context;
+    enum round round = strcmp(message->kind, COPY_SAME) == 0 ? ROUND_SAME : ROUND_SIMILAR;
+    const unsigned char *bits = message->data;
+
+    if (!sender->answers_of || message->source < 0)
         return false;
-    sender->similar = combine(sender, message, false);
-    sender->digests = digests_start(sender->loop, sender->manifest->count, &events, sender);
+    if (strcmp(message->kind, COPY_QUIT) == 0)
+        copy_sender_lose_host(sender, message->source);
+    if (sender->answers_of[message->source] == ROUNDS)
+        return true;
+    if (sender->answers_of[message->source] != round ||
+        message->size != bitmap_size(sender->manifest->count))
+        return false;
+
+    for (size_t at = 0; at < message->size; at++) {
+        if (round == ROUND_SIMILAR)
+            sender->similar[at] |= bits[at];
+        else
+            sender->had[at] &= bits[at];
+    }
+    count_answer(sender, message->source);
     return true;
 }
 
-static bool on_same(void *context, const struct message *message)
+static void await_answers(struct copy_sender *sender)
 {
-    struct copy_sender *sender = context;
+    size_t size = bitmap_size(sender->manifest->count);
+    int hosts = channel_host_count(sender->channel);
 
-    if (sender->had || message->size % bitmap_size(sender->manifest->count) != 0)
-        return false;
-    sender->had = combine(sender, message, true);
-    go_on(sender);
-    return true;
+    sender->answers_of = memory_new((size_t)hosts, sizeof *sender->answers_of);
+    sender->awaited[ROUND_SIMILAR] = sender->awaited[ROUND_SAME] = hosts;
+    sender->similar = memory_new(size, 1);
+    memset(sender->had, UCHAR_MAX, size);
+}
+
+static void set_handlers(struct copy_sender *sender, bool on)
+{
+    channel_on_room(sender->channel, LANE_FILES, on ? go_on : NULL, sender);
+    channel_handle(sender->channel, COPY_SIMILAR, on ? on_answer : NULL, sender);
+    channel_handle(sender->channel, COPY_SAME, on ? on_answer : NULL, sender);
+    channel_handle(sender->channel, COPY_QUIT, on ? on_answer : NULL, sender);
 }
 
 /* ---- Beginning and end ---- */
@@ -253,9 +287,10 @@ struct copy_sender *copy_sender_new(struct ev_loop *loop, struct channel *channe
         memory_exhausted();
     randombytes_buf(sender->key, sizeof sender->key);
 
-    channel_on_room(channel, LANE_FILES, go_on, sender);
-    channel_handle(channel, COPY_SIMILAR, on_similar, sender);
-    channel_handle(channel, COPY_SAME, on_same, sender);
+    sender->had = memory_new(bitmap_size(sender->manifest->count), 1);
+    if (sender->manifest->destination)
+        await_answers(sender);
+    set_handlers(sender, true);
     channel_send(channel, CHANNEL_ALL,
                  &(struct message){.kind = COPY_KEY, .data = sender->key, .size = COPY_KEY_SIZE});
 
@@ -264,9 +299,6 @@ struct copy_sender *copy_sender_new(struct ev_loop *loop, struct channel *channe
 
     send_sealed(sender, COPY_MANIFEST, PLACE_OF_MANIFEST, manifest, size);
     free(manifest);
-
-    if (!sender->manifest->destination)
-        sender->had = memory_new(bitmap_size(sender->manifest->count), 1);
     go_on(sender);
     return sender;
 }
@@ -276,12 +308,11 @@ void copy_sender_free(struct copy_sender *sender)
     if (!sender)
         return;
 
-    channel_on_room(sender->channel, LANE_FILES, NULL, NULL);
-    channel_handle(sender->channel, COPY_SIMILAR, NULL, NULL);
-    channel_handle(sender->channel, COPY_SAME, NULL, NULL);
+    set_handlers(sender, false);
     ev_timer_stop(sender->loop, &sender->turn);
     close_file(sender);
     digests_free(sender->digests);
+    free(sender->answers_of);
     free(sender->similar);
     free(sender->had);
     sodium_memzero(sender->key, sizeof sender->key);

@@ -21,6 +21,9 @@ struct copy_sender *copy_sender_new(struct ev_loop *loop, struct channel *channe
                                     const struct copy_source *source, copy_sender_failed *failed,
                                     void *context);
 
+/* The host, or only its shell, is gone, and its answers are no longer waited for. */
+void copy_sender_lose_host(struct copy_sender *sender, int host);
+
 /* Before the channel is closed. Accepts NULL. */
 void copy_sender_free(struct copy_sender *sender);
 

@@ -17,8 +17,8 @@
 enum stage {
     AWAITING_KEY,
     AWAITING_MANIFEST,
-    PREPARING, /* COPY_SIMILAR is owed, if the manifest has a destination */
-    COMPARING, /* COPY_SAME is */
+    PREPARING,
+    COMPARING,
     WRITING,
     OVER
 };
@@ -43,20 +43,18 @@ struct copy_store {
 
 static void answer(struct copy_store *store, const char *kind, const unsigned char *bits)
 {
-    channel_gather(store->settings.channel, kind, NULL, 0,
-                   &(struct message){.kind = kind,
-                                     .lane = LANE_WIREUP,
-                                     .data = bits,
-                                     .size = bits ? bitmap_size(store->manifest.count) : 0});
+    channel_send(store->settings.channel, CHANNEL_ROOT,
+                 &(struct message){.kind = kind,
+                                   .lane = LANE_WIREUP,
+                                   .data = bits,
+                                   .size = bits ? bitmap_size(store->manifest.count) : 0});
 }
 
 /* Takes the report. The store may be gone afterwards. */
 static void finish(struct copy_store *store, struct help_report *failure)
 {
-    if (store->manifest.destination && store->stage == PREPARING)
-        answer(store, COPY_SIMILAR, NULL);
-    if (store->manifest.destination && store->stage <= COMPARING)
-        answer(store, COPY_SAME, NULL);
+    if (store->manifest.destination && store->stage < WRITING)
+        answer(store, COPY_QUIT, NULL);
 
     store->stage = OVER;
     (void)destination_finish(store->destination);
@@ -255,7 +253,7 @@ static bool prepare(struct copy_store *store)
 
     if (error)
         return fail(store, ENTRY_NONE, error);
-    if (store->settings.for_programs && forbids_programs(store->folder)) {
+    if (store->settings.for_programs && store->folder && forbids_programs(store->folder)) {
         finish(store, help_report("preload-noexec",
                                   HELP_ARGS("host", channel_name(store->settings.channel), "folder",
                                             store->folder)));

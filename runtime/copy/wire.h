@@ -16,11 +16,12 @@
 #define COPY_KEY "copy.key" /* on the control lane */
 #define COPY_MANIFEST "copy.manifest"
 
-/* Only where the manifest has a destination, since a host may then have some of the files. The two
- * gathers hold a bit for each entry from each host, and nothing from one that has failed. */
-#define COPY_SIMILAR "copy.similar" /* gathered: it has a file of that size and mode */
+/* Only where the manifest has a destination, since a host may then have some of the files. A host's
+ * two answers hold a bit for each entry. */
+#define COPY_SIMILAR "copy.similar" /* from each host: it has a file of that size and mode */
 #define COPY_DIGESTS "copy.digests" /* struct wire_digest for each that is similar anywhere */
-#define COPY_SAME "copy.same"       /* gathered: and of that content */
+#define COPY_SAME "copy.same"       /* from each host: and of that content */
+#define COPY_QUIT "copy.quit"       /* from a host that has failed, in place of its answers */
 
 #define COPY_PIECE "copy.piece" /* of each file that some host lacks; an empty file has one too */
 #define COPY_END "copy.end"

@@ -30,7 +30,8 @@ listing() {
 copies_are() {
     local host hosts=("${@:3}")
 
-    for host in ${hosts[*]:-a b c}; do
+    ((${#hosts[@]} > 0)) || hosts=(a b c)
+    for host in "${hosts[@]}"; do
         diff <(listing "$1") <(listing "disks/$host/$2") || return
     done
 }
@@ -187,6 +188,28 @@ kill_relay() {
     equal "$(ls -A disks/a/copy)" ""
     contains "$(<errors)" "lost the daemon on a"
     copies_are tree copy b c
+}
+
+@test "a host that does not start, or whose shell dies while it compares, holds up no other" {
+    local job status=0
+
+    echo text >tree/file
+    echo '[[ $host != a ]] || exit 1' >before
+    run -125 copy tree disk/first
+    contains "$output" "cannot start the daemon on a"
+    copies_are tree first b c
+
+    # While c has not joined, b has not been asked for its second answer.
+    echo 'echo $$ >$host.pid; [[ $host != c ]] || until [[ -e go ]]; do sleep 0.05; done' >before
+    copy tree disk/second 2>errors 3>&- &
+    job=$!
+    wait_until test -d disks/b/second
+    kill -KILL "$(pgrep --parent "$(<b.pid)" -x oob-shell)"
+    touch go
+
+    wait $job || status=$?
+    equal "$status" 125
+    copies_are tree second a c
 }
 
 @test "in an instance it reaches every host once, though all slots are taken" {

@@ -128,10 +128,10 @@ outlive_another_job() {
     start first node1 oobrun "$@" -H node2 sh -c 'touch first; until [ -e second ]; do sleep 0.1; done'
     wait_until test -e first
     start second node1 oobrun "$@" -H node2 sh -c 'touch second; until [ -e go ]; do sleep 0.1; done; echo alive'
-    run -0 finish first
+    finish first
     touch go
-    run -0 finish second
-    equal "$output" alive
+    finish second &>said
+    equal "$(<said)" alive
 }
 
 @test "with ssh's ControlMaster, jobs neither kill nor wait for each other" {
@@ -198,5 +198,15 @@ outlive_another_job() {
 @test "killing oobrun ends every daemon, though no datagram says so" {
     start_chain --peer-timeout 1000
     signal job KILL
+    all_is_clean
+}
+
+@test "an instance logs in once to each host, for all its jobs and copies" {
+    echo text >file
+
+    run -0 on node1 oob start --fanout 1 -H 'node[2-4]' sh -c '
+        oobrun hostname && oobrun -H node3 hostname && oob copy file /run && oobrun cat /run/file'
+    equal "$(sort <<<"$output" | xargs)" "node2 node3 node3 node4 text text text"
+    equal "$(logins_at node2) $(logins_at node3) $(logins_at node4)" "1 1 1"
     all_is_clean
 }

@@ -33,9 +33,10 @@ all_is_clean() {
     pass_only_tcp node1 node2 node3
     echo 'echo Welcome; while echo chatter; do sleep 0.01; done &' >"$HOSTS_FOLDER/home/.bashrc"
     head -c 3000000 /dev/urandom | base64 >data
+    cp data input
 
     on node1 oobrun --fanout 1 -H node2,node3 --stdin 1 --preload data \
-        sh -c '[ "$OOB_RANK" = 0 ] || cat - "$OOB_PRELOAD_DIR/data"' <data >out 2>errors
+        sh -c '[ "$OOB_RANK" = 0 ] || cat - "$OOB_PRELOAD_DIR/data"' <input >out 2>errors
     cmp out <(cat data data)
     has_reports "$(<errors)" ssh-tunnel
     all_is_clean
