@@ -158,16 +158,16 @@ void spool_move(struct spool *to, struct spool *from)
     struct chunk *chunk;
     struct chunk *next;
     DL_FOREACH_SAFE (from->chunks, chunk, next) {
-        if (is_open(chunk) && to->chunks && is_open(to->chunks->prev)) {
+        bool last_open = to->chunks && is_open(to->chunks->prev);
+        if (last_open && is_open(chunk)) {
             spool_append(to, chunk->bytes, chunk->size);
             free_bytes(chunk);
             free(chunk);
             continue;
         }
 
-        struct chunk *last = to->chunks ? to->chunks->prev : NULL;
-        if (last && is_open(last) && !to->brief && store.memory_bytes > MEMORY_BYTES_MAX)
-            store_chunk(last);
+        if (last_open && !to->brief && store.memory_bytes > MEMORY_BYTES_MAX)
+            store_chunk(to->chunks->prev);
         DL_APPEND(to->chunks, chunk);
         to->size += chunk->size;
     }
