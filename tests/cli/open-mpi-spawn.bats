@@ -12,11 +12,13 @@ load mpi/dynamic
 @test "two Open MPI jobs of an instance meet, and one spawns there" { meets_another_job; }
 @test "Open MPI jobs outside an instance are told to use one" { cannot_meet_outside_an_instance; }
 
-@test "an Open MPI job that accepts in vain is told of instances, and goes on" {
-    cd "$BATS_TEST_TMPDIR"
-    launch -n 2 meeting accept port 2>errors &
-    wait_until grep -q accept-waits errors
-    kill -0 $!
+# Open MPI's other ranks would spin meanwhile, so a plain client makes its lookup.
+@test "a job of several ranks that accepts in vain is told of instances, and goes on" {
+    # shellcheck disable=SC2046 # the flags are words
+    cc -o "$BATS_FILE_TMPDIR/pmix-scenes" "$TOP/tests/cli/mpi/pmix-scenes.c" \
+        $(pkg-config --cflags --libs pmix)
+    run -0 --separate-stderr launch -n 2 pmix-scenes accept
+    has_reports "${stderr-}" accept-waits
 }
 
 @test "an Open MPI job ends when the one that it is connected to fails" {

@@ -19,6 +19,19 @@ load ../support/guests
     equal "$(dropped node2)" 0
 }
 
+@test "Open MPI spawns a child on the other guest, with their meeting on the device alone" {
+    cd "$BATS_TEST_TMPDIR"
+    mpicc.openmpi -o spawner "$TOP/tests/cli/mpi/spawner.c"
+    for host in $HOSTS; do
+        drop "$host" 'udp dport != 4791'
+    done
+
+    run -0 --separate-stderr on node1 oobrun --link ud -H node1,node2 -n 1 -x SPAWN_HOST=node2 \
+        --mca pml ob1 --mca btl self,tcp --mca osc sm ./spawner there
+    equal "$output" "there: 1 children; app 0 on node2"
+    equal "$(dropped node2)" 0
+}
+
 @test "a rank that leaves before init is missed across UD" {
     run -1 on node1 oobrun --link ud -H node1,node2 \
         -n 1 "$TOP/tests/cli/mpi/pmi-shell" 'init; barrier' : -n 1 true

@@ -315,6 +315,18 @@ static void outlive(void)
     exit(0);
 }
 
+/* As MPI_Comm_accept waits in Open MPI, for longer than oobrun keeps quiet about it. */
+static void accept_in_vain(void)
+{
+    pmix_info_t wait[] = {
+        flag(PMIX_WAIT),
+        {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 14}},
+    };
+    if (self.rank == 0)
+        EXPECT(PMIx_Lookup(&(pmix_pdata_t){.key = "1.0:2:connect"}, 1, wait, 2) ==
+               PMIX_ERR_TIMEOUT);
+}
+
 static void withdraw_names(void)
 {
     pmix_info_t pairs[] = {flag("one"), flag("two"), flag("other")};
@@ -347,12 +359,12 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {
-        {"collect", collect},         {"fetch", fetch},          {"large", fetch_large},
-        {"ends", fence_ends},         {"groups", make_groups},   {"names", use_names},
-        {"hosts", show_hosts},        {"explain", explain},      {"late", publish_late},
-        {"keys", read_required_keys}, {"binding", show_binding}, {"events", send_events},
-        {"queries", make_queries},    {"timeout", time_out},     {"outlive", outlive},
-        {"withdraw", withdraw_names},
+        {"collect", collect},         {"fetch", fetch},           {"large", fetch_large},
+        {"ends", fence_ends},         {"groups", make_groups},    {"names", use_names},
+        {"hosts", show_hosts},        {"explain", explain},       {"late", publish_late},
+        {"keys", read_required_keys}, {"binding", show_binding},  {"events", send_events},
+        {"queries", make_queries},    {"timeout", time_out},      {"outlive", outlive},
+        {"withdraw", withdraw_names}, {"accept", accept_in_vain},
     };
 
     EXPECT(argc == 2 && PMIx_Init(&self, NULL, 0) == PMIX_SUCCESS);
