@@ -14,11 +14,16 @@ def figure(value: float) -> str:
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
+def extent(values: list[float]) -> str:
+    return f"({figure(min(values))} to {figure(max(values))})" if values[1:] else "(one run)"
+
+
 def spread(values: list[float]) -> str:
-    median = statistics.median(values)
-    if len(values) == 1:
-        return f"{figure(median)} (one run)"
-    return f"{figure(median)} ({figure(min(values))} to {figure(max(values))})"
+    return f"{figure(statistics.median(values))} {extent(values)}"
+
+
+def short(contender: str) -> str:
+    return contender.removeprefix("oob ")
 
 
 def bound(goal: Goal) -> str:
@@ -53,15 +58,16 @@ def table_line(row: Row, samples: Samples) -> str:
     for name, values in samples.items():
         result = spread(values) if values else "failed"
         if name.startswith("oob"):
-            ours.append(f"{name.removeprefix('oob')}: {result}".lstrip(": "))
+            ours.append(result if name == "oob" else f"{short(name)}: {result}")
         else:
             peers.append(f"{name}: {result}")
 
     for goal in row.goals:
         ratio = goal.ratio(samples)
-        if ratio is not None:
-            ratios.append(f"{ratio:.3g} x {goal.peer}" if goal.peer else f"{ratio:.3g}")
-            goals.append(f"{bound(goal)}: {'met' if goal.holds(ratio) else '**missed**'}")
+        if ratio is not None and goal.peer:
+            ratios.append(f"{ratio:.3g} x {goal.peer} {extent(goal.run_ratios(samples))}")
+        is_one_of_several = not goal.peer and len(row.goals) > 1
+        goals.append(f"{short(goal.ours)} {bound(goal)}" if is_one_of_several else bound(goal))
 
     cells = ["<br>".join(cell) for cell in (ours, peers, ratios, goals)]
     return f"| `{row.name}` | {row.title}, {row.unit} | {' | '.join(cells)} |"

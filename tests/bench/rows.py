@@ -31,6 +31,11 @@ class Goal:
         ours, peer = samples.get(self.ours), samples.get(self.peer) if self.peer else [1.0]
         return statistics.median(ours) / statistics.median(peer) if ours and peer else None
 
+    def run_ratios(self, samples: Samples) -> list[float]:
+        """Each of our runs against the peer's in the same turn, or against its last."""
+        peer = samples[self.peer] if self.peer else [1.0]
+        return [ours / peer[min(run, len(peer) - 1)] for run, ours in enumerate(samples[self.ours])]
+
     def holds(self, ratio: float) -> bool:
         return self.at_least <= ratio <= self.at_most
 

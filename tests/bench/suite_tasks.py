@@ -79,8 +79,8 @@ def peak(tasks: int, which: int) -> float:
 
 
 def growth(name: str, what: str, unit: str, which: int, tasks: int) -> Row:
-    many, few = f"{tasks} tasks", f"{tasks // 10} tasks"
-    return Row(name, f"The most {what} in any process, on {HOSTS} hosts", unit,
+    many, few = f"oob at {tasks}", f"oob at {tasks // 10}"
+    return Row(name, f"The most {what} in any process, by tasks", unit,
                {many: partial(peak, tasks, which), few: partial(peak, tasks // 10, which)},
                [Goal(many, few, at_most=1.25)], runs=1)  # fmt: skip
 
