@@ -21,6 +21,7 @@ libruntime_la_SOURCES += \
 	runtime/client/stdin_reader.c runtime/client/stdin_reader.h \
 	runtime/client/terminal.c runtime/client/terminal.h \
 	runtime/client/stacks_text.c runtime/client/stacks_text.h \
+	runtime/client/wish.c runtime/client/wish.h \
 	runtime/client/timing.c runtime/client/timing.h
 
 include runtime/client/each/local.mk

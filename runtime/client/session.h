@@ -69,10 +69,6 @@ void session_cancel(struct session *session, int number);
 
 /* ---- Jobs ---- */
 
-/* Where the plan may run, for job_wish_clear(). It serves for any plan with the same hosts and
- * placement. Add to `avoided` the hosts that the job should keep away from. */
-void session_wish(struct session *session, struct plan *plan, struct job_wish *wish);
-
 struct submission {
     struct plan *plan; /* the `forwarded` of the first serves for all of a session's jobs */
     const struct job_settings *settings;

@@ -5,10 +5,12 @@
 #include <unistd.h>
 
 #include "runtime/client/run.h"
+#include "runtime/client/wish.h"
 #include "runtime/cmd/command.h"
 #include "runtime/cmd/instance.h"
 #include "runtime/cmd/options/values.h"
 #include "runtime/cmd/subcommands.h"
+#include "runtime/plan/planner.h"
 #include "runtime/util/loop.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
@@ -80,7 +82,7 @@ static int run_copy(struct ev_loop *loop, struct instance *instance, struct opti
                                         .timeout_s = timeout_s,
                                         .timing = &timing};
 
-        session_wish(instance->session, plan, &wish);
+        wish_for_plan(session_hosts(instance->session), plan, &wish);
         wish.freedom = FREEDOM_NONE;
         wish.slots_per_rank = 0;
         settings.job.copying = settings.job.keep_going = true;

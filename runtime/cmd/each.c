@@ -10,6 +10,7 @@
 #include "runtime/cmd/preloaded.h"
 #include "runtime/cmd/subcommands.h"
 #include "runtime/cmd/surveyor.h"
+#include "runtime/plan/planner.h"
 #include "runtime/util/loop.h"
 #include "runtime/util/status.h"
 

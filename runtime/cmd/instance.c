@@ -10,6 +10,7 @@
 #include "runtime/cmd/command.h"
 #include "runtime/daemon/root.h"
 #include "runtime/ipc/listener.h"
+#include "runtime/plan/planner.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
 

@@ -7,11 +7,13 @@
 
 #include "help/help.h"
 #include "runtime/client/run.h"
+#include "runtime/client/wish.h"
 #include "runtime/cmd/command.h"
 #include "runtime/cmd/instance.h"
 #include "runtime/cmd/preloaded.h"
 #include "runtime/cmd/surveyor.h"
 #include "runtime/plan/describe.h"
+#include "runtime/plan/planner.h"
 #include "runtime/util/loop.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
@@ -34,7 +36,7 @@ static int run_in_instance(struct launch *launch, struct options *options, struc
 
     struct job_wish wish;
 
-    session_wish(instance->session, plan, &wish);
+    wish_for_plan(session_hosts(instance->session), plan, &wish);
 
     /* The plan has been made for these very hosts, and has judged their slots. */
     if (session_is_owner(instance->session)) {

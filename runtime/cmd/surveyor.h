@@ -3,6 +3,7 @@
 #define RUNTIME_CMD_SURVEYOR_H
 
 #include "runtime/cmd/instance.h"
+#include "runtime/plan/planner.h"
 
 /* Set the first three, and keep it until the plan is made. */
 struct surveyor {

@@ -7,6 +7,7 @@ libruntime_la_SOURCES += \
 	runtime/manager/queue.c runtime/manager/queue.h \
 	runtime/manager/requests.c runtime/manager/requests.h \
 	runtime/manager/resources.c runtime/manager/resources.h \
+	runtime/manager/shares.c runtime/manager/shares.h \
 	runtime/manager/spawn.c runtime/manager/spawn.h \
 	runtime/manager/state.h \
 	runtime/manager/surveys.c runtime/manager/surveys.h \

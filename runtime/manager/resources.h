@@ -72,10 +72,4 @@ void resources_end_reservations(struct resources *resources);
 /* The slots of those among the hosts that are not lost. */
 uint64_t resources_capacity(const struct resources *resources, const struct host_set *hosts);
 
-/* As `shares` in struct job_start: a new array, or NULL if the job has its hosts to itself. */
-json_t *resources_shares(const struct resources *resources, const struct allocation *allocation);
-
-/* As `gpus` there: a new array, or NULL if the job was given none. */
-json_t *resources_gpus(const struct allocation *allocation);
-
 #endif

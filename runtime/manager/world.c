@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #include "runtime/manager/attempt.h"
+#include "runtime/manager/shares.h"
 #include "runtime/util/memory.h"
 #include "runtime/wireup/rendezvous.h"
 
@@ -318,9 +319,9 @@ static void send_start(struct world *world, struct bytes plan, const unsigned ch
         start.parts[JOB_PMIX_LIBRARY] =
             (struct bytes){job->pmix_library, strlen(job->pmix_library) + 1};
     if (!manager->settings.single_job || world->spawned)
-        start.shares = resources_shares(&manager->resources, &world->allocation);
+        start.shares = shares_of_slots(&manager->resources, &world->allocation);
 
-    start.gpus = resources_gpus(&world->allocation);
+    start.gpus = shares_of_gpus(&world->allocation);
 
     if (world->spawn) {
         start.parts[JOB_LINEAGE] =

@@ -9,6 +9,7 @@ libruntime_la_SOURCES += \
 	runtime/plan/layout.c runtime/plan/layout.h \
 	runtime/plan/placement.c runtime/plan/placement.h \
 	runtime/plan/plan.c runtime/plan/plan.h \
+	runtime/plan/planner.c runtime/plan/planner.h \
 	runtime/plan/policy.c runtime/plan/policy.h \
 	runtime/plan/rankfile.c runtime/plan/rankfile.h \
 	runtime/plan/rankmap.c runtime/plan/rankmap.h \

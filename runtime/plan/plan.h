@@ -10,7 +10,7 @@
 #include "help/help.h"
 #include "runtime/hosts/hostlist.h"
 #include "runtime/hosts/hostnames.h"
-#include "runtime/plan/binding.h"
+#include "runtime/plan/policy.h"
 #include "runtime/plan/rankmap.h"
 #include "runtime/plan/request.h"
 #include "runtime/util/strv.h"
@@ -52,16 +52,6 @@ struct plan {
     bool oversubscribe;      /* more ranks than slots were asked for in so many words */
     bool shapes_assumed;     /* the placement counts on other hosts being like this one */
 };
-
-/* Reads the host lists, from the request or else a batch system's variables in `environment`, and
- * places the ranks. NULL with a report on a mistake, which is a usage error. */
-struct plan *plan_make(const struct plan_request *request, char *const *environment,
-                       struct help_report **error);
-
-/* Reads just the hosts of the request, into an empty list. If it names none, this host has a slot
- * for each processor. */
-bool plan_read_hosts(const struct plan_request *request, char *const *environment,
-                     struct hostlist *hosts, struct help_report **error);
 
 /* The whole plan as bytes, for free(), and back: NULL if the bytes are not a valid plan. `hosts` is
  * left behind, so that a daemon's copy does not grow with the job. */

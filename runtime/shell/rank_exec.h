@@ -7,6 +7,7 @@
 
 #include "runtime/messages/fault.h"
 #include "runtime/messages/job.h"
+#include "runtime/plan/binding.h"
 #include "runtime/plan/plan.h"
 #include "runtime/wireup/wireup.h"
 

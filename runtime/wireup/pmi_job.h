@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "runtime/plan/binding.h"
 #include "runtime/wireup/fence.h"
 #include "runtime/wireup/messages.h"
 #include "runtime/wireup/spawn.h"

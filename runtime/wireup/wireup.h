@@ -14,6 +14,7 @@
 
 #include "help/help.h"
 #include "runtime/overlay/channel.h"
+#include "runtime/plan/binding.h"
 #include "runtime/plan/plan.h"
 
 #define WIREUP_KEY_SIZE 32

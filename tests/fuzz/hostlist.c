@@ -7,6 +7,7 @@
 #include "runtime/hosts/fold.h"
 #include "runtime/hosts/hostfile.h"
 #include "runtime/plan/plan.h"
+#include "runtime/plan/planner.h"
 #include "runtime/util/memory.h"
 #include "tests/fuzz/fuzz.h"
 

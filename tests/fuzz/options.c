@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "runtime/cmd/options.h"
+#include "runtime/plan/binding.h"
+#include "runtime/plan/planner.h"
 #include "runtime/util/memory.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -11,6 +11,7 @@
 #include "runtime/manager/manager.h"
 #include "runtime/overlay/channel_backend.h"
 #include "runtime/plan/plan.h"
+#include "runtime/plan/planner.h"
 #include "runtime/util/memory.h"
 #include "tests/fuzz/fuzz.h"
 

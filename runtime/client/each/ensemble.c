@@ -6,6 +6,7 @@
 
 #include "runtime/client/each/tasks.h"
 #include "runtime/client/signals.h"
+#include "runtime/client/wish.h"
 #include "runtime/util/status.h"
 
 /* Tasks that wait in the manager's queue, so that a slot is filled without asking us. */
@@ -215,7 +216,7 @@ static void begin(struct ensemble *ensemble)
                                      .printer = ensemble->printer,
                                      .changed = wake,
                                      .context = ensemble};
-    session_wish(settings->session, settings->plan, &ensemble->tasks.wish);
+    wish_for_plan(session_hosts(settings->session), settings->plan, &ensemble->tasks.wish);
     ensemble->limit = choose_limit(ensemble);
     ensemble->tasks.hosts_starting = session_is_owner(settings->session);
     session_listen(settings->session, &(struct session_events){.lost = on_lost,

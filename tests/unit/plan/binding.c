@@ -5,6 +5,7 @@
 
 #include "runtime/hosts/devices.h"
 #include "runtime/hosts/fold.h"
+#include "runtime/plan/binding.h"
 #include "runtime/plan/layout.h"
 #include "runtime/util/memory.h"
 #include "tests/unit/plan/fixture.h"

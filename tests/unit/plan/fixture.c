@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/plan/planner.h"
 #include "runtime/util/memory.h"
 
 struct launch launch_parse(const char *line, char *const *environment)

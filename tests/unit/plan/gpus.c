@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/plan/binding.h"
 #include "runtime/util/memory.h"
 #include "tests/unit/plan/fixture.h"
 

@@ -1,6 +1,7 @@
 /* Placements that follow the order of a list, or count processors. */
 #include <string.h>
 
+#include "runtime/plan/planner.h"
 #include "runtime/util/memory.h"
 #include "tests/support/random.h"
 #include "tests/unit/plan/fixture.h"
