@@ -54,7 +54,7 @@ def job(hosts: int, script: str, *options: str) -> list[str]:
 
 @contextmanager
 def waiting_job(hosts: int) -> Iterator[list[Path]]:
-    """Gives the folders in /proc of oobrun and both processes of every daemon."""
+    """Gives the folders in /proc of oobrun, its root, and every daemon and shell."""
     command = job(hosts, FENCE + WAIT, "--stdin", "all", "--timeout", str(TRIAL_SECONDS_MAX))
 
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as oobrun:
@@ -63,7 +63,7 @@ def waiting_job(hosts: int) -> Iterator[list[Path]]:
             raise TrialFailed("the job did not get through its fence")
 
         processes = run(["pgrep", "^oob"]).split()
-        if len(processes) != 2 * hosts + 1:
+        if len(processes) != 2 * hosts + 2:
             raise TrialFailed(f"found {len(processes)} processes for {hosts} hosts")
         yield [Path("/proc", process) for process in processes]
 
