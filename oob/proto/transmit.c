@@ -68,6 +68,15 @@ static inline uint8_t *write_ack(struct connection *connection, uint8_t *place, 
     return wire_write_ack(place, &ack);
 }
 
+/* It goes ahead of every ROUTES frame, which alone would say that we have none. */
+static uint8_t *write_features(const struct connection *connection, uint8_t *place)
+{
+    uint8_t features = WIRE_FEATURE_URGENT | (connection->protocol->aes ? WIRE_FEATURE_AES : 0);
+
+    return wire_write_frame(place,
+                            &(struct wire_frame){.type = WIRE_FEATURES, .features = features});
+}
+
 /* Brings `due` up to date with losses and with the need for credit. */
 static void gather_due(struct connection *connection)
 {
@@ -118,11 +127,8 @@ static uint8_t *write_control(struct connection *connection, uint8_t *place, con
         frame = (struct wire_frame){.type = WIRE_CREDIT, .limit = traffic->announced};
         place = wire_write_frame(place, &frame);
     }
-    if (traffic->due & (DUE_FEATURES | DUE_ROUTES)) {
-        frame.type = WIRE_FEATURES;
-        frame.features = WIRE_FEATURE_URGENT | (connection->protocol->aes ? WIRE_FEATURE_AES : 0);
-        place = wire_write_frame(place, &frame);
-    }
+    if (traffic->due & (DUE_FEATURES | DUE_ROUTES))
+        place = write_features(connection, place);
     if (traffic->due & DUE_ROUTES) {
         connection->protocol->hooks->describe_routes(connection->protocol, &frame,
                                                      (size_t)(end - place) - ROUTES_MARGIN);
@@ -368,6 +374,8 @@ void connection_transmit_frame(struct connection *connection, const struct wire_
         place = write_ack(connection, place, now);
     if (frame && frame->type == WIRE_CLOSE && connection->urgent)
         place = urgent_write_ack(connection, place);
+    if (frame && frame->type == WIRE_ROUTES)
+        place = write_features(connection, place);
     if (frame)
         place = wire_write_frame(place, frame);
     if (size > 0) {

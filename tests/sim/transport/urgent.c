@@ -1,4 +1,6 @@
 /* Urgent messages overtake all that waits, within a budget of their own. */
+#include <string.h>
+
 #include "tests/sim/transport/heap.h"
 #include "tests/sim/transport/pair.h"
 
@@ -86,6 +88,33 @@ TEST(an_urgent_message_overtakes_unread_events_but_not_its_peers_arrival)
         CU_ASSERT_EQUAL(oob_event_tag(event), order[i]);
         oob_event_free(event);
     }
+    ledger_end();
+}
+
+/* The packet is made as for a host whose queue pairs have new numbers. */
+TEST(an_urgent_message_comes_once_though_news_of_an_address_is_its_first_answer)
+{
+    struct pair pair = pair_begin(2, NULL);
+    struct channel *channel = ledger_connect(pair.near, pair.far->host, NETS);
+    struct link_address target = network_address(pair.near->host, NET_UD);
+    struct burst news;
+
+    pair.far->host->ports[NET_UD].is_mute = true;
+    ledger_send(channel, 100, SEND_URGENT);
+    world_run(2 * network.latency);
+    REQUIRE(ledger.delivered == 1);
+
+    pair.far->host->ports[NET_UD].is_mute = false;
+    connection_transmit_frame(&peers_in_slot(&pair.far->host->endpoint->peers, 0)->connection,
+                              &(struct wire_frame){.type = WIRE_ROUTES, .bytes = target.host}, 0,
+                              world.now, &news);
+    struct packet *packet = packet_new(pair.far->host, NET_UD, &target, news.length);
+    memcpy(packet->bytes, news.whole.iov_base, news.length);
+    network_inject(packet);
+
+    ledger_settle(SECOND);
+    ledger_rest();
+    CU_ASSERT_EQUAL(counter(pair.far, "messages_received"), 1);
     ledger_end();
 }
 
