@@ -40,8 +40,10 @@ static void ask(struct connection *connection)
 
 void connection_finish(struct connection *connection)
 {
-    struct traffic *traffic = connection->traffic;
+    if (connection->urgent)
+        urgent_finish(connection);
 
+    struct traffic *traffic = connection->traffic;
     if (!traffic)
         return;
     if (traffic->request.prev)
@@ -57,7 +59,10 @@ void connection_finish(struct connection *connection)
 bool connection_awaits_final(const struct connection *connection)
 {
     const struct traffic *traffic = connection->traffic;
+    const struct urgent *urgent = connection->urgent;
 
+    if (urgent && urgent->inbox.received < urgent->final_end)
+        return true;
     return traffic && traffic->request.is_final && traffic->inbox.received < traffic->request.wish;
 }
 

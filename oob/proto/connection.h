@@ -66,6 +66,7 @@ struct urgent {
     struct inbox inbox;
     uint64_t consumed;  /* bytes delivered and freed */
     uint64_t announced; /* the latest limit that we sent */
+    uint64_t final_end; /* of the stream of a peer that is shutting down, or 0 */
 };
 
 #define CONNECTION_UNWATCHED 0
@@ -292,12 +293,16 @@ void urgent_demote(struct connection *connection);
 /* A packet with urgent data was lost. */
 void urgent_rewind(struct connection *connection);
 
+/* The stream's part of connection_finish(). */
+void urgent_finish(struct connection *connection);
+
 /* Write the frames that DUE_URGENT_ACK and DUE_URGENT call for, and return the place after. */
 uint8_t *urgent_write_ack(struct connection *connection, uint8_t *place);
 uint8_t *urgent_write_data(struct connection *connection, uint8_t *place, const uint8_t *end);
 
 /* Take those frames. `*declined`: treat the packet as lost. */
-enum connection_end urgent_take_ack(struct connection *connection, const struct wire_frame *frame);
+enum connection_end urgent_take_ack(struct connection *connection, const struct wire_frame *frame,
+                                    bool *declined);
 enum connection_end urgent_take_data(struct connection *connection, const struct wire_frame *frame,
                                      bool *declined);
 

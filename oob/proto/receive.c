@@ -129,7 +129,7 @@ static enum connection_end take_frame(struct connection *connection, const struc
         return urgent_take_data(connection, frame, &arrival->declined);
     case WIRE_URGENT_ACK:
         arrival->elicits = true;
-        return urgent_take_ack(connection, frame);
+        return urgent_take_ack(connection, frame, &arrival->declined);
     case WIRE_ROUTES:
         arrival->elicits = true;
         settle_features(connection);

@@ -53,7 +53,8 @@ static inline bool has_data_outstanding(const struct connection *connection)
     const struct traffic *traffic = connection->traffic;
     const struct urgent *urgent = connection->urgent;
 
-    if (urgent && (urgent->outbox.chunks || !inbox_is_empty(&urgent->inbox)))
+    if (urgent && (urgent->outbox.chunks || !inbox_is_empty(&urgent->inbox) ||
+                   urgent->inbox.received < urgent->final_end))
         return true;
     return traffic &&
            (traffic->outbox.chunks || traffic->request.prev || !inbox_is_empty(&traffic->inbox) ||

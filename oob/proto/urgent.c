@@ -32,6 +32,24 @@ static void update_due(struct connection *connection)
         connection->traffic->due |= DUE_URGENT;
 }
 
+/* Two programs that are shutting down free no messages, so each would wait for the other's window
+ * for ever. What such a sender has left is bounded by its own budget. */
+static uint64_t receive_limit(const struct connection *connection)
+{
+    const struct urgent *urgent = connection->urgent;
+    uint64_t limit = urgent->consumed + WIRE_URGENT_WINDOW;
+
+    return connection->protocol->is_finishing ? MAX(limit, urgent->final_end) : limit;
+}
+
+static void announce(struct connection *connection)
+{
+    if (connection_make_due(connection, DUE_URGENT_ACK))
+        connection->protocol->hooks->woken(connection);
+    else
+        connection->owes_frames = true;
+}
+
 bool urgent_send(struct connection *connection, const struct outgoing *message)
 {
     struct urgent *urgent = start(connection);
@@ -72,14 +90,25 @@ void urgent_rewind(struct connection *connection)
     update_due(connection);
 }
 
+void urgent_finish(struct connection *connection)
+{
+    const struct urgent *urgent = connection->urgent;
+
+    if (urgent->outbox.end > urgent->send_limit || urgent->final_end > urgent->announced)
+        announce(connection);
+}
+
 uint8_t *urgent_write_ack(struct connection *connection, uint8_t *place)
 {
     struct urgent *urgent = connection->urgent;
+    struct wire_frame frame = {.type = WIRE_URGENT_ACK,
+                               .urgent_ack.received = urgent->inbox.received,
+                               .urgent_ack.limit = receive_limit(connection)};
 
-    urgent->announced = urgent->consumed + WIRE_URGENT_WINDOW;
-    return wire_write_frame(
-        place, &(struct wire_frame){.type = WIRE_URGENT_ACK,
-                                    .urgent_ack = {urgent->inbox.received, urgent->announced}});
+    if (connection->protocol->is_finishing && urgent->outbox.end > urgent->send_limit)
+        frame.urgent_ack.final_end = urgent->outbox.end;
+    urgent->announced = frame.urgent_ack.limit;
+    return wire_write_frame(place, &frame);
 }
 
 uint8_t *urgent_write_data(struct connection *connection, uint8_t *place, const uint8_t *end)
@@ -100,11 +129,14 @@ uint8_t *urgent_write_data(struct connection *connection, uint8_t *place, const 
     return wire_write_frame(place, &frame);
 }
 
-enum connection_end urgent_take_ack(struct connection *connection, const struct wire_frame *frame)
+enum connection_end urgent_take_ack(struct connection *connection, const struct wire_frame *frame,
+                                    bool *declined)
 {
-    struct urgent *urgent = connection->urgent;
     uint64_t received = frame->urgent_ack.received;
+    uint64_t final_end = frame->urgent_ack.final_end;
+    struct urgent *urgent = final_end ? start(connection) : connection->urgent;
 
+    *declined |= final_end && !urgent;
     if (!urgent)
         return received > 0 ? CONNECTION_BROKEN : CONNECTION_GOES_ON;
     if (received > MIN(urgent->outbox.end, urgent->send_limit))
@@ -115,6 +147,10 @@ enum connection_end urgent_take_ack(struct connection *connection, const struct 
     urgent->send_limit = MAX(urgent->send_limit, frame->urgent_ack.limit);
     connection_drop_chunks(connection, &urgent->outbox, received, 0);
     update_due(connection);
+
+    urgent->final_end = MAX(urgent->final_end, final_end);
+    if (connection->protocol->is_finishing && urgent->final_end > urgent->announced)
+        connection->traffic->due |= DUE_URGENT_ACK;
     return CONNECTION_GOES_ON;
 }
 
@@ -130,7 +166,7 @@ enum connection_end urgent_take_data(struct connection *connection, const struct
 
     connection->traffic->due |= DUE_URGENT_ACK;
     return connection_take_data(connection, &urgent->inbox, frame, urgent->announced,
-                                urgent->consumed + WIRE_URGENT_WINDOW, declined);
+                                receive_limit(connection), declined);
 }
 
 void urgent_release(struct connection *connection, size_t size)
@@ -139,10 +175,6 @@ void urgent_release(struct connection *connection, size_t size)
 
     /* Half the window holds any message, so a sender that waits is always told. */
     urgent->consumed += WIRE_MESSAGE_HEAD_SIZE + size;
-    if (urgent->consumed + WIRE_URGENT_WINDOW - urgent->announced < WIRE_URGENT_WINDOW / 2)
-        return;
-    if (connection_make_due(connection, DUE_URGENT_ACK))
-        connection->protocol->hooks->woken(connection);
-    else
-        connection->owes_frames = true;
+    if (receive_limit(connection) - urgent->announced >= WIRE_URGENT_WINDOW / 2)
+        announce(connection);
 }

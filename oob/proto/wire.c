@@ -94,8 +94,10 @@ static uint8_t *write_body(uint8_t *place, const struct wire_frame *frame)
         place = bytes_put(place, frame->offset, 8);
         return (uint8_t *)memmove(place, frame->bytes, frame->size) + frame->size;
     case WIRE_URGENT_ACK:
-        return bytes_put(bytes_put(place, frame->urgent_ack.received, 8), frame->urgent_ack.limit,
-                         8);
+        place = bytes_put(place, frame->urgent_ack.received, 8);
+        place = bytes_put(place, frame->urgent_ack.limit, 8);
+        return frame->urgent_ack.final_end ? bytes_put(place, frame->urgent_ack.final_end, 8)
+                                           : place;
     case WIRE_PADDING:
         memset(place, 0, frame->size);
         return place + frame->size;
@@ -169,6 +171,7 @@ static void read_body(const uint8_t *place, const uint8_t *end, struct wire_fram
     case WIRE_URGENT_ACK:
         frame->urgent_ack.received = bytes_take(&place, 8);
         frame->urgent_ack.limit = bytes_take(&place, 8);
+        frame->urgent_ack.final_end = end - place >= 8 ? bytes_take(&place, 8) : 0;
         break;
     default:
         break;

@@ -108,6 +108,7 @@ struct wire_frame {
         } probe;
         struct {
             uint64_t received, limit;
+            uint64_t final_end; /* of the sender's own urgent stream, in a shutdown; or 0 */
         } urgent_ack;
         uint8_t features;  /* enum wire_feature */
         uint64_t offset;   /* STREAM, URGENT */

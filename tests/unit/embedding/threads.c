@@ -232,41 +232,71 @@ static void *shut_down(void *endpoint)
     return oob_shutdown(endpoint, -1, NULL) == OOB_OK ? endpoint : NULL;
 }
 
-/* Each fills the budget of the next. Two of them are both sides of one connection. */
-static void shut_down_a_ring(size_t count)
+/* Makes a shutdown wait for `gate`, which answers only once it is called. */
+static void hold_at(oob_endpoint *endpoint, const oob_endpoint *gate)
+{
+    REQUIRE(oob_send(endpoint, side_connect(endpoint, gate), 0, NULL, 0, 0) == OOB_OK);
+}
+
+static void await_shutdown_start(oob_endpoint *endpoint, const oob_endpoint *gate)
+{
+    oob_peer peer;
+
+    while (oob_connect(endpoint, oob_address(gate), &peer, NULL) == OOB_OK)
+        usleep(1000);
+}
+
+/* Each fills the budget of the next. Two of them are both sides of one connection. None may leave
+ * before all have begun, or the one before it would rightly find its peer gone. */
+static void shut_down_a_ring(size_t count, size_t size, unsigned flags)
 {
     static const char bytes[100000];
+    oob_endpoint *gate = side_open(OPTIONS("progress", "manual"));
     oob_endpoint *ring[RING_MAX];
     pthread_t threads[RING_MAX];
 
     for (size_t i = 0; i < count; i++)
         ring[i] = side_open(OPTIONS("receive_budget", "64K"));
+    for (size_t i = 0; i < count; i++)
+        deliver(ring[i], side_connect(ring[i], ring[(i + 1) % count]), NULL, 0);
     for (size_t i = 0; i < count; i++) {
         oob_peer next = side_connect(ring[i], ring[(i + 1) % count]);
 
-        deliver(ring[i], next, NULL, 0);
-        for (size_t message = 1; message < 4 * (i + 1); message++)
-            REQUIRE(oob_send(ring[i], next, 0, bytes, sizeof bytes, 0) == OOB_OK);
+        for (size_t message = 1; message < 4 * (i + 2); message++)
+            REQUIRE(oob_send(ring[i], next, 0, bytes, size, flags) == OOB_OK);
+        hold_at(ring[i], gate);
     }
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         REQUIRE(pthread_create(&threads[i], NULL, shut_down, ring[i]) == 0);
+        await_shutdown_start(ring[i], gate);
+    }
     for (size_t i = 0; i < count; i++) {
         void *succeeded;
 
-        pthread_join(threads[i], &succeeded);
+        while (pthread_tryjoin_np(threads[i], &succeeded) != 0) {
+            oob_wait(gate, 1);
+            oob_event_free(oob_next_event(gate));
+        }
         CU_ASSERT_PTR_NOT_NULL(succeeded);
     }
     for (size_t i = 0; i < count; i++)
-        CU_ASSERT_EQUAL(counter(ring[(i + 1) % count], "messages_received"), 4 * (i + 1));
+        CU_ASSERT_EQUAL(counter(ring[(i + 1) % count], "messages_received"), 4 * (i + 2));
     for (size_t i = 0; i < count; i++)
         oob_close(ring[i]);
+    oob_close(gate);
 }
 
 TEST(endpoints_with_full_budgets_all_shut_down_at_once)
 {
-    shut_down_a_ring(2);
-    shut_down_a_ring(RING_MAX);
+    shut_down_a_ring(2, 100000, 0);
+    shut_down_a_ring(RING_MAX, 100000, 0);
+}
+
+TEST(endpoints_with_full_urgent_windows_all_shut_down_at_once)
+{
+    shut_down_a_ring(2, 2500, OOB_URGENT);
+    shut_down_a_ring(RING_MAX, 2500, OOB_URGENT);
 }
 
 static void *free_event(void *event)

@@ -146,7 +146,7 @@ TEST(golden_features_and_urgent_frames)
     const struct wire_header header = {.kind = WIRE_SHORT, .slot = 6, .number = 4};
     const struct wire_frame frames[] = {
         {.type = WIRE_FEATURES, .features = WIRE_FEATURE_URGENT | WIRE_FEATURE_AES},
-        {.type = WIRE_URGENT_ACK, .urgent_ack = {19, 20}},
+        {.type = WIRE_URGENT_ACK, .urgent_ack = {19, 20, 0}},
         {.type = WIRE_URGENT, .offset = 21, .bytes = message, .size = sizeof message},
     };
 
