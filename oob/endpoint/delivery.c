@@ -53,7 +53,7 @@ oob_event *oob_next_event(oob_endpoint *endpoint)
 {
     if (!lock_take(endpoint->lock))
         return NULL;
-    oob_event *event = take(endpoint);
+    oob_event *event = endpoint->events.first ? take(endpoint) : NULL;
     lock_release(endpoint->lock);
     return event;
 }

@@ -28,7 +28,8 @@ static int send_burst(struct peer *peer, const struct burst *burst)
     return links_send(&endpoint->links, &peer->route, &train, burst->count);
 }
 
-/* Returns the bytes sent, and leaves the peer on the list that says what it waits for. */
+/* Takes a peer that can transmit. Returns the bytes sent, and leaves the peer on the list that says
+ * what it waits for. */
 static size_t transmit(struct peer *peer, size_t bursts)
 {
     oob_endpoint *endpoint = endpoint_of(peer);
@@ -36,7 +37,7 @@ static size_t transmit(struct peer *peer, size_t bursts)
     struct burst burst;
     size_t bytes = 0;
 
-    while (connection_can_transmit(connection)) {
+    do {
         if (bursts-- == 0) {
             peers_enlist(&endpoint->peers, peer, PEER_READY);
             break;
@@ -53,9 +54,12 @@ static size_t transmit(struct peer *peer, size_t bursts)
         if (room <= 0 ||
             !connection_transmit(connection, peer->route.mtu, (size_t)room, endpoint->now, &burst))
             break;
-        routes_note_send(peer, send_burst(peer, &burst));
+
+        int failure = send_burst(peer, &burst);
+        if (failure || peer->refusal)
+            routes_note_send(peer, failure);
         bytes += burst.length;
-    }
+    } while (connection_can_transmit(connection));
     return bytes;
 }
 
@@ -81,7 +85,7 @@ static size_t serve(oob_endpoint *endpoint, struct peer *peer)
         path_probe_steer(peer);
 
     /* Probes go last, or they could always crowd the connection's own packets out of a queue. */
-    size_t bytes = transmit(peer, BURSTS_A_PEER);
+    size_t bytes = connection_can_transmit(&peer->connection) ? transmit(peer, BURSTS_A_PEER) : 0;
     uint64_t probe_deadline = NEVER;
     if (!path_probe_is_at_rest(peer)) {
         path_probe_run(peer);
@@ -121,6 +125,7 @@ void scheduler_run_with(oob_endpoint *endpoint, struct peer *peer)
 
 void scheduler_drain(struct peer *peer)
 {
-    if (peer->list == PEER_READY && connection_unsent(&peer->connection) > 0)
+    if (peer->list == PEER_READY && connection_unsent(&peer->connection) > 0 &&
+        connection_can_transmit(&peer->connection))
         transmit(peer, BURSTS_A_PEER);
 }

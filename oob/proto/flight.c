@@ -29,7 +29,7 @@ void flight_free(struct flight *flight)
     free(flight->ring);
 }
 
-size_t flight_reserve(struct flight *flight, size_t packets)
+size_t flight_grow(struct flight *flight, size_t packets)
 {
     while (flight->count + packets > flight->capacity && flight->capacity < RING_MAX) {
         struct sent_packet *ring = malloc(sizeof *ring * flight->capacity * 2);

@@ -44,7 +44,14 @@ bool flight_init(struct flight *flight, uint64_t received);
 void flight_free(struct flight *flight);
 
 /* Makes room for packets, and returns for how many, which may be fewer. */
-size_t flight_reserve(struct flight *flight, size_t packets);
+size_t flight_grow(struct flight *flight, size_t packets);
+
+/* The same, without a call while there is room. */
+static inline size_t flight_reserve(struct flight *flight, size_t packets)
+{
+    return flight->count + packets <= flight->capacity ? packets : flight_grow(flight, packets);
+}
+
 void flight_add(struct flight *flight, const struct sent_packet *packet);
 
 /* Settles what an acknowledgement names, and samples the round trip. */
