@@ -104,9 +104,9 @@ const char *oob_address(const oob_endpoint *endpoint);
 /* Refuses further sends and connections, waits up to `timeout_ms` (-1: no limit) for the peers to
  * acknowledge all that was sent, then disconnects from each. The events that this raised, with one
  * for every lent send, can still be taken. Returns OOB_OK if all was acknowledged, else
- * OOB_TIMED_OUT, or OOB_CLOSED if a peer went away during the wait or this is a second call. What
- * was lost with earlier peers was told by their events. Both sides may call it at once. A live peer
- * that neither does so nor frees its messages holds the wait up until the limit. */
+ * OOB_TIMED_OUT, or OOB_CLOSED if a peer went away first or this is a second call. A peer whose
+ * OOB_EVENT_DISCONNECTED was taken before the call does not count. Both sides may call it at once.
+ * A live peer that neither does so nor frees its messages holds the wait up until the limit. */
 int oob_shutdown(oob_endpoint *endpoint, int timeout_ms, oob_error **error);
 
 /* Frees the endpoint and its regions at once, and tells the peers if it can. Unacknowledged

@@ -33,8 +33,10 @@ static oob_event *take(oob_endpoint *endpoint)
     if (!peer)
         return event;
     event->peer_context = peer->context;
-    if (event->type == OOB_EVENT_DISCONNECTED)
+    if (event->type == OOB_EVENT_DISCONNECTED) {
+        endpoint->shutdown.undelivered -= peer->is_undelivered && !endpoint->shutdown.has_begun;
         peers_remove(&endpoint->peers, peer);
+    }
     return event;
 }
 

@@ -139,7 +139,10 @@ static void finish(struct peer *peer, enum connection_end end, oob_peer spared, 
     struct peer *next;
     bool wanted_room = peer->wants_room;
 
-    endpoint->shutdown.undelivered += connection_has_unacknowledged(&peer->connection);
+    /* The progress thread may find a loss, and the program go on to shut down without a look. */
+    peer->is_undelivered =
+        (why || endpoint->shutdown.has_begun) && connection_has_unacknowledged(&peer->connection);
+    endpoint->shutdown.undelivered += peer->is_undelivered;
     connection_abandon(&peer->connection, status);
 
     LL_FOREACH_SAFE (aliases, alias, next)

@@ -45,6 +45,9 @@ struct peer {
     /* idle.c; any packet resets it */
     uint8_t silent_sweeps;
 
+    /* ending.c */
+    bool is_undelivered; /* it ended with unacknowledged messages, and counts for a shutdown */
+
     /* job.c */
     int32_t rank; /* negative until it is known */
 

@@ -76,7 +76,6 @@ static int shut_down(oob_endpoint *endpoint, int timeout_ms, oob_error **error)
 
     progress_enter(endpoint);
     endpoint->shutdown.has_begun = true;
-    endpoint->shutdown.undelivered = 0;
     await_acknowledgements(endpoint, progress_deadline(endpoint, timeout_ms));
 
     int status = judge_shutdown(endpoint, timeout_ms, error);

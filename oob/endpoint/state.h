@@ -88,10 +88,10 @@ struct oob_endpoint {
         void (*leave)(void);
     } job;
 
-    /* shutdown.c and ending.c */
+    /* shutdown.c, ending.c and delivery.c */
     struct {
         bool has_begun, has_ended;
-        uint64_t undelivered; /* peers that ended with unacknowledged messages */
+        uint64_t undelivered; /* peers that lost messages, of which the program has not heard */
     } shutdown;
 };
 

@@ -299,6 +299,24 @@ TEST(endpoints_with_full_urgent_windows_all_shut_down_at_once)
     shut_down_a_ring(RING_MAX, 2500, OOB_URGENT);
 }
 
+TEST(a_shutdown_tells_of_a_loss_that_the_thread_found_unless_its_event_was_taken)
+{
+    for (int is_taken = 0; is_taken < 2; is_taken++) {
+        oob_endpoint *near = side_open(OPTIONS("peer_timeout", "50ms"));
+        oob_endpoint *far = side_open(OPTIONS("progress", "manual"));
+
+        REQUIRE(oob_send(near, side_connect(near, far), 0, "lost", 4, 0) == OOB_OK);
+        while (counter(near, "peers") > 0)
+            usleep(1000);
+        if (is_taken)
+            oob_event_free(await(near, OOB_EVENT_DISCONNECTED));
+
+        CU_ASSERT_EQUAL(oob_shutdown(near, -1, NULL), is_taken ? OOB_OK : OOB_CLOSED);
+        oob_close(near);
+        oob_close(far);
+    }
+}
+
 static void *free_event(void *event)
 {
     oob_event_free(event);
