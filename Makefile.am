@@ -8,6 +8,9 @@ AM_CPPFLAGS = -I$(top_srcdir) -I$(top_srcdir)/oob -include config.h -D_GNU_SOURC
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR) \
 	-fvisibility=hidden -pthread
 
+# Without this, libtool compiles each file twice, though liboob.a and liboob.so share their objects.
+AM_LIBTOOLFLAGS = --tag=disable-static
+
 bin_PROGRAMS =
 noinst_PROGRAMS =
 noinst_LTLIBRARIES =
@@ -17,6 +20,7 @@ TESTS =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = autogen.sh
+dist_doc_DATA = CHANGELOG.md
 
 include help/local.mk
 include oob/local.mk
