@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([oob], [0.1.0])
+AC_INIT([oob], [0.2.0])
 AC_CONFIG_SRCDIR([oob/oob.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
@@ -79,7 +79,7 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
 
 AC_CONFIG_HEADERS([config.h:build-aux/config.h.in])
-AC_CONFIG_FILES([Makefile oob/oob.pc])
+AC_CONFIG_FILES([Makefile oob/oob.pc packaging/oob-config.cmake packaging/oob-config-version.cmake])
 AC_OUTPUT
 
 AC_MSG_RESULT([

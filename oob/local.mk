@@ -7,7 +7,9 @@ lib_LTLIBRARIES = liboob.la
 include_HEADERS = oob/oob.h
 liboob_la_SOURCES =
 liboob_la_LIBADD = libcore.la
-liboob_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
+liboob_la_LIBTOOLFLAGS =
+# A thread that is looking up a name outlives oob_close(), so dlclose() must not unmap its code.
+liboob_la_LDFLAGS = -version-info 1:0:1 -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/oob/oob.map
 EXTRA_liboob_la_DEPENDENCIES = oob/oob.map
 EXTRA_DIST += oob/oob.map

@@ -57,7 +57,7 @@ enum oob_status {
     OOB_PROTOCOL = -9   /* the peer has the key but broke the protocol */
 };
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.2.0". */
 const char *oob_version(void);
 
 /* ---- Errors ---- */

@@ -1,15 +1,35 @@
-# What a user gets: the project is built and installed by a user without privileges, once from a
-# clone and once from a tarball, and tried with the sources gone.
+# What a user gets. Someone without privileges makes the tarball from a clone, and the Debian
+# packages from the tarball. Those are installed, and tried with the sources gone. To save time,
+# everything here shares that one compilation, so the tests run in order.
 
 load ../support/common
 
-# Optimising would only take time. The ABI check needs -g.
-readonly FLAGS='CFLAGS=-O0 -g'
+readonly COMMANDS=(oob oob-info oob-ping oobd oobrun)
+
+# on_system COMMAND...: runs where /etc, /usr and /var are overlays, and the checkout is hidden.
+on_system() {
+    nsenter --target "$SYSTEM" --mount env -i -C "$PWD" PATH=/usr/bin:/usr/sbin "$@"
+}
 
 as_user() {
-    setpriv --reuid 65534 --regid 65534 --clear-groups env -i HOME="$WORK" OOB_IFACE=lo \
-        PATH="$prefix/bin:/usr/bin:/bin" PKG_CONFIG_PATH="$prefix/lib/pkgconfig" \
-        LD_LIBRARY_PATH="$prefix/lib" MAKEFLAGS="-s -j$(nproc)" "$@"
+    on_system setpriv --reuid 65534 --regid 65534 --clear-groups \
+        env HOME="$WORK" OOB_IFACE=lo PATH="$prefix/bin:/usr/bin" MAKEFLAGS="-s -j$(nproc)" \
+        UCX_TLS=self,sm,tcp UCX_NET_DEVICES=lo "${variables[@]}" "$@"
+}
+
+make_system() {
+    local folder
+
+    mkdir "$WORK/layers"
+    mount -t tmpfs tmpfs "$WORK/layers"
+    for folder in /etc /usr /var; do
+        mkdir -p "$WORK/layers$folder"/{upper,work}
+        mount -t overlay overlay "$folder" -o \
+            "lowerdir=$folder,upperdir=$WORK/layers$folder/upper,workdir=$WORK/layers$folder/work"
+    done
+    mount -t tmpfs tmpfs "$TOP"
+    touch "$WORK/ready"
+    exec sleep infinity
 }
 
 # A clone of the working tree, so that what is not yet committed is tested too.
@@ -26,24 +46,35 @@ clone() {
 setup_file() {
     # Other users cannot enter bats's own folders.
     WORK=$(mktemp -d -p /tmp)
-    export WORK
+    VERSION=$(sed -n 's/^AC_INIT(\[oob\], \[\(.*\)\])/\1/p' "$TOP/configure.ac")
+    export WORK VERSION SYSTEM
     clone "$WORK/clone"
+    cp "$BATS_TEST_DIRNAME"/{CMakeLists.txt,constants.c} "$WORK"
     chown -R 65534:65534 "$WORK"
+
+    unshare --mount bash -ec "$(declare -f make_system); make_system" 3>&- &
+    SYSTEM=$!
+    wait_until test -e "$WORK/ready"
 }
 
 teardown_file() {
+    kill "$SYSTEM"
     rm -rf "$WORK"
 }
 
 setup() {
-    prefix=$WORK/from-clone
+    prefix=/usr
+    variables=()
+    installed=/proc/$SYSTEM/root/usr
+    examples=/usr/share/doc/oob/examples
+    unpacked=$WORK/clone/deb/oob-$VERSION
     cd "$WORK" || return
 }
 
+# runs_an_mpi_job mpich|openmpi
 runs_an_mpi_job() {
-    as_user mpicc.mpich -o allreduce "$prefix/share/doc/oob/examples/allreduce.c"
-    equal "$(as_user UCX_TLS=self,sm,tcp UCX_NET_DEVICES=lo oobrun --launcher fork -H a:2,b:2 ./allreduce)" \
-        "world 4 hosts 2 sum 6"
+    as_user "mpicc.$1" -o allreduce "$prefix/share/doc/oob/examples/allreduce.c"
+    equal "$(as_user oobrun --launcher fork -H a:2,b:2 ./allreduce)" "world 4 hosts 2 sum 6"
 }
 
 # build COMPILER SOURCE PKG-CONFIG-ARGUMENT...: makes a program named after the source.
@@ -55,32 +86,28 @@ build() {
 }
 
 builds_c_and_cxx() {
-    local version
-
-    version=$(as_user pkg-config --modversion oob)
+    equal "$(as_user pkg-config --modversion oob)" "$VERSION"
     printf '#include <oob.h>\n#include <stdio.h>\nint main(void) { puts(oob_version()); }\n' |
         tee version.c >version.cc
     build gcc version.c oob
-    equal "$(as_user ./version)" "$version"
+    equal "$(as_user ./version)" "$VERSION"
     build g++ version.cc oob
-    equal "$(as_user ./version)" "$version"
+    equal "$(as_user ./version)" "$VERSION"
 }
 
-works_from() {
-    local prefix=$1
-
-    runs_an_mpi_job
-    builds_c_and_cxx
-    as_user oob-info --self-test
-    cmp "$TOP/docs/launching.md" "$prefix/share/doc/oob/launching.md"
+# embeds_with_cmake FOLDER [CMAKE-OPTION]...
+embeds_with_cmake() {
+    as_user cmake -S . -B "$1" -DEXAMPLES="$prefix/share/doc/oob/examples" "${@:2}"
+    as_user cmake --build "$1"
+    contains "$(as_user oobrun --launcher fork -H a,b "$1/coordinator" 1)" "1 tasks done by 1 workers"
 }
 
 exported_calls() {
-    nm -D --defined-only "$prefix/lib/liboob.so" | sed -n 's/.* T \([^@]*\).*/\1/p' | sort
+    nm -D --defined-only "$installed"/lib/*/liboob.so | sed -n 's/.* T \([^@]*\).*/\1/p' | sort
 }
 
 page() {
-    mandoc -T ascii -O width=300 "$prefix/share/man/man$2/$1.$2" | sed 's/.\x08//g'
+    mandoc -T ascii -O width=300 "$installed/share/man/man$2/$1.$2.gz" | sed 's/.\x08//g'
 }
 
 # completions WORD...: what bash offers for the last word.
@@ -92,81 +119,166 @@ completions() {
         echo "${COMPREPLY[*]}"' "$prefix" "$@"
 }
 
-@test "a clone configures with a summary, builds and installs" {
+@test "a clone configures with a summary" {
     cd clone
     as_user ./autogen.sh
-    run -0 as_user ./configure --prefix="$prefix" "$FLAGS"
+    run -0 as_user ./configure
     [[ $output =~ PMIx,\ for\ Open\ MPI\ +yes ]]
-    as_user make install
 }
 
-@test "the ABI is that of the baseline" {
-    as_user make -C clone abi-check
-    not grep "path='/" clone/packaging/liboob.abi
+@test "make deb builds three packages" {
+    cd clone
 
-    gcc -fsyntax-only -I "$prefix/include" "$BATS_TEST_DIRNAME/constants.c"
-    equal "$(grep -oP '^FROZEN\(\K\w+' "$BATS_TEST_DIRNAME/constants.c" | sort)" \
-        "$(grep -oP '^(#define |    )\KOOB_\w+(?= )' "$prefix/include/oob.h" | sort)"
+    # Optimising would only take time.
+    as_user DEB_BUILD_OPTIONS="noopt noautodbgsym terse" make deb
+    cp deb/*.deb oob-*.tar.gz ..
+    equal "$(printf '%s\n' deb/*.deb | cut -d _ -f 1,2 | LC_ALL=C sort | xargs)" \
+        "deb/liboob-dev_$VERSION deb/liboob0_$VERSION deb/oob_$VERSION"
 }
 
-@test "that check sees a changed parameter" {
-    sed "/<function-decl name='oob_send'/{n;d}" clone/packaging/liboob.abi >changed.abi
-    run ! abidiff changed.abi clone/liboob.abi
-    contains "$output" oob_send
+@test "the tarball has every file" {
+    equal "$(tar -tf oob-*.tar.gz | cut -d / -f 2- | grep -vxFf - tracked)" .gitignore
 }
 
-@test "make distcheck passes, and the tarball has every file" {
-    # All the tests are built, but the other tiers run them.
-    as_user make -C clone distcheck DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0 TESTS=test-help
-    mv clone/oob-*.tar.gz oob.tar.gz
-    equal "$(tar -tf oob.tar.gz | cut -d / -f 2- | grep -vxFf - tracked)" .gitignore
+@test "lintian finds no error" {
+    as_user lintian --fail-on error ./*.deb
+}
+
+@test "the ABI serves every release" {
+    as_user make -C "$unpacked/build" abi-check
+    not grep -r "path='/" "$unpacked/packaging/abi"
+
+    gcc -fsyntax-only -I "$unpacked/oob" constants.c
+    equal "$(grep -oP '^FROZEN\(\K\w+' constants.c | sort)" \
+        "$(grep -oP '^(#define |    )\KOOB_\w+(?= )' "$unpacked/oob/oob.h" | sort)"
+}
+
+@test "that check sees a changed parameter, a lost call, and a new call with an old version" {
+    local check=("$unpacked/packaging/check-abi" changed.abi "$unpacked/packaging/abi/0.1.0.abi")
+    local current=$unpacked/build/liboob.abi
+
+    sed "/<function-decl name='oob_send'/{n;d}" "$current" >changed.abi
+    run ! "${check[@]}"
+    contains "$output" "'function int oob_send("
+
+    sed "/<elf-symbol name='oob_watch'/d; /<function-decl name='oob_watch'/,/<.function-decl>/d" \
+        "$current" >changed.abi
+    run ! "${check[@]}"
+    contains "$output" "1 Removed function"
+
+    sed "/name='oob_rank'/s/OOB_0.2/OOB_0.1/" "$current" >changed.abi
+    run ! "${check[@]}"
+    contains "$output" "OOB_0.1 oob_rank"
 }
 
 @test "configure names every missing package at once" {
-    as_user tar -xf oob.tar.gz --transform 's,^[^/]*,tarball,'
-    cd tarball
-    run -1 as_user PKG_CONFIG_LIBDIR=/nonexistent ./configure \
+    as_user mkdir lacking
+    cd lacking
+    run -1 as_user PKG_CONFIG_LIBDIR=/nonexistent "$unpacked/configure" \
         ac_cv_header_uthash_h=no oob_cv_static_libev=no
     contains "$output" "apt-get install libibverbs-dev librdmacm-dev libsodium-dev libhwloc-dev \
-libjansson-dev uthash-dev libev-dev libpmix-dev"
+libdw-dev libjansson-dev uthash-dev libev-dev libpmix-dev"
 }
 
-@test "the tarball builds without CUnit, and without libpmix if told to" {
+@test "the tarball installs anywhere without CUnit, and without libpmix if told to" {
     mkdir modules
     cp /usr/lib/*/pkgconfig/*.pc modules
     rm modules/{pmix,cunit}.pc
 
-    cd tarball
-    run -0 as_user PKG_CONFIG_LIBDIR="$WORK/modules" ./configure --enable-werror --without-pmix \
-        --prefix="$WORK/some/other-1.0" "$FLAGS"
+    # The packages' objects are kept, but for those that have to do with PMIx or the prefix.
+    cd "$unpacked/build"
+    run -0 as_user PKG_CONFIG_LIBDIR="$WORK/modules" ../configure --enable-werror --without-pmix \
+        --disable-dependency-tracking --prefix="$WORK/some/other-1.0" CFLAGS=-O0
     contains "$output" "no (--without-pmix)"
+    rm liboob.la runtime/wireup/pmix/*.lo
     as_user make install
     run -2 as_user make check
     contains "$output" "install libcunit1-dev"
 }
 
-@test "with the sources gone, each installation runs an MPI job and builds C and C++" {
-    rm -r clone tarball
-    works_from "$WORK/from-clone"
-    works_from "$WORK/some/other-1.0"
+@test "make uninstall and make distclean leave nothing" {
+    cd "$unpacked/build"
+    as_user make install DESTDIR="$WORK/staged"
+    as_user make uninstall DESTDIR="$WORK/staged"
+    equal "$(find "$WORK/staged" ! -type d)" ""
+    as_user make distclean
+    equal "$(find . ! -type d)" ""
+}
 
-    mpicc.openmpi -o open-mpi "$prefix/share/doc/oob/examples/allreduce.c"
-    run -125 isolated "$WORK/some/other-1.0/bin/oobrun" -n 2 ./open-mpi
+@test "with the sources gone, that installation runs MPICH, refuses Open MPI, and can be embedded" {
+    rm -r clone
+    prefix=$WORK/some/other-1.0
+    runs_an_mpi_job mpich
+    embeds_with_cmake elsewhere
+
+    as_user mpicc.openmpi -o open-mpi "$prefix/share/doc/oob/examples/allreduce.c"
+    run -125 as_user oobrun -n 2 ./open-mpi
     contains "$output" "configured --without-pmix"
     not contains "$output" "world 1"
+
+    variables=(PKG_CONFIG_PATH="$prefix/lib/pkgconfig" LD_LIBRARY_PATH="$prefix/lib")
+    builds_c_and_cxx
+}
+
+@test "the packages install, and run both MPIs" {
+    on_system dpkg --no-triggers --install ./*.deb
+    on_system ldconfig
+    runs_an_mpi_job mpich
+    runs_an_mpi_job openmpi
+    as_user oob-info --self-test
+    equal "$(as_user oob start --launcher fork -H a,b oob each echo <<<task)" task
+}
+
+@test "each package depends on the libraries that it loads or links" {
+    local package name owner
+
+    for package in liboob0 oob; do
+        dpkg-deb --fsys-tarfile "$package"_*.deb | tar -xO --exclude share |
+            grep -aoP '\blib[\w+-]+\.so\.\d+(?=\x00)' | sort -u | grep -v liboob >"$package.loads"
+        while read -r name; do
+            owner=$(dpkg-query --search "*/lib/$(gcc -print-multiarch)/$name" | cut -d : -f 1)
+            dpkg-deb --field "$package"_*.deb Depends | grep -qwF "$owner" ||
+                fail "$package does not depend on $owner, which has $name"
+        done <"$package.loads"
+    done
+    grep -x libpmix.so.2 oob.loads
+}
+
+@test "pkg-config and CMake find the packaged library" {
+    builds_c_and_cxx
+    embeds_with_cmake shared
+    contains "$(readelf -d shared/coordinator)" liboob.so.0
+    embeds_with_cmake shared -Doob_LIBRARY="/usr/lib/$(gcc -print-multiarch)/liboob.a"
+    not contains "$(readelf -d shared/coordinator)" liboob
+}
+
+@test "the whole manual and every example is installed" {
+    local file
+
+    diff -r -x man -x local.mk -x examples -x 'changelog*' -x CHANGELOG.md -x copyright \
+        "$TOP/docs" "$installed/share/doc/oob"
+    diff -r -x local.mk -x quickstart -x __pycache__ "$TOP/examples" "$installed/share/doc/oob/examples"
+    for file in "$TOP"/docs/man/*.[0-9]*; do
+        file=$(basename "$file" .in)
+        test -s "$installed/share/man/man${file##*.}/$file.gz" || fail "$file is not installed"
+    done
 }
 
 @test "both libraries define the calls of oob.h and nothing else" {
     local declared
 
-    declared=$(grep -oP '^\w.*\b\Koob_\w+(?=\()' "$prefix/include/oob.h" | sort)
+    declared=$(grep -oP '^\w.*\b\Koob_\w+(?=\()' "$installed/include/oob.h" | sort)
     equal "$(exported_calls)" "$declared"
-    equal "$(nm -g --defined-only "$prefix/lib/liboob.a" | awk 'NF == 3 { print $3 }' | sort)" \
+    equal "$(nm -g --defined-only "$installed"/lib/*/liboob.a | awk 'NF == 3 { print $3 }' | sort)" \
         "$declared"
 }
 
+@test "the shared library cannot be unloaded under its own threads" {
+    contains "$(readelf -d "$installed"/lib/*/liboob.so)" NODELETE
+}
+
 @test "the examples work, with the shared library and the static one" {
-    local examples=$prefix/share/doc/oob/examples more_flags server
+    local more_flags server
 
     more_flags=(-lev)
     build gcc "$examples/echo-libev.c" oob
@@ -178,7 +290,8 @@ libjansson-dev uthash-dev libev-dev libpmix-dev"
 
     head -c 32 /dev/urandom >key
     head -c 20M /dev/urandom >data
-    LD_LIBRARY_PATH=$prefix/lib OOB_SEND_BUDGET=128K timeout 200 ./echo-libev key >address 3>&- &
+    nsenter --target "$SYSTEM" --mount env -C "$PWD" OOB_SEND_BUDGET=128K \
+        timeout 200 ./echo-libev key >address 3>&- &
     server=$!
     wait_until test -s address
 
@@ -193,12 +306,13 @@ libjansson-dev uthash-dev libev-dev libpmix-dev"
 @test "every command has --help, --version and a man page with all its options" {
     local command option text
 
-    equal "$(cd "$prefix/bin" && echo *)" "oob-info oob-ping oobd oobrun"
-    for command in oob-info oob-ping oobd oobrun; do
-        contains "$(as_user $command --version)" "$command $(as_user pkg-config --modversion oob)"
-        contains "$(as_user $command --help)" "Usage: $command"
-        text=$(page $command 1)
-        for option in $(as_user $command --help | grep -oP '(^ +|, )\K--?\w[\w-]*'); do
+    equal "$(on_system dpkg --listfiles oob | sed -n 's,^/usr/bin/,,p' | LC_ALL=C sort | xargs)" \
+        "${COMMANDS[*]}"
+    for command in "${COMMANDS[@]}"; do
+        contains "$(as_user "$command" --version)" "$command $VERSION"
+        contains "$(as_user "$command" --help)" "Usage: $command"
+        text=$(page "$command" 1)
+        for option in $(as_user "$command" --help | grep -oP '(^ +|, )\K--?\w[\w-]*'); do
             grep -qE -- "(^| )$option([ ,]|$)" <<<"$text" || fail "$command(1) lacks $option"
         done
     done
@@ -213,8 +327,8 @@ libjansson-dev uthash-dev libev-dev libpmix-dev"
         contains "$(<synopsis)" "$call("
         cat synopsis >>synopses.c
     done
-    gcc -fsyntax-only -I "$prefix/include" synopses.c
-    mandoc -T lint -W warning "$prefix"/share/man/man?/*
+    on_system gcc -fsyntax-only synopses.c
+    mandoc -T lint -W warning "$installed"/share/man/man?/oob*
 }
 
 @test "bash completes options and their values" {
