@@ -2,17 +2,13 @@
 # tests/run: no sanitizers
 
 load ../support/common
+load ../support/recipes
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
     mkdir bin
     ln -s "$(command -v mpicc.mpich)" bin/mpicc
     PATH=$PWD/bin:$PATH
-}
-
-# block RECIPE LANGUAGE: the recipe's code in that language.
-block() {
-    sed -n "/^\`\`\`$2\$/,/^\`\`\`\$/{/^\`\`\`/d;p}" "$TOP/docs/recipes/$1.md"
 }
 
 @test "the OpenMP recipe gives each thread a processor of its own" {
