@@ -99,7 +99,10 @@ static bool on_shell_lost(void *context, const struct message *message)
 
     if (!loss.cause || (uint32_t)message->source >= world->allocation.count)
         return false;
-    lose_ranks(world, message->source, &loss);
+
+    /* A batch system's TERM reaches the shells too, which is no news once the job has had it. */
+    if (!world->job->cancelled || !message_flag(message, "signalled"))
+        lose_ranks(world, message->source, &loss);
     return true;
 }
 

@@ -75,7 +75,8 @@ void shell_job_leave(struct shell_job *job, int number)
     char *cause = memory_format("it got signal %d (%s)", number, strsignal(number));
 
     job->leaving = true;
-    message_send(job->exec.channel, CHANNEL_ROOT, MESSAGE_SHELL_LOST, NULL, cause);
+    message_send(job->exec.channel, CHANNEL_ROOT, MESSAGE_SHELL_LOST,
+                 memory_check(json_pack("{sb}", "signalled", true)), cause);
     ranks_terminate(job->ranks, number, job_grace_after(&job->exec.settings, number));
     free(cause);
 }

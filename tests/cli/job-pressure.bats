@@ -108,8 +108,11 @@ stream() {
     mkfifo input
     stream >input 3>&- &
     START_INPUT=input job_start --stdin 3 '((rank == 3)) || exit 0
-        until [[ -e go ]]; do sleep 0.05; done
-        { for _ in {1..16}; do dd bs=64K count=1000 status=none; sleep 0.1; done; cat; } | cksum >received
+        {
+            head -c 64K
+            until [[ -e go ]]; do sleep 0.05; done
+            for _ in {1..16}; do dd bs=64K count=1000 status=none; sleep 0.1; done; cat
+        } | cksum >received
         until [[ -e measured ]]; do sleep 0.05; done; exit'
     wait_until is_held_up oobrun rchar
     touch go

@@ -60,7 +60,7 @@ shows() {
     on node1 sh -c 'kill -TERM $(pgrep -x "oobrun|oob-root|oobd|oob-shell")'
     job_ends 143
     count_is 4 saved job.out
-    contains "$(head -n 1 job.err)" "got signal 15"
+    has_reports "$(<job.err)" job-interrupted
 }
 
 @test "USR1 and USR2 are passed on, and the job goes on" {
