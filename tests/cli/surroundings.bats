@@ -62,7 +62,7 @@ END
     run -0 taskset -c "${cpus[0]},${cpus[-1]}" oobrun --bind-to hwthread -n 2 "${SHOW_CPUS[@]}"
     equal "$(sort -n <<<"$output" | xargs)" "${cpus[0]} ${cpus[-1]}"
 
-    run -0 oobrun --map-by core "${SHOW_CPUS[@]}"
+    run -0 oobrun "${SHOW_CPUS[@]}"
     equal "$output" "$("${SHOW_CPUS[@]}")"
 }
 
