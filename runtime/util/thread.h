@@ -1,9 +1,9 @@
-/* Threads for the descriptors that oobrun inherits. O_NONBLOCK would also change them for the
- * caller, so calls on them block, and must do so away from the loop. */
+/* Threads for what must go on apart from the loop, such as calls on the descriptors that oobrun
+ * inherits. Those block, since O_NONBLOCK would also change them for the caller. */
 #ifndef RUNTIME_UTIL_THREAD_H
 #define RUNTIME_UTIL_THREAD_H
 
-/* Starts a thread that lasts as long as the process. It has every signal blocked, so the terminal
+/* Starts a thread that nobody joins. It has every signal blocked, so the terminal
  * never stops oobrun on its account. */
 void thread_start(void *(*run)(void *), void *context);
 

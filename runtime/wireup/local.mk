@@ -17,6 +17,7 @@ libruntime_la_SOURCES += \
 	runtime/wireup/pmi_job.c runtime/wireup/pmi_job.h \
 	runtime/wireup/pmix/host.c runtime/wireup/pmix/host.h \
 	runtime/wireup/pmix/open_mpi.c runtime/wireup/pmix/open_mpi.h \
+	runtime/wireup/pmix/pump.c runtime/wireup/pmix/pump.h \
 	runtime/wireup/pmix/relay.c runtime/wireup/pmix/relay.h \
 	runtime/wireup/pmix/service.h \
 	runtime/wireup/rankset.c runtime/wireup/rankset.h \
