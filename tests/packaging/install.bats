@@ -319,7 +319,7 @@ libdw-dev libjansson-dev uthash-dev libev-dev libpmix-dev"
 }
 
 @test "every call has a man page whose synopsis agrees with oob.h" {
-    local call
+    local call file
 
     echo '#include <oob.h>' >synopses.c
     for call in $(exported_calls); do
@@ -328,7 +328,9 @@ libdw-dev libjansson-dev uthash-dev libev-dev libpmix-dev"
         cat synopsis >>synopses.c
     done
     on_system gcc -fsyntax-only synopses.c
-    mandoc -T lint -W warning "$installed"/share/man/man?/oob*
+    for file in "$installed"/share/man/man?/oob*; do
+        zcat "$file" | mandoc -T lint -W warning || fail "in $file"
+    done
 }
 
 @test "bash completes options and their values" {
