@@ -334,6 +334,7 @@ libdw-dev libjansson-dev uthash-dev libev-dev libpmix-dev"
 }
 
 @test "bash completes options and their values" {
+    variables=(PATH=/usr/bin)
     equal "$(completions oob-ping --sw)" --sweep
     equal "$(completions oob-ping --link u)" "ud udp"
     equal "$(completions oob-ping -o send_b)" send_budget=
