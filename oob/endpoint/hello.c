@@ -281,10 +281,12 @@ void hello_describe(const struct peer *peer, char *text, size_t size)
 
     for (size_t i = 0; i < hello->target.addresses.count && used < size; i++) {
         const char *refusal = hello_refusal(peer, ON_UDP, i);
+        const char *verdict = hello_refusal(peer, ON_UD, i);
 
         used += (size_t)snprintf(
-            text + used, size - used, "%sTried %s through %s.%s%s", i ? "\n" : "",
+            text + used, size - used, "%sTried %s through %s.%s%s%s%s", i ? "\n" : "",
             address_name(&hello->target.addresses.items[i], name), ways,
-            refusal ? " This host refused the datagram: " : "", refusal ? refusal : "");
+            refusal ? " This host refused the datagram: " : "", refusal ? refusal : "",
+            verdict ? "\nlibrdmacm says: " : "", verdict ? verdict : "");
     }
 }

@@ -207,7 +207,8 @@ struct link_operations {
 
     /* Sends one datagram to whoever listens at an IP address and port (of kind LINK_UDP). The
      * endpoint repeats it until an answer comes through receive(). Returns 0, or an errno
-     * if it is known at once that nothing left this host. */
+     * if it is known at once that nothing left this host, or how the same hello failed before:
+     * ECONNREFUSED if nothing listens, and EKEYREJECTED if the listener turned it down. */
     int (*send_hello)(struct link *link, const struct link_address *listener, const uint8_t *bytes,
                       size_t size);
 

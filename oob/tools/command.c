@@ -17,6 +17,8 @@ static const char common_usage[] =
     "  -h, --help              show this text\n"
     "  -V, --version           show the version\n";
 
+static bool names_devices, names_interfaces;
+
 void command_fail(const char *topic, const char *const *arguments)
 {
     fflush(stdout);
@@ -77,13 +79,36 @@ void command_set(oob_config *config, const char *name, const char *value)
 
     if (oob_config_set(config, name, value, &error) != OOB_OK)
         command_fail_with(error);
+    if (strcmp(name, "device") == 0)
+        names_devices = *value;
+    if (strcmp(name, "iface") == 0)
+        names_interfaces = *value;
+}
+
+bool command_names_devices(void)
+{
+    return names_devices;
+}
+
+bool command_names_interfaces(void)
+{
+    return names_interfaces;
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value && *value;
 }
 
 oob_config *command_new_config(void)
 {
     oob_config *config = command_need(oob_config_new());
 
-    if (!getenv("OOB_ZERO_COPY"))
+    names_devices = is_set("OOB_DEVICE");
+    names_interfaces = is_set("OOB_IFACE");
+    if (!is_set("OOB_ZERO_COPY"))
         command_set(config, "zero_copy", "yes");
     return config;
 }

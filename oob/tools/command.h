@@ -48,6 +48,10 @@ oob_config *command_new_config(void);
 
 void command_set(oob_config *config, const char *name, const char *value);
 
+/* Whether the command line or the environment has restricted the devices, or the interfaces. */
+bool command_names_devices(void);
+bool command_names_interfaces(void);
+
 /* Shows liboob's report, and frees it. */
 void command_show(oob_error *error);
 

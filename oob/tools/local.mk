@@ -10,7 +10,9 @@ libtools_la_SOURCES = \
 	oob/tools/ping/client.c \
 	oob/tools/ping/diagnosis.c oob/tools/ping/diagnosis.h \
 	oob/tools/ping/fabric.c \
+	oob/tools/ping/inquiry.c oob/tools/ping/inquiry.h \
 	oob/tools/ping/key.c oob/tools/ping/key.h \
+	oob/tools/ping/knock.c oob/tools/ping/knock.h \
 	oob/tools/ping/latency.c oob/tools/ping/latency.h \
 	oob/tools/ping/matrix.c oob/tools/ping/matrix.h \
 	oob/tools/ping/modes.h \

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <utlist.h>
 
@@ -312,6 +313,8 @@ static void on_host_lost(void *context, struct channel *channel, int host)
     if (channel == run->sender_channel)
         copy_sender_lose_host(run->sender, host);
     console_lose_hosts(run->console, channel, (struct span){host, 1});
+    if (run->settings->lost_hosts && (uint32_t)host < run->settings->plan->hosts.count)
+        strv_add(run->settings->lost_hosts, run->settings->plan->hosts.hosts[host].name);
 }
 
 static void on_report(void *context, const char *text, const uint32_t *ranks, size_t count,
@@ -435,6 +438,16 @@ static void watch(struct run *run)
     run->timeout.data = run->last_chance.data = run;
 }
 
+/* Signals stay blocked, so one that comes now is still there for another job on this loop. */
+static void unwatch(struct run *run)
+{
+    ev_io_stop(run->loop, &run->signals.arrivals);
+    close(run->signals.arrivals.fd);
+    drain_stop(&run->drain);
+    ev_timer_stop(run->loop, &run->timeout);
+    ev_timer_stop(run->loop, &run->last_chance);
+}
+
 int run_job(struct ev_loop *loop, const struct run_settings *settings)
 {
     struct run run = {.settings = settings, .loop = loop};
@@ -464,6 +477,9 @@ int run_job(struct ev_loop *loop, const struct run_settings *settings)
                              &job_events, &run);
     ev_run(loop, 0);
 
+    if (settings->lost_hosts && (run.drain.cancelled || run.own_status != 0))
+        strv_clear(settings->lost_hosts);
+    unwatch(&run);
     copy_sender_free(run.sender);
     mpir_free(run.mpir);
     console_free(run.console);

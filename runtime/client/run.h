@@ -15,6 +15,9 @@ struct run_settings {
     const struct copy_source *files; /* to send to the hosts, or NULL */
     double timeout_s;                /* 0: none */
 
+    /* NULL, or gets the names of the plan's hosts that were lost, unless the job was cancelled. */
+    struct strv *lost_hosts;
+
     struct timing *timing; /* shown if the job is `timed` */
     bool timing_as_json;
 };

@@ -22,7 +22,29 @@ struct launch {
     struct ev_loop *loop;
     struct instance instance;
     struct timing timing;
+    bool goes_again; /* without the hosts that were lost */
 };
+
+/* The check of all pairs is wanted most when hosts are down, and any two will do for it. */
+static void plan_next_check(struct launch *launch, struct options *options, const struct plan *plan,
+                            const struct strv *lost_hosts)
+{
+    launch->goes_again = lost_hosts->count > 0 && lost_hosts->count + 2 <= plan->hosts.count;
+    if (!launch->goes_again)
+        return;
+
+    for (size_t i = 0; i < lost_hosts->count; i++)
+        strv_add(&options->request.excluded, lost_hosts->items[i]);
+    options->request.instance = NULL;
+    help_show("check-goes-on",
+              HELP_ARGS("count", HELP_NUMBER(plan->hosts.count - lost_hosts->count)));
+}
+
+static bool checks_all_pairs(const struct plan *plan, const struct options *options)
+{
+    return plan->app_count == 1 && options->max_restarts == 0 && !instance_named() &&
+           strcmp(basename(plan->apps[0].arguments.items[0]), "oob-ping") == 0;
+}
 
 static int run_in_instance(struct launch *launch, struct options *options, struct plan *plan,
                            const struct copy_source *files)
@@ -35,6 +57,8 @@ static int run_in_instance(struct launch *launch, struct options *options, struc
         return status;
 
     struct job_wish wish;
+    struct strv lost_hosts = {0};
+    struct strv *noted = checks_all_pairs(plan, options) ? &lost_hosts : NULL;
 
     wish_for_plan(session_hosts(instance->session), plan, &wish);
 
@@ -51,8 +75,12 @@ static int run_in_instance(struct launch *launch, struct options *options, struc
                                                           .pmix_library = options->pmix_library,
                                                           .files = files,
                                                           .timeout_s = options->timeout_s,
+                                                          .lost_hosts = noted,
                                                           .timing = &launch->timing,
                                                           .timing_as_json = options->json});
+    if (status == STATUS_LAUNCHER)
+        plan_next_check(launch, options, plan, &lost_hosts);
+    strv_clear(&lost_hosts);
     job_wish_clear(&wish);
     return status;
 }
@@ -111,6 +139,14 @@ static int obey(struct options *options, void *context)
     if (status == EXIT_SUCCESS)
         status = plan_and_run(launch, options);
     instance_close(&launch->instance);
+
+    /* The lost hosts remain the cause of failure, however the others fare. */
+    while (launch->goes_again) {
+        launch->goes_again = false;
+        status = plan_and_run(launch, options);
+        status = status <= STATUS_USAGE ? STATUS_LAUNCHER : status;
+        instance_close(&launch->instance);
+    }
     return status;
 }
 

@@ -26,6 +26,19 @@ load ../support/common
     contains "$output" "--explain rdma-no-device"
 }
 
+@test "a device that was named and is missing gives status 1 and a report, though UDP works" {
+    run -1 oob-info --device mlx5_0
+    has_reports "$output" rdma-no-device
+    run -1 oob-info --self-test -o device=mlx5_0
+    has_reports "$output" rdma-no-device
+    OOB_DEVICE=mlx5_0 run -1 oob-info --json
+    has_reports "$output" rdma-no-device
+
+    run -0 oob-info --device mlx5_0 --link udp
+    has_reports "$output"
+    contains "$output" "lo: up, payload "
+}
+
 @test "the self-test passes, and fails where local packets are dropped" {
     run -0 oob-info --self-test
     equal "$output" "udp lo: passed"

@@ -100,9 +100,9 @@ source "$BATS_TEST_DIRNAME/ping.bash"
     serve
     run -1 --separate-stderr env XDG_CONFIG_HOME="$PWD/other" oob-ping --json -W 2 "$address"
     json_holds "$output" '.received == 0 and .link == null and .rtt_us.p50 == null'
-    contains "$stderr" "no answer from"
+    has_reports "$stderr" ping-ignored
     contains "$stderr" "udp lo, "
-    contains "$stderr" "other/oob/key must be a copy of its key, but was made just now"
+    contains "$stderr" "other/oob/key, and was made just now"
 
     wait_until test -s server.err
     equal "$(grep -c 'with another key' server.err)" 1
@@ -155,6 +155,34 @@ source "$BATS_TEST_DIRNAME/ping.bash"
     test ! -e config
 }
 
+@test "a server makes the key file that it is given, and a client does not" {
+    refuses ping-key-unreadable --key-file keys/new localhost
+    test ! -e keys
+
+    serve --key-file keys/new
+    equal "$(stat -c '%a %s' keys/new)" "600 32"
+    oob-ping -c 1 --key-file keys/new "$address"
+}
+
+@test "a job goes on without the hosts that are down, also with --keep-going or a pattern" {
+    local options
+
+    # shellcheck disable=SC2016 # for the script
+    printf '%s\n' '#!/bin/sh' 'case $1 in n1 | n4) exit 1; esac' 'exec virtual-ssh "$@"' >rsh
+    chmod +x rsh
+    for options in --keep-going --map-by=ppr:1:package; do
+        run -125 --separate-stderr oobrun --rsh "$PWD/rsh" $options -H 'n[1-5]' oob-ping --json -c 1
+        json_holds "$output" '[.ranks[].host] | unique == ["n2", "n3", "n5"]'
+        contains "$stderr" "on n[1,4]"
+    done
+}
+
+@test "when a job's hosts but one are down, they are named and nothing runs" {
+    run -125 oobrun --rsh false -H localhost,a,b oob-ping
+    has_reports "$output" daemon-start-failed
+    contains "$output" "on a,b"
+}
+
 @test "bad key files are explained" {
     head -c 31 /dev/zero >short
     refuses ping-key-size --key-file short localhost
@@ -162,6 +190,8 @@ source "$BATS_TEST_DIRNAME/ping.bash"
     refuses ping-key-size --key-file /dev/zero localhost
     refuses ping-key-unreadable --key-file missing localhost
     refuses ping-key-unreadable --key-file . localhost
+    refuses ping-key-not-made --serve --key-file short/key
+    refuses tool-bad-value --serve --key-file ''
     XDG_CONFIG_HOME=$PWD/short refuses ping-key-not-made localhost
 }
 

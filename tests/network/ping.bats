@@ -37,9 +37,14 @@ check_fabric() {
 @test "a firewall, an unknown name and a killed server are each explained" {
     serve
     drop node2 'iifname eth0 udp dport 7470'
+    run -1 on node1 oob-ping node2
+    has_reports "$output" ping-ignored
+    contains "$output" "a firewall drops just that port"
+
+    drop node2 'iifname eth0 meta l4proto udp'
     run -1 on node1 oob-ping -W 2 node2
+    has_reports "$output" ping-no-answer
     contains "$output" "udp to 10.77.1.2:7470: silent"
-    contains "$output" "and 0 came in"
     undrop node2
 
     run -2 on node1 oob-ping no-such-host.invalid
@@ -56,17 +61,84 @@ check_fabric() {
 @test "an address to which this host has no route is called down, with the reason" {
     run -1 on node1 oob-ping -W 0.3 10.77.9.9
     contains "$output" "udp to 10.77.9.9:7470: down (Network is unreachable)"
-    contains "$output" "0 packets went out"
+    has_reports "$output" ping-not-sent
+}
+
+# diagnoses TOPIC ARGUMENT...: a client gives just that report.
+diagnoses() {
+    run -1 on node1 oob-ping "${@:2}"
+    has_reports "$output" "$1"
+}
+
+# The clients have no -W and would wait for 10 s, which takes some 40 hellos on each address.
+@test "no server, a dead host and another key are told apart without waiting out the time-out" {
+    local name
+
+    on node1 ip address add fd77::1/64 dev eth0
+    on node3 ip address add fd77::3/64 dev eth0
+    on node4 ip link set eth0 down
+    serve
+
+    start ping-no-server node1 oob-ping --json node3
+    start ping-no-server.6 node1 oob-ping --json fd77::3
+    start ping-host-down node1 oob-ping --json node4
+    start ping-host-down.6 node1 oob-ping --json fd77::4
+    start ping-ignored node1 env XDG_CONFIG_HOME="$BATS_TEST_TMPDIR" oob-ping --json node2
+    for name in ping-{no-server,host-down}{,.6} ping-ignored; do
+        run -1 --separate-stderr finish "$name"
+        # shellcheck disable=SC2154 # set by run
+        has_reports "$stderr" "${name%.6}"
+        json_holds "$output" '.counters.packets_sent < 35'
+    done
+    contains "$stderr" "oob/key, and was made just now"
+}
+
+@test "a full address and --routes get the same diagnosis, and a bridge on both hosts misleads neither" {
+    add_docker0
+    serve
+    signal server KILL
+    diagnoses ping-no-server "$address"
+    contains "$output" "HOST:PORT also finds the next"
+    diagnoses ping-no-server --routes node2
+
+    on node2 ip link set eth0 down
+    on node1 ip neighbour flush all
+    diagnoses ping-host-down "$address"
+}
+
+@test "a firewall that rejects is named, at either end" {
+    serve
+    on node2 nft 'add table inet walls
+        add chain inet walls in { type filter hook input priority filter; }
+        add rule inet walls in udp dport 7470 reject with icmpx admin-prohibited'
+    diagnoses ping-prohibited node2
+
+    on node1 nft 'add table inet walls
+        add chain inet walls out { type filter hook output priority filter; }
+        add rule inet walls out udp dport 7470 drop'
+    diagnoses ping-not-sent -W 2 node2
+    contains "$output" "this host's firewall"
+}
+
+@test "with -W, a client waits for a server that starts late" {
+    drop node2 'udp dport 7470'
+    has_tried_long() { (($(dropped node2) > 35)); }
+
+    start client node1 oob-ping -c 1 -W "$PATIENCE_SECONDS" node2
+    wait_until has_tried_long
+    serve
+    undrop node2
+    run -0 finish client
 }
 
 @test "the summary tells when the path takes smaller packets than both ends allow" {
     serve
     run -0 on node1 oob-ping -c 2 -i 0 -s 64K node2
-    [[ $output != *"at most"* ]]
+    [[ $output != *"carries only"* ]]
 
     drop node2 'iifname eth0 meta length > 1500'
     run -0 on node1 oob-ping -c 2 -i 0 -s 64K node2
-    [[ $output =~ "MTU 8972, but packets of at most "([0-9]+) ]]
+    [[ $output =~ "payload 8972, but the path carries only "([0-9]+) ]]
     ((BASH_REMATCH[1] <= 1472))
 }
 
@@ -103,6 +175,17 @@ check_fabric() {
     drop node3 'iifname eth0 meta l4proto udp'
     run -1 check_fabric -W 3
     equal "$(grep 'unreachable [a-z]*:' <<<"$output")" "unreachable host: node3 (rank 2)"
+}
+
+@test "under oobrun, hosts that are down are named, and the others still give a matrix" {
+    hosts_sshd
+    on node2 ip link set eth0 down
+
+    run -125 --separate-stderr on node1 oobrun -N 1 --fanout 1 -H 'node[1-4]' "$OOB_BUILD/oob-ping"
+    has_reports "$stderr" daemon-start-failed check-goes-on
+    contains "$stderr" "cannot start the daemon on node2"
+    contains "$output" "3 ranks, 6 of 6 pairs tested"
+    equal "$(grep -cE '^ +[0-2] node[134] .* - ' <<<"$output")" 6
 }
 
 @test "under oobrun a host whose port is down says so, and the others are tested" {

@@ -28,6 +28,9 @@ setup() {
         and (first(.links[] | select(.used)) | .link == "ud" and .device == "rxe0" and .port == 1
              and .mtu == 4096 and (.address | endswith("10.77.1.1")))'
 
+    run -1 on node1 oob-info --device mlx5_0
+    has_reports "$output" rdma-device-unknown
+
     on node1 ip link set eth0 down
     run -1 on node1 oob-info --link ud
     contains "$output" "RDMA device rxe0"
@@ -47,7 +50,7 @@ setup() {
 
     run -0 on node1 oob-ping --key-file key --link ud -c 2 -i 0 "$address"
     contains "$output" "route ud rxe0 port 1, "
-    contains "$output" "MTU 4096"
+    contains "$output" "payload 4096"
 
     json_holds "$(on node1 oob-ping --key-file key --routes --json "$address")" '
         any(.routes[]; .link == "ud" and .state == "working" and .carried == 4096)
@@ -55,6 +58,21 @@ setup() {
 
     json_holds "$(on node1 oob-ping --key-file key --link ud --stream -c 8 -s 1M --register --json \
         "$address")" '.received == 8 and .registrations <= 1 and .zero_copy_bytes > 7000000'
+}
+
+@test "oob-ping tells no server, a dead host and another key apart on UD" {
+    start server node2 oob-ping --serve --link ud --key-file key
+    first_line server
+
+    run -1 on node1 oob-ping --link ud --key-file key node2:7471
+    has_reports "$output" ping-no-server
+    run -1 on node1 oob-ping --link ud --key-file key 10.77.1.99
+    has_reports "$output" ping-host-down
+
+    # The server's UDP port is closed, which must not be taken for its absence.
+    run -1 on node1 oob-ping node2
+    has_reports "$output" ping-key-refused
+    on node1 oob-ping --key-file key -c 1 node2
 }
 
 @test "oob-ping under oobrun tests the pairs over UD" {

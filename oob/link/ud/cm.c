@@ -14,6 +14,10 @@
 /* The kernel repeats a lost look-up only after seconds. A repeated hello starts afresh sooner. */
 #define REPEAT_AFTER_MS 500
 
+/* The statuses of InfiniBand's service look-up, which RDMA_CM_EVENT_UNREACHABLE passes on. */
+#define SIDR_UNSUPPORTED 1 /* nothing listens */
+#define SIDR_REJECT 2      /* the listener did not accept */
+
 /* Private data arrives padded. A hello's size goes before it; an answer, which may fill all the
  * room, has its size in the field for a queue pair's number. */
 struct greeting {
@@ -26,6 +30,7 @@ struct ud_request {
     struct greeting greeting; /* ours, and then the answer */
     struct rdma_cm_id *id;
     uint64_t expiry_ms;
+    int failure; /* an errno, once it is among the failed */
 
     struct ud_request *prev, *next;
 };
@@ -62,6 +67,7 @@ void ud_cm_close(struct ud_cm *cm)
 {
     while (cm->asking)
         give_up(cm, cm->asking);
+    free_list(&cm->failed);
     free_list(&cm->answered);
     free_list(&cm->delivered);
 
@@ -158,6 +164,34 @@ int ud_cm_listen(struct ud_cm *cm, uint16_t port, struct help_report **report)
     return error;
 }
 
+static struct ud_request *find_failure(const struct ud_cm *cm, const struct ud_request *like)
+{
+    struct ud_request *request;
+
+    DL_FOREACH (cm->failed, request)
+        if (memcmp(&request->listener, &like->listener, sizeof(request->listener)) == 0 &&
+            memcmp(&request->greeting, &like->greeting, sizeof(request->greeting)) == 0)
+            break;
+    return request;
+}
+
+/* Takes over the request, in place of an earlier one like it, or of the oldest. */
+static void keep_failure(struct ud_cm *cm, struct ud_request *request, int failure)
+{
+    struct ud_request *old = find_failure(cm, request);
+
+    if (!old && cm->failed_count == ASKING_MAX)
+        old = cm->failed;
+    if (old) {
+        DL_DELETE(cm->failed, old);
+        free(old);
+    } else {
+        cm->failed_count++;
+    }
+    request->failure = failure;
+    DL_APPEND(cm->failed, request);
+}
+
 /* Clears away the hellos that have waited too long, and returns whether this one is under way. */
 static bool is_under_way(struct ud_cm *cm, const struct ud_request *wanted, bool is_news)
 {
@@ -179,22 +213,16 @@ static bool is_under_way(struct ud_cm *cm, const struct ud_request *wanted, bool
     return false;
 }
 
-void ud_cm_send(struct ud_cm *cm, const struct link_address *listener, const uint8_t *bytes,
-                size_t size, bool is_news)
+static void start_asking(struct ud_cm *cm, const struct ud_request *wanted)
 {
-    struct ud_request wanted = {.listener = *listener, .greeting.size = (uint8_t)size};
+    struct ud_request *request = malloc(sizeof(*request));
     struct sockaddr_storage target;
 
-    memcpy(wanted.greeting.bytes, bytes, size);
-    if (is_under_way(cm, &wanted, is_news) || cm->asking_count == ASKING_MAX || !demand_channel(cm))
-        return;
-
-    struct ud_request *request = malloc(sizeof(*request));
     if (!request)
         return;
 
-    *request = wanted;
-    request->expiry_ms = ud_now_ms() + RESOLVE_TIMEOUT_MS;
+    *request = *wanted;
+    request->expiry_ms = ud_now_ms() + RESOLVE_TIMEOUT_MS + REPEAT_AFTER_MS;
     if (rdma_create_id(cm->channel, &request->id, request, RDMA_PS_UDP) != 0) {
         free(request);
         return;
@@ -202,9 +230,26 @@ void ud_cm_send(struct ud_cm *cm, const struct link_address *listener, const uin
 
     DL_APPEND(cm->asking, request);
     cm->asking_count++;
-    ip_to_socket_address(listener, &target);
-    if (rdma_resolve_addr(request->id, NULL, (struct sockaddr *)&target, RESOLVE_TIMEOUT_MS) != 0)
-        give_up(cm, request);
+    ip_to_socket_address(&wanted->listener, &target);
+    if (rdma_resolve_addr(request->id, NULL, (struct sockaddr *)&target, RESOLVE_TIMEOUT_MS) != 0) {
+        int failure = errno;
+
+        stop_asking(cm, request);
+        keep_failure(cm, request, failure);
+    }
+}
+
+int ud_cm_send(struct ud_cm *cm, const struct link_address *listener, const uint8_t *bytes,
+               size_t size, bool is_news)
+{
+    struct ud_request wanted = {.listener = *listener, .greeting.size = (uint8_t)size};
+
+    memcpy(wanted.greeting.bytes, bytes, size);
+    if (!is_under_way(cm, &wanted, is_news) && cm->asking_count < ASKING_MAX && demand_channel(cm))
+        start_asking(cm, &wanted);
+
+    const struct ud_request *failed = find_failure(cm, &wanted);
+    return failed ? failed->failure : 0;
 }
 
 /* Our address on the port where a hello came in, or NULL if the options leave that port out. */
@@ -282,12 +327,22 @@ static bool keep_answer(struct ud_request *request, const struct rdma_ud_param *
     return true;
 }
 
+static int failure_of(const struct rdma_cm_event *event)
+{
+    if (event->event == RDMA_CM_EVENT_UNREACHABLE && event->status == SIDR_UNSUPPORTED)
+        return ECONNREFUSED;
+    if (event->event == RDMA_CM_EVENT_UNREACHABLE && event->status == SIDR_REJECT)
+        return EKEYREJECTED;
+    return event->event == RDMA_CM_EVENT_ADDR_ERROR && event->status < 0 ? -event->status : 0;
+}
+
 /* An identifier can be destroyed only once its event is acknowledged. */
 static void advance(struct ud_cm *cm, struct rdma_cm_event *event)
 {
     struct ud_request *request = event->id->context;
     enum rdma_cm_event_type type = event->event;
     bool is_answered = type == RDMA_CM_EVENT_ESTABLISHED && keep_answer(request, &event->param.ud);
+    int failure = failure_of(event);
 
     rdma_ack_cm_event(event);
     if (type == RDMA_CM_EVENT_ADDR_RESOLVED &&
@@ -300,7 +355,7 @@ static void advance(struct ud_cm *cm, struct rdma_cm_event *event)
     if (is_answered)
         DL_APPEND(cm->answered, request);
     else
-        free(request);
+        keep_failure(cm, request, failure);
 }
 
 bool ud_cm_ready(struct ud_cm *cm, int fd)

@@ -19,6 +19,8 @@ struct ud_cm {
 
     struct ud_request *asking; /* oldest first */
     size_t asking_count;
+    struct ud_request *failed; /* the latest few, oldest first */
+    size_t failed_count;
     struct ud_request *answered;
     struct ud_request *delivered; /* the endpoint still has their bytes */
 };
@@ -36,9 +38,10 @@ int ud_cm_listen(struct ud_cm *cm, uint16_t port, struct help_report **report);
 /* Starts to listen for a rendezvous, once a queue pair on RoCE has a new number. */
 void ud_cm_await_rendezvous(struct ud_cm *cm);
 
-/* Unless a request of the same bytes is under way to that listener. With `is_news`, any request. */
-void ud_cm_send(struct ud_cm *cm, const struct link_address *listener, const uint8_t *bytes,
-                size_t size, bool is_news);
+/* Unless a request of the same bytes is under way to that listener. With `is_news`, any request.
+ * Returns the errno with which the last such request failed, or 0. */
+int ud_cm_send(struct ud_cm *cm, const struct link_address *listener, const uint8_t *bytes,
+               size_t size, bool is_news);
 
 /* Returns false if `fd` is not librdmacm's. */
 bool ud_cm_ready(struct ud_cm *cm, int fd);

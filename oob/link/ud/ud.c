@@ -131,8 +131,7 @@ static void flush(struct link *link)
 static int send_hello(struct link *link, const struct link_address *listener, const uint8_t *bytes,
                       size_t size)
 {
-    ud_cm_send(&ud_of(link)->cm, listener, bytes, size, false);
-    return 0;
+    return ud_cm_send(&ud_of(link)->cm, listener, bytes, size, false);
 }
 
 /* Only in need, since librdmacm keeps a device open from then on. */

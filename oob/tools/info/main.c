@@ -76,11 +76,30 @@ static size_t count_true(const json_t *rows, const char *key)
     return count;
 }
 
-static int require_link(const struct request *request, size_t usable)
+static bool uses(const json_t *links, const char *kind)
 {
-    if (usable > 0)
-        return COMMAND_SUCCEEDED;
+    const json_t *link;
+    size_t index;
 
+    json_array_foreach (links, index, link)
+        if (json_is_true(json_object_get(link, "used")) &&
+            strcmp(document_text(link, "link"), kind) == 0)
+            return true;
+    return false;
+}
+
+/* Reports it if there is no link at all, or none among the devices or interfaces that were named.
+ * The library knows whether the link option makes that of no account, and then has no notice. */
+static int check_links(const struct request *request, const json_t *links)
+{
+    bool has_ud = uses(links, "ud");
+    bool has_udp = uses(links, "udp");
+    bool is_lacking =
+        (command_names_devices() && !has_ud) || (command_names_interfaces() && !has_udp);
+
+    if (has_ud || has_udp)
+        return is_lacking && selftest_show_refusal(request->config) ? COMMAND_UNANSWERED
+                                                                    : COMMAND_SUCCEEDED;
     selftest_show_refusal(request->config);
     help_show("info-no-link", NULL);
     return COMMAND_UNANSWERED;
@@ -111,27 +130,30 @@ static int describe_host(const struct request *request)
 {
     char host[HOST_NAME_MAX + 1] = "";
     json_t *links = document_links(request->config);
-    size_t usable = count_true(links, "used");
 
     gethostname(host, sizeof host);
     show(request,
-         json_pack("{s:s, s:o, s:o, s:o, s:o, s:o}", "version", oob_version(), "host",
+         json_pack("{s:s, s:o, s:o, s:o, s:O, s:o}", "version", oob_version(), "host",
                    document_string(host), "locked_memory", host_locked_memory(), "devices",
                    host_devices(), "links", links, "options", list_options()),
          NULL, print_host);
-    return require_link(request, usable);
+
+    int status = check_links(request, links);
+    json_decref(links);
+    return status;
 }
 
 static int test_links(const struct request *request)
 {
     json_t *links = document_links(request->config);
+    int status = check_links(request, links);
     json_t *results = selftest_run(request->config, links);
-    size_t tested = json_array_size(results);
-    size_t passed = count_true(results, "passed");
 
+    if (count_true(results, "passed") < json_array_size(results))
+        status = COMMAND_UNANSWERED;
     json_decref(links);
     show(request, json_pack("{s:o}", "self_test", results), "self_test", print_self_test);
-    return passed < tested ? COMMAND_UNANSWERED : require_link(request, tested);
+    return status;
 }
 
 static void print_lines(const json_t *lines)

@@ -59,7 +59,7 @@ static void print_port(const json_t *links, const json_t *first)
     if (document_integer(first, "lid"))
         printf(", LID %lld", document_integer(first, "lid"));
     if (document_integer(first, "mtu"))
-        printf(", MTU %lld", document_integer(first, "mtu"));
+        printf(", payload %lld", document_integer(first, "mtu"));
     putchar('\n');
 
     json_array_foreach (links, index, link)

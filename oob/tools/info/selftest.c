@@ -125,10 +125,26 @@ static void set_random_key(oob_config *config)
     command_check(oob_config_set_key(config, key, sizeof key, NULL), "oob_config_set_key");
 }
 
-void selftest_show_refusal(oob_config *config)
+bool selftest_show_refusal(oob_config *config)
 {
+    oob_endpoint *endpoint;
+    oob_error *error;
+    oob_event *event;
+    bool shown = false;
+
     set_random_key(config);
-    command_try_endpoint(config);
+    if (!succeeded(oob_open(config, &endpoint, &error), &error))
+        return true;
+
+    while ((event = oob_next_event(endpoint))) {
+        if (oob_event_type(event) == OOB_EVENT_NOTICE) {
+            help_print(oob_error_text(oob_event_error(event)));
+            shown = true;
+        }
+        oob_event_free(event);
+    }
+    oob_close(endpoint);
+    return shown;
 }
 
 json_t *selftest_run(oob_config *config, const json_t *links)

@@ -2,6 +2,8 @@
 #ifndef OOB_TOOLS_INFO_SELFTEST_H
 #define OOB_TOOLS_INFO_SELFTEST_H
 
+#include <stdbool.h>
+
 #include <jansson.h>
 #include <oob.h>
 
@@ -9,7 +11,7 @@
  * Failures are also reported on standard error. Changes `config`. */
 json_t *selftest_run(oob_config *config, const json_t *links);
 
-/* Shows the report that a program would get from oob_open(), if any. Sets a key in `config`. */
-void selftest_show_refusal(oob_config *config);
+/* Shows why an endpoint cannot be opened, or lacks a link. False if liboob has nothing to say. */
+bool selftest_show_refusal(oob_config *config);
 
 #endif

@@ -19,6 +19,7 @@ struct client {
     struct key_origin key;
     struct session session;
     struct probe probe;
+    struct inquiry inquiry;
     struct outcome outcome;
     json_t *document; /* what --json prints */
     bool verbose;     /* a line for each reply */
@@ -160,7 +161,8 @@ static void connect_client(struct client *client, const unsigned char *source)
     oob_region *region; /* goes with the endpoint */
     oob_error *error;
 
-    client->probe = (struct probe){.session = &client->session, .source = source};
+    client->probe =
+        (struct probe){.session = &client->session, .source = source, .inquiry = &client->inquiry};
     if (options->preregister && oob_register(endpoint, source, options->size + PAYLOAD_PERIOD_BYTES,
                                              &region, &error) != OOB_OK)
         command_fail_with(error);
@@ -169,13 +171,14 @@ static void connect_client(struct client *client, const unsigned char *source)
 
     /* The first wait is timed here, so that the routes are still there to show afterwards. */
     oob_watch(endpoint, client->probe.peer, OOB_WATCH_SUSPENDED);
+    inquiry_begin(&client->inquiry, &client->session, client->probe.peer);
 }
 
 int client_main(const struct ping_options *options)
 {
     struct client client = {.options = options, .verbose = !options->quiet && !options->json};
 
-    key_load(options->config, options->key_file, &client.key);
+    key_load(options, &client.key);
     session_open(&client.session, options);
     unsigned char *source = command_need(payload_source_new(options->size));
     connect_client(&client, source);
@@ -190,6 +193,7 @@ int client_main(const struct ping_options *options)
                           session_now() - start);
 
     json_decref(client.document);
+    inquiry_end(&client.inquiry);
     probe_clear(&client.probe);
     session_close(&client.session);
     free(source);

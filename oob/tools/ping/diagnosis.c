@@ -2,34 +2,48 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "help/help.h"
 #include "oob/tools/command.h"
-#include "oob/tools/document.h"
-#include "oob/tools/ping/summary.h"
 
 static void report_silence(const struct probe *probe, const struct key_origin *key, double seconds)
 {
-    json_t *routes = document_routes(probe->session->endpoint, probe->peer);
+    const char *target = probe->session->options->target;
+    const char *age = key->is_new ? ", and was made just now" : "";
+    const char *stale = strchr(target, '/') ? "An address is good only until the server that "
+                                              "printed it ends; HOST:PORT also finds the next."
+                                            : "";
     char waited[HELP_NUMBER_SIZE];
-    char *tried = NULL;
-    size_t size;
-    FILE *stream = command_need(open_memstream(&tried, &size));
-
-    summary_write_routes(stream, routes);
-    if (json_array_size(routes) == 0)
-        fputs("nothing yet: the name is still being looked up", stream);
-    fclose(stream);
-    json_decref(routes);
+    char *routes;
 
     snprintf(waited, sizeof waited, "%.1f", seconds);
-    help_show("ping-no-answer",
-              HELP_ARGS("target", probe->session->options->target, "seconds", waited, "routes",
-                        tried, "sent", HELP_NUMBER(session_counter(probe->session, "packets_sent")),
-                        "received",
-                        HELP_NUMBER(session_counter(probe->session, "packets_received")), "file",
-                        key->path, "age", key->is_new ? ", but was made just now" : ""));
-    free(tried);
+    switch (inquiry_conclude(probe->inquiry, &routes)) {
+    case FINDING_NOT_SENT:
+        help_show("ping-not-sent", HELP_ARGS("target", target, "routes", routes));
+        break;
+    case FINDING_UNREACHABLE:
+        help_show("ping-host-down", HELP_ARGS("target", target, "routes", routes));
+        break;
+    case FINDING_PROHIBITED:
+        help_show("ping-prohibited", HELP_ARGS("target", target, "routes", routes));
+        break;
+    case FINDING_CLOSED:
+        help_show("ping-no-server", HELP_ARGS("target", target, "routes", routes, "stale", stale));
+        break;
+    case FINDING_IGNORED:
+        help_show("ping-ignored", HELP_ARGS("target", target, "routes", routes, "file", key->path,
+                                            "age", age, "stale", stale));
+        break;
+    case FINDING_WRONG_KEY:
+        help_show("ping-key-refused",
+                  HELP_ARGS("target", target, "routes", routes, "file", key->path, "age", age));
+        break;
+    case FINDING_SILENT:
+        help_show("ping-no-answer", HELP_ARGS("target", target, "seconds", waited, "routes", routes,
+                                              "file", key->path, "age", age, "stale", stale));
+    }
+    free(routes);
 }
 
 static int report_end(const struct probe *probe)

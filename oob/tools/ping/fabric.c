@@ -91,7 +91,7 @@ static void set_key(struct fabric *fabric)
         /* Other launchers supply no key. */
         struct key_origin origin;
 
-        key_load(options->config, options->key_file, &origin);
+        key_load(options, &origin);
     }
 }
 

@@ -95,15 +95,17 @@ static void read_key(oob_config *config, const char *path)
     command_check(status, "oob_config_set_key");
 }
 
-void key_load(oob_config *config, const char *path, struct key_origin *origin)
+void key_load(const struct ping_options *options, struct key_origin *origin)
 {
-    origin->is_new = false;
-    if (path) {
-        snprintf(origin->path, sizeof origin->path, "%s", path);
-    } else {
+    const char *named = options->key_file;
+
+    if (!named)
         find_default(origin->path);
-        if (access(origin->path, F_OK) != 0)
-            origin->is_new = create(origin->path);
-    }
-    read_key(config, path ? path : origin->path);
+    else if (!*named || snprintf(origin->path, PATH_MAX, "%s", named) >= PATH_MAX)
+        command_fail("tool-bad-value", HELP_ARGS("option", "--key-file", "value", named, "expected",
+                                                 "the name of a file"));
+
+    origin->is_new = (!named || options->mode == PING_SERVE) && access(origin->path, F_OK) != 0 &&
+                     create(origin->path);
+    read_key(options->config, origin->path);
 }

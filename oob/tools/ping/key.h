@@ -5,15 +5,16 @@
 #include <limits.h>
 #include <stdbool.h>
 
-#include <oob.h>
+#include "oob/tools/ping/options.h"
 
 struct key_origin {
     char path[PATH_MAX];
     bool is_new; /* made by this run, so no running server can have it */
 };
 
-/* Gives `config` the key in `path`, or with NULL the user's default key, which is made on first
- * use. Exits with a report on failure. */
-void key_load(oob_config *config, const char *path, struct key_origin *origin);
+/* Gives the options' configuration its key. The default file is made on first use; a named one
+ * only by a server, since a client's new key could match no server's. Exits with a report on
+ * failure. */
+void key_load(const struct ping_options *options, struct key_origin *origin);
 
 #endif

@@ -75,13 +75,13 @@ static const struct command command = {
              "  -W, --timeout SECONDS   give up after this much silence (10)\n"
              "  -q, --quiet             print only the summary\n"
              "      --json              print one JSON object\n"
-             "      --encrypt           encrypt the payloads\n"
+             "      --encrypt           encrypt large payloads too\n"
              "      --poll              spin instead of sleeping\n"
              "      --register          register the buffer once, not for each message\n"
              "      --sample N          under oobrun, the most partners of a rank (32)\n"
              "\n"
              "      --port N            the server's port; 0 serves on any free one (7470)\n"
-             "      --key-file FILE     the shared key (~/.config/oob/key, made on first use)\n",
+             "      --key-file FILE     the shared key (~/.config/oob/key); --serve makes it\n",
 };
 
 static const struct {
@@ -260,7 +260,8 @@ static void apply_mode(struct ping_options *options, const struct given *given)
         options->size = modes[options->mode].size;
     if (!given->letters['c'])
         options->count = modes[options->mode].count;
-    if (!given->letters['W'])
+    options->timeout_given = given->letters['W'];
+    if (!options->timeout_given)
         options->timeout_seconds =
             options->mode == PING_ROUTES ? ROUTES_TIMEOUT_SECONDS : DEFAULT_TIMEOUT_SECONDS;
 }

@@ -27,6 +27,7 @@ struct ping_options {
     double interval_seconds;
     double deadline_seconds; /* INFINITY for none */
     double timeout_seconds;
+    bool timeout_given; /* then it is waited out, whatever the network says */
     bool encrypt;
     bool json;
     bool poll;

@@ -27,10 +27,24 @@ static int timeout_ms(const struct probe *probe)
     return (int)ceil(probe->session->options->timeout_seconds * 1e3);
 }
 
+static oob_event *wait_and_inquire(struct probe *probe, double deadline)
+{
+    struct inquiry *inquiry = probe->inquiry;
+
+    while (inquiry && inquiry->due_at < deadline && !probe->session->interrupts) {
+        oob_event *event = session_next(probe->session, inquiry->due_at);
+
+        if (event || probe->session->interrupts || inquiry_step(inquiry))
+            return event;
+    }
+    return session_next(probe->session, deadline);
+}
+
 /* As session_next(), but notes what becomes of the connection; NULL also when it ends. */
 static oob_event *next_event(struct probe *probe, double deadline)
 {
-    oob_event *event = session_next(probe->session, deadline);
+    oob_event *event =
+        probe->heard ? session_next(probe->session, deadline) : wait_and_inquire(probe, deadline);
 
     if (!event || oob_event_peer(event) != probe->peer)
         return event;

@@ -2,6 +2,7 @@
 #ifndef OOB_TOOLS_PING_PROBE_H
 #define OOB_TOOLS_PING_PROBE_H
 
+#include "oob/tools/ping/inquiry.h"
 #include "oob/tools/ping/latency.h"
 #include "oob/tools/ping/protocol.h"
 #include "oob/tools/ping/session.h"
@@ -10,6 +11,7 @@ struct probe {
     struct session *session;
     const unsigned char *source; /* from payload_source_new(); must outlive the session */
     oob_peer peer;
+    struct inquiry *inquiry; /* which may cut the wait for a first answer short; or NULL */
 
     bool heard;         /* its library has answered */
     bool ended;         /* the connection is gone */

@@ -56,7 +56,7 @@ int server_main(const struct ping_options *options)
     struct key_watch watch = {0};
     struct session session;
 
-    key_load(options->config, options->key_file, &key);
+    key_load(options, &key);
     session_open(&session, options);
     announce(&session);
 

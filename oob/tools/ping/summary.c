@@ -60,7 +60,7 @@ void summary_write_route(FILE *stream, const json_t *route)
     fprintf(stream, "%s %s", document_text(route, "link"), document_text(route, "device"));
     if (json_object_get(route, "port"))
         fprintf(stream, " port %lld", document_integer(route, "port"));
-    fprintf(stream, ", %s -> %s, MTU %lld", document_text(route, "local"),
+    fprintf(stream, ", %s -> %s, payload %lld", document_text(route, "local"),
             document_text(route, "remote"), document_integer(route, "mtu"));
 }
 
@@ -111,7 +111,7 @@ void summary_print(const json_t *document)
         fputs("route ", stdout);
         summary_write_route(stdout, route);
         if (document_integer(route, "mtu_in_use") < document_integer(route, "mtu"))
-            printf(", but packets of at most %lld bytes", document_integer(route, "mtu_in_use"));
+            printf(", but the path carries only %lld", document_integer(route, "mtu_in_use"));
         putchar('\n');
     }
 }

@@ -45,13 +45,13 @@ TEST(further_lines_of_a_value_are_indented)
 {
     CU_ASSERT(report_has("ping-pmi-failed", HELP_ARGS("step", "s", "cause", "\na\r\n\r\nb\r\n"),
                          "\n  s: a\n    b\n  Start"));
-    CU_ASSERT(report_has("ping-no-answer", HELP_ARGS("routes", "a\nb\n"), ":\n    a\n    b\n  "));
+    CU_ASSERT(report_has("ping-no-answer", HELP_ARGS("routes", "a\nb\n"), "y\n    a\n    b\n  "));
 }
 
 TEST(an_empty_or_null_value_leaves_its_line_out)
 {
-    CU_ASSERT(report_has("ping-no-answer", HELP_ARGS("routes", "", "sent", "5"), ":\n  5 packets"));
-    CU_ASSERT(report_has("ping-no-answer", HELP_ARGS("routes", NULL, "sent", "5"), ":\n  5 pack"));
+    CU_ASSERT(report_has("ping-no-answer", HELP_ARGS("routes", ""), "why\n  If the server"));
+    CU_ASSERT(report_has("ping-no-answer", HELP_ARGS("routes", NULL), "why\n  If the server"));
 }
 
 TEST(only_explain_shows_the_background)
