@@ -15,6 +15,12 @@ serve() {
     address=$(first_line server)
 }
 
+# diagnoses TOPIC ARGUMENT...: a client gives just that report.
+diagnoses() {
+    run -1 on node1 oob-ping "${@:2}"
+    has_reports "$output" "$1"
+}
+
 # A second network for the launcher, so that the first can be made sick.
 check_fabric() {
     hosts_sshd
@@ -62,12 +68,6 @@ check_fabric() {
     run -1 on node1 oob-ping -W 0.3 10.77.9.9
     contains "$output" "udp to 10.77.9.9:7470: down (Network is unreachable)"
     has_reports "$output" ping-not-sent
-}
-
-# diagnoses TOPIC ARGUMENT...: a client gives just that report.
-diagnoses() {
-    run -1 on node1 oob-ping "${@:2}"
-    has_reports "$output" "$1"
 }
 
 # The clients have no -W and would wait for 10 s, which takes some 40 hellos on each address.
@@ -171,10 +171,25 @@ diagnoses() {
     equal "$(grep -cE '^ +[0-3] node[1-4] .* - ' <<<"$output")" 8
 }
 
-@test "under oobrun it names the host that is cut off" {
+# recipe LANGUAGE NUMBER: that block of the manual's page.
+recipe() {
+    awk -v start="\`\`\`$1" -v wanted="$2" \
+        '/^```/ { inside = $0 == start && ++count == wanted; next } inside' "$TOP/docs/recipes/fabric.md"
+}
+
+@test "the fabric recipe names the host that is cut off, and pings it once it is mended" {
+    cd "$BATS_TEST_TMPDIR"
+    hosts_sshd
+    echo "PATH=$OOB_BUILD:\$PATH" >"$HOSTS_FOLDER/home/.bashrc"
+    printf 'node%s\n' 1 2 3 4 >hosts
     drop node3 'iifname eth0 meta l4proto udp'
-    run -1 check_fabric -W 3
-    equal "$(grep 'unreachable [a-z]*:' <<<"$output")" "unreachable host: node3 (rank 2)"
+
+    run -1 on node1 bash -ec "$(recipe sh 1)"
+    equal "$(grep -E 'pairs tested|unreachable [a-z]*:' <<<"$output")" "$(recipe text 1)"
+
+    undrop node3
+    run -0 on node1 env -u XDG_CONFIG_HOME HOME="$HOSTS_FOLDER/home" bash -ec "$(recipe sh 2)"
+    contains "$output" "3 sent, 3 received"
 }
 
 @test "under oobrun, hosts that are down are named, and the others still give a matrix" {

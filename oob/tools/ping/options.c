@@ -75,7 +75,7 @@ static const struct command command = {
              "  -W, --timeout SECONDS   give up after this much silence (10)\n"
              "  -q, --quiet             print only the summary\n"
              "      --json              print one JSON object\n"
-             "      --encrypt           encrypt large payloads too\n"
+             "      --encrypt           encrypt large messages too\n"
              "      --poll              spin instead of sleeping\n"
              "      --register          register the buffer once, not for each message\n"
              "      --sample N          under oobrun, the most partners of a rank (32)\n"

@@ -126,7 +126,7 @@ static void destroy(struct id *id)
     struct id *other;
 
     if (id->asker)
-        raise_event(id->asker, RDMA_CM_EVENT_UNREACHABLE);
+        raise_event(id->asker, RDMA_CM_EVENT_UNREACHABLE)->cm.status = 2; /* IB_SIDR_REJECT */
     LL_FOREACH (ids, other)
         if (other->asker == id)
             other->asker = NULL;
@@ -260,7 +260,7 @@ int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
 
     fake_counts.lookups++;
     if (!listener || !port) {
-        raise_event(asker, RDMA_CM_EVENT_UNREACHABLE);
+        raise_event(asker, RDMA_CM_EVENT_UNREACHABLE)->cm.status = 1; /* IB_SIDR_UNSUPPORTED */
         return 0;
     }
 

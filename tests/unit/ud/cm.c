@@ -20,12 +20,12 @@ static void open_pair(uint16_t last_port)
     memcpy(target.host, best_local(station_open(listener)).address.host, sizeof(target.host));
 }
 
-static void send_hello(uint8_t last_byte, size_t size)
+static int send_hello(uint8_t last_byte, size_t size)
 {
     uint8_t bytes[LINK_HELLO_MAX] = {0};
 
     bytes[size - 1] = last_byte;
-    caller->call->send_hello(caller->link, &target, bytes, size);
+    return caller->call->send_hello(caller->link, &target, bytes, size);
 }
 
 TEST(a_hello_and_its_answer_keep_their_sizes)
@@ -69,7 +69,7 @@ TEST(a_refused_hello_gets_no_answer_and_can_be_repeated)
     CU_ASSERT(listener->hellos == 1 && caller->arrivals == 0);
 
     listener->answer_size = 1;
-    send_hello('h', 1);
+    CU_ASSERT_EQUAL(send_hello('h', 1), EKEYREJECTED);
     STEP_UNTIL(caller->arrivals == 1);
 }
 
@@ -79,6 +79,8 @@ TEST(a_range_of_ports_does_not_listen)
     send_hello('h', 1);
     stations_settle();
     CU_ASSERT(fake_counts.lookups == 1 && listener->hellos == 0);
+    CU_ASSERT_EQUAL(send_hello('h', 1), ECONNREFUSED);
+    CU_ASSERT_EQUAL(send_hello('i', 1), 0);
 }
 
 TEST(a_hello_on_a_device_that_the_listener_left_out_is_not_heard)
