@@ -25,9 +25,9 @@ include tests/verbs/local.mk
 include tests/bench/local.mk
 
 EXTRA_DIST += .ci/run .clang-format .clang-tidy .shellcheckrc examples/quickstart \
-	tests/bench tests/check-layers tests/cli tests/install-mpis tests/install-packages tests/lint \
-	tests/network tests/packages.txt tests/packaging tests/releases tests/run tests/support \
-	tests/verbs
+	tests/bench tests/check-layers tests/cli tests/hardware tests/install-mpis \
+	tests/install-packages tests/lint tests/network tests/packages.txt tests/packaging \
+	tests/releases tests/run tests/support tests/verbs
 
 # Running the tests leaves these among their sources.
 dist-hook:

@@ -17,7 +17,7 @@ static const char common_usage[] =
     "  -h, --help              show this text\n"
     "  -V, --version           show the version\n";
 
-static bool names_devices, names_interfaces;
+static bool names_devices, names_interfaces, forbids_udp;
 
 void command_fail(const char *topic, const char *const *arguments)
 {
@@ -83,6 +83,8 @@ void command_set(oob_config *config, const char *name, const char *value)
         names_devices = *value;
     if (strcmp(name, "iface") == 0)
         names_interfaces = *value;
+    if (strcmp(name, "link") == 0)
+        forbids_udp = strcmp(value, "ud") == 0;
 }
 
 bool command_names_devices(void)
@@ -92,7 +94,7 @@ bool command_names_devices(void)
 
 bool command_names_interfaces(void)
 {
-    return names_interfaces;
+    return names_interfaces && !forbids_udp;
 }
 
 static bool is_set(const char *variable)
@@ -105,7 +107,9 @@ static bool is_set(const char *variable)
 oob_config *command_new_config(void)
 {
     oob_config *config = command_need(oob_config_new());
+    const char *link = getenv("OOB_LINK");
 
+    forbids_udp = link && strcmp(link, "ud") == 0;
     names_devices = is_set("OOB_DEVICE");
     names_interfaces = is_set("OOB_IFACE");
     if (!is_set("OOB_ZERO_COPY"))

@@ -48,7 +48,7 @@ oob_config *command_new_config(void);
 
 void command_set(oob_config *config, const char *name, const char *value);
 
-/* Whether the command line or the environment has restricted the devices, or the interfaces. */
+/* Whether the command line or the environment has restricted the devices, or UDP's interfaces. */
 bool command_names_devices(void);
 bool command_names_interfaces(void);
 

@@ -50,7 +50,7 @@ wait
 """
 
 
-def build_oob() -> None:
+def build_oob(helpers: list[str]) -> None:
     """A build of its own has the default flags, whatever the developer's build has."""
     if "OOB_BUILD" in os.environ:
         return
@@ -60,7 +60,7 @@ def build_oob() -> None:
     BUILD.mkdir(parents=True, exist_ok=True)
     if not (BUILD / "Makefile").exists():
         subprocess.run([TOP / "configure", "-q"], cwd=BUILD, check=True, stdout=sys.stderr)
-    make = ["make", "-s", f"-j{os.cpu_count()}", "all", "stock-limits.la", "isolation"]
+    make = ["make", "-s", f"-j{os.cpu_count()}", "all", *helpers]
     subprocess.run(make, cwd=BUILD, check=True, stdout=sys.stderr)
 
 

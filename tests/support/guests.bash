@@ -5,6 +5,9 @@
 #
 # This defines teardown, which ends the test's processes and restores the network. Only the device
 # rxe0 exists at first; second_device adds rxe1.
+#
+# tests/hardware/run runs the tests tagged `hardware` on two real hosts instead. Such a test needs
+# no root, changes nothing on a host, and sends only to $NODE1 and $NODE2.
 
 # Emulation is slow.
 : "${PATIENCE_SECONDS:=180}"
@@ -13,6 +16,10 @@
 source "${BASH_SOURCE[0]%/*}/cluster.bash"
 
 HOSTS=$(seq -s ' ' -f node%g "${SOFTROCE_GUESTS:-2}")
+
+# What oobrun calls the hosts, the most that a datagram holds, and a folder that a host can write.
+# shellcheck disable=SC2034 # for the tests
+NODE1=node1 NODE2=node2 UD_PAYLOAD=4096 SCRATCH=/run
 
 # Put before a command, runs it as the user tester: on node1 "${AS_TESTER[@]}" prlimit ... PROGRAM
 # shellcheck disable=SC2034 # for the tests
@@ -58,3 +65,12 @@ guests_reset() {
 teardown() {
     guests_reset
 }
+
+is_hardware() {
+    [[ ${HARDWARE_WORK-} ]]
+}
+
+if is_hardware; then
+    # shellcheck source=named-hosts.bash
+    source "$SUPPORT/named-hosts.bash"
+fi

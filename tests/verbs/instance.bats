@@ -26,9 +26,10 @@ setup() {
     run -143 finish instance
 }
 
+# bats test_tags=hardware,quick
 @test "a job that fails is started again" {
-    run -0 --separate-stderr on node1 oobrun --link ud --fanout 1 -H node1,node2 --pmi pmi1 \
+    run -0 --separate-stderr on node1 oobrun --link ud --fanout 1 -H "$NODE1,$NODE2" --pmi pmi1 \
         --max-restarts 1 sh -c '[ $OOB_RESTART_COUNT = 1 ] && exec hostname; exit $OOB_RANK'
-    equal "$(sort <<<"$output" | xargs)" "node1 node2"
+    equal "$(sort <<<"$output" | xargs)" "$(on_all hostname | sort | xargs)"
     has_reports "$stderr" rank-exited job-restarting
 }

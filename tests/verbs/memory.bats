@@ -19,20 +19,23 @@ notices() {
     printf '%s' "$stderr"
 }
 
+# bats test_tags=hardware
 @test "a literal, an empty piece, a read-only file mapping and the heap make one message" {
-    on node1 sh -c "head -c $((MIB + 77)) /dev/urandom >/run/data && chmod 444 /run/data"
+    # shellcheck disable=SC2016 # for the host's shell
+    on node1 sh -c 'head -c $0 /dev/urandom >"$1" && chmod 444 "$1"' $((MIB + 77)) "$SCRATCH/data"
 
-    errand 8192 gather /run/data
+    errand 8192 gather "$SCRATCH/data"
     json_holds "$output" ".registration_failures == 0 and .zero_copy_bytes > 1.5 * $MIB"
     equal "$(notices)" ""
     finish server
 
     # The literal too is registered once every piece counts as large.
     OPTIONS=(OOB_ZERO_COPY_THRESHOLD=64)
-    errand 65536 gather /run/data
+    errand 65536 gather "$SCRATCH/data"
     json_holds "$output" ".registrations == 3 and .zero_copy_bytes > 2 * $MIB + 100"
 }
 
+# bats test_tags=hardware
 @test "256 MiB pass a limit of 8 MiB without a copy or a word, and the receiver's pool grows" {
     errand 8192 heap 256
     json_holds "$output" ".registrations > 256 / 8 and .registration_failures == 0
@@ -55,6 +58,7 @@ notices() {
     equal "$(notices | grep -c memlock-too-low)" 1
 }
 
+# bats test_tags=hardware
 @test "with no locked memory at all, UDP takes over with a notice, unless UD was demanded" {
     OPTIONS=(OOB_LINK=auto)
     errand 0 heap 1
@@ -66,7 +70,7 @@ notices() {
 
     run on node1 "${AS_TESTER[@]}" prlimit --memlock=0 oob-info
     contains "$output" "not used: the locked-memory limit is too low"
-    contains "$output" "1. udp eth0"
+    contains "$output" "1. udp $(is_hardware || echo eth0)"
 }
 
 @test "root is free of the limit, but not as root of a user namespace" {
@@ -79,11 +83,13 @@ notices() {
     contains "$(first_line server)" /roce2,
 }
 
+# bats test_tags=hardware,quick
 @test "new pages at an old address are what is sent" {
     errand 65536 remap
     json_holds "$output" ".registrations == 4 and .zero_copy_bytes >= 4 * $MIB"
 }
 
+# bats test_tags=hardware
 @test "a fork in mid-message harms neither process" {
     errand 65536 fork
     json_holds "$output" ".registration_failures == 0 and .zero_copy_bytes > 11 * $MIB"

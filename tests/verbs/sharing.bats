@@ -13,14 +13,17 @@ stream() {
     on node1 oob-ping --link ud --json --stream -W "$PATIENCE_SECONDS" "$@" "$(first_line server)"
 }
 
+# bats test_tags=hardware
 @test "an urgent message overtakes a large one, past both budgets" {
     json_holds "$(isolation urgent 64)" '.overtook == 1'
 }
 
+# bats test_tags=hardware
 @test "a sender that stops inside a message over the budget does not block another" {
     json_holds "$(isolation stalled 4)" '.ms > 0'
 }
 
+# bats test_tags=hardware
 @test "a silent peer's queue leaves a healthy peer room for many messages at a time" {
     json_holds "$(isolation silent 2)" '.sent > 100 * .refusals'
 }

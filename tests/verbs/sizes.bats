@@ -9,11 +9,12 @@ has_ud_mtu() {
     contains "$(on node1 ibv_devinfo | grep active_mtu)" "$1"
 }
 
-@test "UD carries all sizes at an Ethernet MTU of 9000" {
-    has_ud_mtu 4096
-    check_sizes ud 4096 "$ZERO_COPY"
+# bats test_tags=hardware
+@test "UD carries all sizes at the port's own MTU" {
+    is_hardware || has_ud_mtu 4096
+    check_sizes ud "$UD_PAYLOAD" "$ZERO_COPY"
 
-    (($(device_counter node2 rxe0 rcvd_pkts) > (16 << 20) / 4096))
+    is_hardware || (($(device_counter node2 rxe0 rcvd_pkts) > (16 << 20) / 4096))
 }
 
 @test "UD carries all sizes at an Ethernet MTU of 1500" {

@@ -22,6 +22,12 @@ setup() {
     cd "$BATS_FILE_TMPDIR" || return
 }
 
+# first_port HOST SEPARATOR: the device and the number of the port that liboob prefers there.
+first_port() {
+    on "$1" oob-info --json |
+        jq -er --arg between "$2" 'first(.links[] | select(.used)) | "\(.device)\($between)\(.port)"'
+}
+
 @test "oob-info shows the device, its GIDs and locality, and chooses the routable GID" {
     json_holds "$(on node1 oob-info --json)" '
         (.devices[0] | .name == "rxe0" and .max_sge > 1 and .cpus != "" and .numa_nodes == "0")
@@ -37,11 +43,13 @@ setup() {
     contains "$output" "not used: "
 }
 
+# bats test_tags=hardware
 @test "the self-test passes on the device, without privileges" {
     run -0 on node1 "${AS_TESTER[@]}" oob-info --self-test
-    contains "$output" "ud rxe0:1: passed"
+    contains "$output" "ud $(first_port node1 :): passed"
 }
 
+# bats test_tags=hardware
 @test "oob-ping names the device, lists the routes, and registers once with --register" {
     local address
 
@@ -49,11 +57,11 @@ setup() {
     address=$(first_line server)
 
     run -0 on node1 oob-ping --key-file key --link ud -c 2 -i 0 "$address"
-    contains "$output" "route ud rxe0 port 1, "
-    contains "$output" "payload 4096"
+    contains "$output" "route ud $(first_port node1 ' port '), "
+    contains "$output" "payload $UD_PAYLOAD"
 
     json_holds "$(on node1 oob-ping --key-file key --routes --json "$address")" '
-        any(.routes[]; .link == "ud" and .state == "working" and .carried == 4096)
+        any(.routes[]; .link == "ud" and .state == "working" and .carried == '"$UD_PAYLOAD"')
         and any(.routes[]; .link == "udp" and .state == "working")'
 
     json_holds "$(on node1 oob-ping --key-file key --link ud --stream -c 8 -s 1M --register --json \
@@ -75,11 +83,13 @@ setup() {
     on node1 oob-ping --key-file key -c 1 node2
 }
 
+# bats test_tags=hardware
 @test "oob-ping under oobrun tests the pairs over UD" {
-    json_holds "$(on node1 oobrun -H node1,node2 "$OOB_BUILD/oob-ping" --link ud --json)" '
-        [.ranks[].host] == ["node1", "node2"] and [.pairs[].link] == ["ud", "ud"]'
+    json_holds "$(on node1 oobrun -H "$NODE1,$NODE2" "$OOB_BUILD/oob-ping" --link ud --json)" "
+        [.ranks[].host] == [\"$NODE1\", \"$NODE2\"] and [.pairs[].link] == [\"ud\", \"ud\"]"
 }
 
+# bats test_tags=hardware
 @test "the gather example sends a file mapping without a copy" {
     head -c 2M /dev/urandom >data
     start server node2 ./echo-libev key
@@ -89,6 +99,7 @@ setup() {
     (($(tail -n 1 counted | cut -d ' ' -f 1) > 2000000))
 }
 
+# bats test_tags=hardware
 @test "the RDMA example connects RC queue pairs, writes and reads" {
     start target node2 env OOB_LINK=ud ./rdma-exchange key
 
