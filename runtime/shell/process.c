@@ -109,6 +109,8 @@ static enum fault_kind become(const struct process_request *request)
         return FAULT_FOLDER;
 
     reset_signals();
+    if (request->ignores_broken_pipes)
+        (void)signal(SIGPIPE, SIG_IGN);
     if (request->held && ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0)
         return FAULT_SPAWN;
     execve(request->path, request->arguments, request->environment);

@@ -24,6 +24,7 @@ struct process_request {
     const struct rlimit *descriptor_limit; /* NULL to leave it */
     const struct binding *binding;
     uint32_t local_rank;
+    bool ignores_broken_pipes;
     bool held; /* it is left stopped before its first instruction, until it gets CONT */
 };
 

@@ -183,7 +183,9 @@ pid_t rank_exec_start(struct rank_exec *exec, uint32_t rank, uint32_t local_rank
                                                    wired.defaults.items, wired.overrides.items);
     report_binding(exec, rank, local_rank);
 
-    struct process_request request = {.arguments = app->arguments.items,
+    /* Open MPI's TCP transport would kill a survivor that writes to a dead rank. */
+    struct process_request request = {.ignores_broken_pipes = exec->settings.fault_tolerant,
+                                      .arguments = app->arguments.items,
                                       .environment = environment.items,
                                       .folder = folder,
                                       .pmi_descriptor = wired.descriptor,

@@ -19,6 +19,11 @@ ends() {
     has_reports "${stderr-}" daemon-lost
 }
 
+@test "a survivor that writes to a dead rank gets an error, and lives" {
+    ends 0 'exec 9> >(true); wait $!; echo 2>/dev/null >&9 || echo refused'
+    equal "$(sort <<<"$output" | xargs)" "passed passed passed refused refused refused"
+}
+
 @test "a status of a rank's own still fails the job, and so does the death of all" {
     ends 4 '((PMI_RANK < 2)) || exit 4'
     equal "$output" $'passed\npassed'
