@@ -23,6 +23,9 @@ struct input {
     bool peeking;
     size_t taken; /* of the peeked bytes */
 
+    /* A peek needs the rank's pipe to be empty, which a second reader or a replay would spoil. */
+    bool peeks_again;
+
     /* For later attempts: where a file began, or else all that has been consumed. */
     bool restartable;
     off_t file_start;
@@ -136,7 +139,9 @@ static bool on_taken(void *context, const struct message *message)
     if (input->taken >= input->size) {
         stdin_reader_skip(input->reader, input->size);
         retire(input);
-        input->peeking = input->peek_sent = false;
+        input->peeking = input->peeks_again && input->sent < PEEK_BYTES_MAX;
+        input->peek_sent = false;
+        input->taken = 0;
         advance(input);
     }
     return true;
@@ -182,6 +187,7 @@ struct input *input_new(struct ev_loop *loop, const struct stdio_settings *setti
 
     /* Nothing shows when a rank reads its terminal. */
     input->peeking = !settings->pty && stdin_reader_can_peek(input->reader);
+    input->peeks_again = settings->input_rank != INPUT_TO_ALL && !input->restartable;
 
     struct stat file;
     bool regular = fstat(STDIN_FILENO, &file) == 0 && S_ISREG(file.st_mode);

@@ -48,6 +48,21 @@ print(theirs.recv(9, socket.MSG_DONTWAIT).decode())' oobrun "${LAUNCH[@]}" sleep
     equal "$(first_then_rest <numbers | xargs)" "rank: 1 2 3"
 }
 
+@test "lines that come one by one are not consumed ahead of the rank either" {
+    dribble() {
+        for line in 1 2 3; do
+            echo "$line"
+            ((line == 3)) || wait_until test -e "read-$line"
+        done
+        touch written
+    }
+    two_then_rest() {
+        ranks --stdin 3 'for _ in 1 2; do read -r line && touch read-$line; done; await written' && cat
+    }
+
+    equal "$(dribble | two_then_rest)" 3
+}
+
 @test "every rank gets binary input exactly, though some close it or never read" {
     head -c 5000001 /dev/urandom >bytes
 
