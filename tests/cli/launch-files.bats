@@ -126,6 +126,25 @@ LINES
     equal "${lines[1]}" '2 1 2 3 self ob1'
 }
 
+@test "the launcher's settings in the user's mca-params.conf count, after all others" {
+    export HOME=$PWD
+    mkdir .openmpi .prte
+    printf '%s\n' a:2 b:2 >hosts
+    printf '%s\r\n' "# orte_launch_agent = don't" 'btl = self' 'rmaps_base_mapping_policy = slot' \
+        " orte_default_hostfile = \"$PWD/hosts\" " 'rmaps_base_mapping_policy=node' \
+        >.openmpi/mca-params.conf
+    equal "$(placed x)" 'a=0,2 b=1,3'
+    equal "$(placed --map-by slot x)" 'a=0,1 b=2,3'
+    equal "$(OMPI_MCA_rmaps_base_mapping_policy=slot placed x)" 'a=0,1 b=2,3'
+
+    echo 'prte_default_dash_host = c' >other
+    equal "$(placed --mca mca_base_param_files missing,other x)" 'c=0'
+
+    echo 'prte_launch_agent = mine' >.prte/mca-params.conf
+    run -2 oobrun x
+    contains "$output" "prte_launch_agent ($PWD/.prte/mca-params.conf) is not supported"
+}
+
 @test "the arguments that mpirun would give to ssh reach it" {
     printf '#!/bin/sh\necho "$*" >%s/asked\nexec virtual-ssh "$@"\n' "$PWD" >ssh
     chmod +x ssh

@@ -64,6 +64,7 @@ static void try_files(const uint8_t *data, size_t size)
     check(write(file, data, size) == (ssize_t)size);
     try_line((char *[]){"oobrun", "--app", path, NULL}, NULL);
     try_line((char *[]){"oobrun", "--tune", path, "x", NULL}, NULL);
+    try_line((char *[]){"oobrun", "--mca", "mca_base_param_files", path, "x", NULL}, NULL);
     try_line((char *[]){"oobrun", "--rankfile", path, "x", NULL}, NULL);
     try_line((char *[]){"oobrun", "-f", path, "x", NULL}, NULL);
     free(path);

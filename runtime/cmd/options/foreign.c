@@ -76,6 +76,7 @@ static const struct option_entry entries[] = {
     SAME_AS("--spawn-timeout", "TIME", "--start-timeout TIME"),
     SAME_AS("-outfile", "FILE", "-outfile-pattern FILE"),
     SAME_AS("-errfile", "FILE", "-errfile-pattern FILE"),
+    SAME_AS("-prepend-timestamp", NULL, "--timestamp-output"),
     SAME_AS("-info", NULL, "--version"),
 
     HARMLESS(
@@ -102,12 +103,14 @@ static const struct option_entry entries[] = {
     REFUSED("-enable-x", "Use --rsh 'ssh -X' with --start-from-root, or -x DISPLAY for a display "
                          "that the hosts reach."),
     REFUSED("--xterm", "Run xterm as the program, with -x DISPLAY, or use --pty for one rank."),
-    REFUSED("--debug --debugger -tv -tva -gdb -gdba -gtool -gtoolfile --stop-on-exec "
-            "--stop-in-init --stop-in-app",
+    REFUSED("--debug --debugger -tv -tva -gdb -gdba -gdb-args -gtool -gtoolfile "
+            "--stop-on-exec --stop-in-init --stop-in-app",
             "Put the tool before the program, with --pty if it needs a terminal, or start oobrun "
             "from the debugger. `oob stacks` shows a running job."),
     REFUSED("-trace -trace-pt2pt -trace-collectives -trace-imbalance -check_mpi -aps -mps -ilp64",
             "Load Intel's library into the ranks with -x LD_PRELOAD=FILE."),
+    REFUSED("-prot", "Use --report-bindings, and -genv I_MPI_DEBUG 5 for the networks."),
+    REFUSED("-cpu-bind", "Use --bind-to, which also takes each rank's processors as user:LIST."),
     REFUSED("--output-proctable --report-pid", "`oob jobs` and `oob ps` show the process ids."),
     REFUSED("--dvm --hnp --ompi-server -nameserver --report-uri --report-events --system-server "
             "--keepalive --singleton",

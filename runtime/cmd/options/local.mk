@@ -10,6 +10,7 @@ libruntime_la_SOURCES += \
 	runtime/cmd/options/mapping.c runtime/cmd/options/mapping.h \
 	runtime/cmd/options/mpi.c \
 	runtime/cmd/options/nearest.c runtime/cmd/options/nearest.h \
+	runtime/cmd/options/parameter_files.c runtime/cmd/options/parameter_files.h \
 	runtime/cmd/options/parser.c \
 	runtime/cmd/options/placement.c \
 	runtime/cmd/options/preload.c \

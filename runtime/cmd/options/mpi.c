@@ -37,7 +37,7 @@ static const struct option_entry entries[] = {
     {"--pmix-library", "FILE", take_text, FIELD(pmix_library), "serve PMIx with that libpmix",
      "Give its whole path on the hosts. The default is the libpmix that the ranks themselves have "
      "loaded, or else the one that oob was built with."},
-    {"--with-ft", "KIND", take_fault_tolerance, 0, "ulfm: go on when a rank or a host dies",
+    {"--with-ft", "KIND", take_fault_tolerance, 0, "with ulfm, go on when a rank or a host dies",
      "The other ranks are told of each death, which needs Open MPI 5. A rank that is killed by a "
      "signal or lost with its host is reported, but does not fail the job unless all are."},
     {"--universe-size -usize", "N", take_universe_size, FIELD(universe_size),

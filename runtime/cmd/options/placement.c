@@ -165,7 +165,7 @@ static const struct option_entry entries[] = {
     {"-N --npernode", "N", take_ranks_per_host, 0, "ranks a host, in place of its slots", NULL},
     {"-ppn", "N", take_ranks_per_turn, 0, "likewise, for each turn that -f gives a host",
      "It differs from `-N` only where `-f` or `-hosts` names a host again after another."},
-    {"--map-by", "OBJECT", take_map_by, 0, "slot (default), node, package, ppr:2:numa, ...",
+    {"--map-by", "OBJECT", take_map_by, 0, "place by slot (default), node, numa or ppr:N:numa",
      "By `slot`, each host in turn is filled. By `node`, each gets one rank in turn. "
      "By `hwthread`, `core`, `l1cache`, `l2cache`, `l3cache`, `numa` or `package` (also `socket`), "
      "hosts are filled by slot, and a host's ranks go to those objects in turn and are bound to "
@@ -188,7 +188,7 @@ static const struct option_entry entries[] = {
      "rank from 0 up needs a line."},
     {"--oversubscribe", NULL, take_oversubscribe, 0, "allow more ranks than slots (default)", NULL},
     {"--nooversubscribe", NULL, take_no_oversubscribe, 0, "refuse more ranks than slots", NULL},
-    {"--bind-to", "OBJECT", take_bind_to, 0, "none (default), core, numa, package, ...",
+    {"--bind-to", "OBJECT", take_bind_to, 0, "bind to core, numa, package or none (default)",
      "A rank may use all of the object that it was dealt to. The objects are those of `--map-by`. "
      "With a number, as in `core:4`, it gets that many, and with `core:auto` an even share. "
      "`user:0+2,4-6` lists the processors of a "

@@ -4,12 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/cmd/options/parameter_files.h"
 #include "runtime/cmd/options/values.h"
 #include "runtime/util/memory.h"
 
 struct applier {
     struct option_use use;
     struct strv seen; /* NAME= of the settings that were met */
+    const char *file; /* whose settings are being applied, or NULL */
     struct help_report **error;
 };
 
@@ -103,7 +105,12 @@ static bool apply_variable(struct applier *applier, const char *assignment)
         return true;
 
     strv_take(&applier->seen, memory_format("%s=", name));
-    return apply_row(applier, setting, variable, value);
+
+    const char *label = applier->file ? options_keep(applier->use.options,
+                                                     memory_format("%s (%s)", name, applier->file))
+                                      : variable;
+
+    return apply_row(applier, setting, label, value);
 }
 
 static bool apply_last_first(struct applier *applier, const struct strv *variables)
@@ -112,6 +119,24 @@ static bool apply_last_first(struct applier *applier, const struct strv *variabl
 
     for (size_t left = variables->count; valid && left > 0; left--)
         valid = apply_variable(applier, variables->items[left - 1]);
+    return valid;
+}
+
+static bool apply_files(struct applier *applier)
+{
+    struct strv paths = parameter_files_list(&applier->use);
+    bool valid = true;
+
+    for (size_t i = 0; valid && i < paths.count; i++) {
+        struct strv variables = {0};
+
+        applier->file = paths.items[i];
+        valid = parameter_file_read(applier->file, &variables, applier->error) &&
+                apply_last_first(applier, &variables);
+        strv_clear(&variables);
+    }
+    applier->file = NULL;
+    strv_clear(&paths);
     return valid;
 }
 
@@ -131,6 +156,7 @@ bool settings_apply(const struct option_use *use, char *const *environment,
         valid = apply_last_first(&applier, &request->apps[i].environment);
     for (char *const *variable = environment; valid && variable && *variable; variable++)
         valid = apply_variable(&applier, *variable);
+    valid = valid && apply_files(&applier);
 
     strv_clear(&applier.seen);
     return valid;

@@ -102,6 +102,13 @@ static const char *take_port_range(const struct option_use *use)
     return problem;
 }
 
+static const char *take_timeout(const struct option_use *use)
+{
+    if (strcmp(use->values[0], "-1") == 0)
+        return NULL;
+    return option_apply(use, "--timeout", use->values[0]);
+}
+
 static const char *take_variable_list(const struct option_use *use)
 {
     const char *delimiter = value_for_ranks(use, "OMPI_MCA_mca_base_env_list_delimiter");
@@ -332,7 +339,8 @@ const struct setting settings[] = {
            "Use --tag-output, or --output-dir for a file for each rank."),
 
     /* The end */
-    AS("MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", "--timeout VALUE"),
+    SPECIAL("MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", take_timeout,
+            "As `--timeout`, with -1 for none."),
     AS("odls_base_sigkill_timeout", "--grace VALUE"),
     AS("orte_max_restarts prte_max_restarts", "--max-restarts VALUE"),
     IF_TRUE("mpi_ft_enable", "--with-ft ulfm"),

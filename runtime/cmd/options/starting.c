@@ -59,7 +59,7 @@ static bool finish(struct options *options, char *const *environment, struct hel
 }
 
 static const struct option_entry starting_entries[] = {
-    {"--launcher", "KIND", take_launcher, 0, "ssh, slurm (default in an allocation) or fork",
+    {"--launcher", "KIND", take_launcher, 0, "use ssh, slurm (default in an allocation) or fork",
      "With `fork`, each host is a virtual one on this machine."},
     {"--rsh", "COMMAND", take_text, FIELD(rsh), "use this in place of ssh", NULL},
     {"-bootstrap-exec-args", "WORDS", take_text, FIELD(said.rsh_arguments), NULL,
@@ -129,7 +129,7 @@ static const char *take_link(const struct option_use *use)
 }
 
 static const struct option_entry route_entries[] = {
-    {"--link", "KIND", take_link, 0, "auto (default), ud or udp", NULL},
+    {"--link", "KIND", take_link, 0, "use auto (default), ud or udp", NULL},
     {"--device", "LIST", take_devices, 0, "RDMA devices: mlx5_0,mlx5_1:2", NULL},
     {"--iface", "LIST", take_interfaces, 0, "interfaces or networks: eth0,10.1.0.0/16", NULL},
     {"--ports", "RANGE", take_ports, 0, "ports to listen on: 7000-7099", NULL},

@@ -81,6 +81,7 @@ TEST(what_cannot_be_honoured_is_refused_unless_it_is_off)
                    "true or false");
     expect_refusal("--xml x", NULL, "option-unsupported", "--tag-output");
     expect_hosts("-H a x", VARIABLES("HYDRA_MEMBIND=none", "OMPI_MCA_orte_xml_output=0"), "a");
+    expect_hosts("-H a x", VARIABLES("MPIEXEC_TIMEOUT=-1"), "a");
 }
 
 static void expect_option(const char *text)
