@@ -410,24 +410,26 @@ static uint32_t add_ranks(struct resources *resources, struct allocation *alloca
 }
 
 static bool place_program(struct resources *resources, struct plan *plan, uint32_t app,
-                          const struct host_set *hosts, struct allocation *allocation)
+                          const struct host_set *hosts, uint32_t turn,
+                          struct allocation *allocation)
 {
     uint32_t *ranks = memory_new(resources->list.count, sizeof *ranks);
     uint32_t left = plan->apps[app].ranks;
-    bool stuck = false;
 
-    for (bool crowding = false; left > 0 && !stuck; crowding = true) {
+    for (bool crowding = false, stuck = false; left > 0 && !stuck;) {
         struct cursor cursor = {.set = hosts};
+        uint32_t before = left;
 
-        stuck = crowding;
         for (int host; left > 0 && (host = next_host(&cursor)) >= 0;) {
-            uint32_t added = add_ranks(resources, allocation, host, left, crowding);
+            uint32_t added =
+                add_ranks(resources, allocation, host, turn ? MIN(turn, left) : left, crowding);
 
             if (added > 0)
                 ranks[resources->hosts[host].position - 1] += added;
             left -= added;
-            stuck = stuck && added == 0;
         }
+        stuck = crowding && left == before;
+        crowding |= left == before;
     }
     if (left == 0)
         add_stage(plan, app, ranks, allocation->count);
@@ -436,7 +438,7 @@ static bool place_program(struct resources *resources, struct plan *plan, uint32
 }
 
 bool resources_take_now(struct resources *resources, struct plan *plan,
-                        const struct host_set *hosts, struct allocation *allocation)
+                        const struct host_set *hosts, uint32_t turn, struct allocation *allocation)
 {
     bool placed = plan->app_count > 0;
 
@@ -444,7 +446,7 @@ bool resources_take_now(struct resources *resources, struct plan *plan,
         uint32_t ranks = plan->apps[app].ranks;
 
         placed = ranks > 0 && ranks <= RANKS_MAX - plan->map.size &&
-                 place_program(resources, plan, app, &hosts[app], allocation);
+                 place_program(resources, plan, app, &hosts[app], turn, allocation);
     }
 
     forget_positions(resources, allocation);

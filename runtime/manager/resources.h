@@ -57,10 +57,11 @@ bool resources_fit(struct resources *resources, struct plan *plan, const struct 
 void resources_take(struct resources *resources, struct plan *plan, struct allocation *allocation);
 
 /* Places a spawned job at once, and takes its slots: free ones first, and then more ranks than
- * slots. `hosts` has a set for each of the plan's programs, and the plan has no map yet. False
- * if some program has no host that can take it. */
+ * slots. `hosts` has a set for each of the plan's programs, and the plan has no map yet. A
+ * host gets at most `turn` ranks before the next, unless that is 0. False if some program has no
+ * host that can take it. */
 bool resources_take_now(struct resources *resources, struct plan *plan,
-                        const struct host_set *hosts, struct allocation *allocation);
+                        const struct host_set *hosts, uint32_t turn, struct allocation *allocation);
 
 /* Frees the allocation, and the slots that it has taken. */
 void resources_release(struct resources *resources, struct allocation *allocation);

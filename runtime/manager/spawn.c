@@ -71,7 +71,8 @@ static bool place(struct job *job, const struct pending_spawn *pending,
         placed = !line[0] || read_hosts(job, line, pending->parent_host, &named[app], error);
         hosts[app] = line[0] ? named[app] : job->wish.candidates;
     }
-    if (placed && !resources_take_now(&job->manager->resources, spawn->plan, hosts, allocation)) {
+    if (placed && !resources_take_now(&job->manager->resources, spawn->plan, hosts, spawn->turn,
+                                      allocation)) {
         *error = help_report("spawn-no-room", NULL);
         placed = false;
     }

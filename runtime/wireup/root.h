@@ -29,6 +29,7 @@ struct wireup_spawn {
 
     /* For each program, the hosts that it asks for, as -H takes them; empty for any. */
     struct strv hosts;
+    uint32_t turn; /* the ranks that a host gets before the next; 0 for all its free slots */
 
     /* For the `struct wireup_settings` of the child. */
     void *lineage;

@@ -27,6 +27,8 @@ void spawn_request_clear(struct spawn_request *request)
         free(program->host_file);
     }
     free(request->programs);
+    free(request->mapping);
+    free(request->binding);
     strv_clear(&request->puts);
     *request = (struct spawn_request){0};
 }
@@ -37,6 +39,8 @@ void spawn_request_send(const struct spawn_request *request, struct rpc *rpc,
     struct fields fields = {0};
     fields_put_number(&fields, request->rank);
     fields_put_number(&fields, request->parent_waits);
+    fields_put_text(&fields, request->mapping);
+    fields_put_text(&fields, request->binding);
     fields_put_strv(&fields, &request->puts);
     for (uint32_t i = 0; i < request->program_count; i++) {
         const struct spawn_program *program = &request->programs[i];
@@ -66,6 +70,8 @@ bool spawn_request_decode(struct spawn_request *request, const void *data, size_
     struct field_reader reader = {.next = data, .left = size};
     *request = (struct spawn_request){.rank = fields_get_number(&reader)};
     request->parent_waits = fields_get_number(&reader);
+    request->mapping = copy_if_given(&reader);
+    request->binding = copy_if_given(&reader);
     fields_get_strv(&reader, &request->puts);
     while (reader.left > 0) {
         struct spawn_program *program = spawn_request_add(request);

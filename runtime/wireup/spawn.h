@@ -25,6 +25,8 @@ struct spawn_request {
     uint32_t program_count;
     struct strv puts;  /* keys and values in turn, for the child's PMI-1 store */
     bool parent_waits; /* for the child to call MPI_Init */
+    char *mapping;     /* as --map-by takes it, or NULL */
+    char *binding;     /* likewise for --bind-to */
 };
 
 /* The result is empty, and lives until the next call. */

@@ -18,6 +18,6 @@ load mpi/suite
 
 @test "MPICH's last rank decides the status by exit(3), whatever the others make of its death" {
     for _ in 1 2 3; do
-        fails 3 "rank 2 on c exited with status 3" -H a,b,c scenes exit
+        fails 3 "rank 5 on c exited with status 3" -H a:2,b:2,c:2 scenes exit
     done
 }

@@ -24,6 +24,7 @@ export MPICC=$MPIS/open-mpi-5/bin/mpicc
 
 @test "Open MPI 5 spawns: with arguments, a host and a folder, nested and at once" { spawns; }
 @test "Open MPI 5 gets an error for a spawn that cannot start" { survives_a_spawn_that_cannot_start; }
+@test "Open MPI 5 spawns by node" { spreads map_by node; }
 @test "two Open MPI 5 jobs of an instance meet, and one spawns there" { meets_another_job; }
 @test "Open MPI 5 jobs outside an instance are told to use one" { cannot_meet_outside_an_instance; }
 

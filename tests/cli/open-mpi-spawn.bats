@@ -12,6 +12,18 @@ load mpi/dynamic
 @test "two Open MPI jobs of an instance meet, and one spawns there" { meets_another_job; }
 @test "Open MPI jobs outside an instance are told to use one" { cannot_meet_outside_an_instance; }
 
+@test "Open MPI's children are placed and bound as it asks, or else it is told" {
+    spreads npernode 1
+
+    export HWLOC_SYNTHETIC="package:2 core:2 pu:1"
+    SPAWN_KEY=bind_to SPAWN_VALUE=socket \
+        run -0 launch --report-bindings -H a,b:2 -n 1 spawner spread
+    equal "$(grep -c 'on b: bound to cpus 0-1 \|on b: bound to cpus 2-3 ' <<<"$output")" 2
+
+    SPAWN_KEY=map_by SPAWN_VALUE=socket run -0 launch -H a,b:2 -n 1 spawner spread
+    has_reports "$output" spawn-key-ignored
+}
+
 # Open MPI's other ranks would spin meanwhile, so a plain client makes its lookup.
 @test "a job of several ranks that accepts in vain is told of instances, and goes on" {
     # shellcheck disable=SC2046 # the flags are words

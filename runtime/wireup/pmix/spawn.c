@@ -84,6 +84,18 @@ static char *copy_directive(const struct directives *from, const char *key, cons
     return NULL;
 }
 
+/* These hold for all of the request's programs. Open MPI 4 gives npernode as a pattern. */
+static void add_placement(struct spawn_request *request, const struct directives *from)
+{
+    char *pattern = copy_directive(from, PMIX_PPR, NULL);
+    if (!request->mapping)
+        request->mapping =
+            pattern ? memory_format("ppr:%s", pattern) : copy_directive(from, PMIX_MAPBY, NULL);
+    if (!request->binding)
+        request->binding = copy_directive(from, PMIX_BINDTO, NULL);
+    free(pattern);
+}
+
 static void add_program(struct spawn_request *request, const struct directives *from)
 {
     const pmix_app_t *app = from->app;
@@ -94,6 +106,7 @@ static void add_program(struct spawn_request *request, const struct directives *
     program->folder = copy_directive(from, PMIX_WDIR, NULL);
     if (!program->folder)
         program->folder = memory_copy(app->cwd);
+    add_placement(request, from);
 
     char *const *arguments = app->argv && app->argv[0] ? app->argv : NULL;
     if (app->cmd || arguments)

@@ -1,8 +1,10 @@
 /* Turns a rank's request to spawn into a plan for the manager, and its answer into the rank's. */
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "runtime/hosts/hostfile.h"
+#include "runtime/util/number.h"
 #include "runtime/wireup/root/state.h"
 #include "runtime/wireup/spawn.h"
 
@@ -76,6 +78,55 @@ static struct plan *make_plan(const struct plan *parent, const struct spawn_requ
     for (; plan->app_count < request->program_count; plan->app_count++)
         plan->apps[plan->app_count] = make_app(&request->programs[plan->app_count], caller);
     return plan;
+}
+
+static bool is_word(const char *word, const char *known)
+{
+    return word && strcasecmp(word, known) == 0;
+}
+
+/* False unless the mapping speaks only of hosts and slots. */
+static bool read_mapping(struct wireup_spawn *spawn, const char *mapping)
+{
+    char *copy = memory_copy(mapping);
+    char *rest = copy;
+    uint32_t turn = 0;
+    bool known = true;
+    for (const char *word; known && (word = strsep(&rest, ":,"));) {
+        if (is_word(word, "ppr")) {
+            const char *count = strsep(&rest, ":");
+            const char *object = strsep(&rest, ":,");
+            known = (is_word(object, "node") || is_word(object, "n")) && number_parse(count, &turn);
+        } else if (is_word(word, "node")) {
+            turn = 1;
+        } else {
+            known = !word[0] || is_word(word, "slot") || is_word(word, "oversubscribe");
+        }
+    }
+
+    free(copy);
+    spawn->turn = known ? turn : 0;
+    return known;
+}
+
+/* False unless it binds to a kind of object, or to none. */
+static bool read_binding(struct plan *plan, const char *binding)
+{
+    struct binding_policy policy = {.report = plan->binding.report};
+    const char *list;
+    bool known = !policy_read_binding(&policy, binding, &list) && policy.listing == LISTING_NONE;
+    if (known)
+        plan->binding = policy;
+    return known;
+}
+
+/* To MPI an info key is a hint, so one that cannot be followed does not fail the spawn. */
+static void tell_ignored(const struct wireup_root *root, const char *key, const char *value)
+{
+    struct help_report *notice =
+        help_report("spawn-key-ignored", HELP_ARGS("key", key, "value", value));
+    root->settings.notice(root->settings.context, notice);
+    help_report_free(notice);
 }
 
 /* The ranks in all, or 0 if the request cannot be a job. */
@@ -176,6 +227,10 @@ static void ask_manager(struct wireup_root *root, const struct requester *reques
     root->family->ranks += count_ranks(request);
     write_lineage(pending, request);
     pending->spawn.plan = make_plan(root->settings.plan, request);
+    if (request->mapping && !read_mapping(&pending->spawn, request->mapping))
+        tell_ignored(root, "map_by", request->mapping);
+    if (request->binding && !read_binding(pending->spawn.plan, request->binding))
+        tell_ignored(root, "bind_to", request->binding);
     root->settings.spawn(root->settings.context, &pending->spawn);
 }
 

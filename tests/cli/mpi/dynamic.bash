@@ -25,6 +25,12 @@ survives_a_spawn_that_cannot_start() {
     contains "$stderr" no-such-host
 }
 
+# spreads KEY VALUE: Open MPI's alone. Both children would fit on b.
+spreads() {
+    SPAWN_KEY=$1 SPAWN_VALUE=$2 prints "spread: 2 children; app 0 on b; app 0 on c" \
+        -H a,b:2,c -n 1 spawner spread
+}
+
 fails_with_its_child() {
     run -5 --separate-stderr launch -H a,b -n 1 spawner fail
     contains "$stderr" "the child gives up"

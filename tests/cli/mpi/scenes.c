@@ -183,6 +183,16 @@ static void use_session(void)
 }
 #endif
 
+/* The others are still connecting to it, or about to send it much, and so they abort. */
+static _Noreturn void lose_last_rank(void)
+{
+    static char much[1 << 22];
+    if (rank == size - 1)
+        exit(3);
+    for (;;)
+        MPI_Bcast(much, sizeof much, MPI_CHAR, 0, MPI_COMM_WORLD);
+}
+
 static void play(const char *scene)
 {
     static const struct {
@@ -213,6 +223,9 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     bool last = rank == size - 1;
 
+    if (strcmp(scene, "exit") == 0)
+        lose_last_rank();
+
 #ifdef MPICH
     /* Its MPI_Init connects to every rank, and aborts by itself if one has already gone. */
     MPI_Barrier(MPI_COMM_WORLD);
@@ -222,10 +235,6 @@ int main(int argc, char **argv)
         MPI_Abort(MPI_COMM_WORLD, (int)strtol(argv[2], NULL, 0));
     if (strcmp(scene, "leave") == 0 && last)
         return 0;
-    if (strcmp(scene, "exit") == 0 && last)
-        exit(3);
-    while (strcmp(scene, "exit") == 0)
-        MPI_Barrier(MPI_COMM_WORLD);
     for (int i = 1; i < argc; i++)
         play(argv[i]);
 

@@ -2,7 +2,7 @@
  * sends a line about itself, and rank 0 prints those in order.
  *
  * Children go to the host in SPAWN_HOST and the folder in SPAWN_FOLDER, where a scene asks for one.
- */
+ * The scene "spread" gives the info key in SPAWN_KEY the value in SPAWN_VALUE. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,6 +124,12 @@ static void spawn_there(void)
     print_from("there", spawn(MPI_COMM_WORLD, program, WORDS("host"), 1, info));
 }
 
+static void spread(void)
+{
+    MPI_Info info = info_of(getenv("SPAWN_KEY"), getenv("SPAWN_VALUE"));
+    print_from("spread", spawn(MPI_COMM_WORLD, program, WORDS("host"), 2, info));
+}
+
 /* The folder holds the program under the name "hidden". */
 static void search_path(void)
 {
@@ -188,6 +194,7 @@ int main(int argc, char **argv)
         {"merge", merge},
         {"multiple", spawn_multiple},
         {"there", spawn_there},
+        {"spread", spread},
         {"path", search_path},
         {"nest", nest},
         {"concurrent", spawn_concurrently},
