@@ -409,26 +409,40 @@ static uint32_t add_ranks(struct resources *resources, struct allocation *alloca
     return ranks;
 }
 
+/* Gives a host all of the ranks that its limits allow, in free slots as far as it has them. */
+static uint32_t impose_ranks(struct resources *resources, struct allocation *allocation, int host,
+                             uint32_t wanted, bool may_crowd)
+{
+    uint32_t ranks = add_ranks(resources, allocation, host, wanted, false);
+
+    while (may_crowd && ranks < wanted && add_ranks(resources, allocation, host, 1, true))
+        ranks++;
+    return ranks;
+}
+
 static bool place_program(struct resources *resources, struct plan *plan, uint32_t app,
-                          const struct host_set *hosts, uint32_t turn,
-                          struct allocation *allocation)
+                          const struct spawn_hosts *hosts, struct allocation *allocation)
 {
     uint32_t *ranks = memory_new(resources->list.count, sizeof *ranks);
     uint32_t left = plan->apps[app].ranks;
+    bool may_crowd = !plan->keeps_to_slots;
 
     for (bool crowding = false, stuck = false; left > 0 && !stuck;) {
-        struct cursor cursor = {.set = hosts};
+        struct cursor cursor = {.set = &hosts->set};
+        const uint32_t *count = hosts->counts;
         uint32_t before = left;
 
         for (int host; left > 0 && (host = next_host(&cursor)) >= 0;) {
+            uint32_t wanted = hosts->turn ? hosts->turn : count ? *count++ : left;
             uint32_t added =
-                add_ranks(resources, allocation, host, turn ? MIN(turn, left) : left, crowding);
+                count ? impose_ranks(resources, allocation, host, MIN(wanted, left), may_crowd)
+                      : add_ranks(resources, allocation, host, MIN(wanted, left), crowding);
 
             if (added > 0)
                 ranks[resources->hosts[host].position - 1] += added;
             left -= added;
         }
-        stuck = crowding && left == before;
+        stuck = left == before && (crowding || !may_crowd);
         crowding |= left == before;
     }
     if (left == 0)
@@ -438,7 +452,7 @@ static bool place_program(struct resources *resources, struct plan *plan, uint32
 }
 
 bool resources_take_now(struct resources *resources, struct plan *plan,
-                        const struct host_set *hosts, uint32_t turn, struct allocation *allocation)
+                        const struct spawn_hosts *hosts, struct allocation *allocation)
 {
     bool placed = plan->app_count > 0;
 
@@ -446,7 +460,7 @@ bool resources_take_now(struct resources *resources, struct plan *plan,
         uint32_t ranks = plan->apps[app].ranks;
 
         placed = ranks > 0 && ranks <= RANKS_MAX - plan->map.size &&
-                 place_program(resources, plan, app, &hosts[app], turn, allocation);
+                 place_program(resources, plan, app, &hosts[app], allocation);
     }
 
     forget_positions(resources, allocation);

@@ -56,12 +56,17 @@ bool resources_fit(struct resources *resources, struct plan *plan, const struct 
 /* Takes the slots, and rewrites the plan's names and map to say where its ranks now are. */
 void resources_take(struct resources *resources, struct plan *plan, struct allocation *allocation);
 
-/* Places a spawned job at once, and takes its slots: free ones first, and then more ranks than
- * slots. `hosts` has a set for each of the plan's programs, and the plan has no map yet. A
- * host gets at most `turn` ranks before the next, unless that is 0. False if some program has no
- * host that can take it. */
+/* Where one program of a spawned job goes. Its ranks go round the hosts in their order. */
+struct spawn_hosts {
+    struct host_set set;
+    uint32_t *counts; /* what each gets in its turn, free or not; NULL to use free slots first */
+    uint32_t turn;    /* unless 0, the most that a host gets in its turn */
+};
+
+/* Places a spawned job at once, and takes its slots. `hosts` has an entry for each of the plan's
+ * programs, and the plan has no map yet. False if some program has no host that can take it. */
 bool resources_take_now(struct resources *resources, struct plan *plan,
-                        const struct host_set *hosts, uint32_t turn, struct allocation *allocation);
+                        const struct spawn_hosts *hosts, struct allocation *allocation);
 
 /* Frees the allocation, and the slots that it has taken. */
 void resources_release(struct resources *resources, struct allocation *allocation);

@@ -36,19 +36,21 @@ static uint32_t find_host(struct hostlist *list, const char *name, int parent_ho
     return host;
 }
 
-static bool read_hosts(struct job *job, const char *line, int parent_host, struct host_set *set,
-                       struct help_report **error)
+static bool read_hosts(struct job *job, const char *line, int parent_host,
+                       struct spawn_hosts *hosts, struct help_report **error)
 {
     struct hostlist named = {0};
     struct host_reader reader = {.list = &named, .error = error, .source = "the host of a spawn"};
     bool valid = hostline_read(&reader, line);
 
+    hosts->counts = memory_new(named.count + 1, sizeof *hosts->counts);
     for (uint32_t i = 0; valid && i < named.count; i++) {
         uint32_t host = find_host(&job->manager->resources.list, named.hosts[i].name, parent_host);
 
         valid = host != HOST_NONE;
+        hosts->counts[i] = named.hosts[i].slots;
         if (valid)
-            host_set_add(set, (int)host);
+            host_set_add(&hosts->set, (int)host);
         else
             *error = help_report("spawn-host-unknown", HELP_ARGS("name", named.hosts[i].name));
     }
@@ -61,25 +63,28 @@ static bool place(struct job *job, const struct pending_spawn *pending,
 {
     const struct wireup_spawn *spawn = pending->spawn;
     uint32_t count = spawn->plan->app_count;
-    struct host_set *named = memory_new(count + 1, sizeof *named);
-    struct host_set *hosts = memory_new(count + 1, sizeof *hosts);
+    struct spawn_hosts *hosts = memory_new(count + 1, sizeof *hosts);
     bool placed = true;
 
     for (uint32_t app = 0; placed && app < count; app++) {
         const char *line = app < spawn->hosts.count ? spawn->hosts.items[app] : "";
 
-        placed = !line[0] || read_hosts(job, line, pending->parent_host, &named[app], error);
-        hosts[app] = line[0] ? named[app] : job->wish.candidates;
+        hosts[app].turn = spawn->turn;
+        if (line[0])
+            placed = read_hosts(job, line, pending->parent_host, &hosts[app], error);
+        else
+            hosts[app].set = job->wish.candidates;
     }
-    if (placed && !resources_take_now(&job->manager->resources, spawn->plan, hosts, spawn->turn,
-                                      allocation)) {
+    if (placed && !resources_take_now(&job->manager->resources, spawn->plan, hosts, allocation)) {
         *error = help_report("spawn-no-room", NULL);
         placed = false;
     }
 
-    for (uint32_t app = 0; app < count; app++)
-        host_set_clear(&named[app]);
-    free(named);
+    for (uint32_t app = 0; app < count; app++) {
+        if (hosts[app].counts)
+            host_set_clear(&hosts[app].set);
+        free(hosts[app].counts);
+    }
     free(hosts);
     return placed;
 }

@@ -104,6 +104,7 @@ void *plan_encode(const struct plan *plan, size_t *size)
     put_strv(stream, &plan->environment);
     put_number(stream, plan->universe_size);
     put_number(stream, plan->rank_variables);
+    put_number(stream, plan->keeps_to_slots);
     put_binding(stream, plan);
 
     memory_close(stream);
@@ -258,6 +259,7 @@ struct plan *plan_decode(const void *bytes, size_t size)
     get_strv(&decoder, &plan->environment, 0);
     plan->universe_size = get_number(&decoder, 0, RANKS_MAX);
     plan->rank_variables = get_number(&decoder, 0, 1);
+    plan->keeps_to_slots = get_number(&decoder, 0, 1);
     get_binding(&decoder, plan);
 
     if (expect(&decoder, decoder.left == 0))

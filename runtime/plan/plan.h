@@ -36,6 +36,7 @@ struct plan {
     struct strv forwarded;   /* oobrun's environment, less what belongs to its host */
     struct strv environment; /* NAME=VALUE from the command line, for every program */
     bool rank_variables;     /* also set RANK, WORLD_SIZE and their like */
+    bool keeps_to_slots;     /* --nooversubscribe, which holds for what the ranks spawn too */
     struct binding_policy binding;
     char *user_list;           /* of LISTING_USER, or NULL */
     char *cpu_set;             /* the ranks stay inside these cores or threads; or NULL */

@@ -297,6 +297,8 @@ struct plan *plan_make(const struct plan_request *request, char *const *environm
     for (uint32_t i = 0; i < plan->hosts.count; i++)
         hostnames_add(&plan->names, plan->hosts.hosts[i].name, 1);
     plan->rank_variables = request->rank_variables;
+    plan->keeps_to_slots =
+        request->oversubscribe == OVERSUBSCRIBE_REFUSED && !plan->pool.hosts[0].stands_in;
     plan->universe_size = count_universe(plan);
     plan->slots_per_rank = survey_slots_per_rank(plan, request);
     plan->oversubscribe = request->oversubscribe == OVERSUBSCRIBE_ASKED;

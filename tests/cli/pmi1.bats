@@ -91,6 +91,21 @@ cmd=universe_size size=3 rc=0"
     equal "$output" $'c\nc'
 }
 
+@test "a spawn's hosts get as many ranks as it says, whether or not they have a free slot" {
+    for case in b:1,c:1=bc c,b=bc a,b=ab c:2,b=cc b:0,c=cc; do
+        run -0 launch -H a,b:2,c -n 1 pmi-shell "init; $(request_spawn printenv arg1=OOB_HOST \
+            info_key_0=host "info_val_0=${case%=*}") >/dev/null"
+        equal "$(sort <<<"$output" | tr -d '\n')" "${case#*=}"
+    done
+}
+
+@test "--nooversubscribe holds for a spawn too" {
+    run -0 launch --nooversubscribe -H a,b:2 -n 1 pmi-shell "init; $(request_spawn true)"
+    equal "$output" "cmd=spawn_result rc=0"
+    run -0 launch --nooversubscribe -H a,b -n 1 pmi-shell "init; $(request_spawn true)"
+    has_reports "$output" spawn-no-room
+}
+
 @test "a spawn that cannot start is an error to its caller, and the job goes on" {
     run -0 --separate-stderr launch -H a,b -n 1 pmi-shell "init; $(request_spawn no-such-program)
         $(request_spawn true info_key_0=wdir info_val_0=/no/such/folder)
