@@ -12,34 +12,30 @@ setup_file() {
 
 # says LAUNCHER PROGRAM WORD...: what three ranks print.
 says() {
-    compile "$TOP/tests/cli/mpi/$2.c"
     # shellcheck disable=SC2086 # the launcher's options are words
     isolated timeout --kill-after 5 "$PATIENCE_SECONDS" $1 -n 3 "${@:2}" </dev/null
 }
 
-# agrees LAUNCHER
+# agrees MPI LAUNCHER
 agrees() {
-    equal "$(says "$1" scenes appnum names reorder)" "appnum 0 0 0
+    export MPICC=$MPIS/$1/bin/mpicc
+    local launcher=$MPIS/$1/bin/$2
+
+    compile "$TOP/tests/cli/mpi/scenes.c"
+    compile "$TOP/tests/cli/mpi/spawner.c"
+    equal "$(says "$launcher" scenes appnum names reorder)" "appnum 0 0 0
 published 1 1 1
 unpublished 0 0 0
 neighbours 2 2 2"
-    equal "$(says "$1" spawner merge)" "merge: 2 children; \
+    equal "$(says "$launcher" scenes session)" "world 3 sum 3 even 2"
+    equal "$(says "$launcher" spawner merge)" "merge: 2 children; \
 0 of 2 with <two words> <x=y> among 5; 1 of 2 with <two words> <x=y> among 5"
 }
 
 @test "the programs give the same answers under mpirun 5" {
-    local launcher="$MPIS/open-mpi-5/bin/mpirun --oversubscribe"
-
-    export MPICC=$MPIS/open-mpi-5/bin/mpicc
-    agrees "$launcher"
-    equal "$(says "$launcher" scenes session)" "world 3 sum 3 even 2"
+    agrees open-mpi-5 "mpirun --oversubscribe"
 }
 
 @test "the programs give the same answers under Hydra 5" {
-    local launcher=$MPIS/mpich-5/bin/mpiexec
-
-    export MPICC=$MPIS/mpich-5/bin/mpicc
-    export MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp
-    agrees "$launcher"
-    equal "$(says "$launcher" scenes session)" "world 3 sum 3 even 2"
+    MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp agrees mpich-5 mpiexec
 }
