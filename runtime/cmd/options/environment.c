@@ -162,8 +162,12 @@ static const struct option_entry entries[] = {
      "continues a line, and # starts a comment."},
     {"--rank-env", NULL, take_flag, FIELD(request.rank_variables),
      "set torchrun's variables, for PyTorch",
-     "They are `RANK`, `WORLD_SIZE`, `LOCAL_RANK`, `MASTER_ADDR`, `MASTER_PORT` and the others "
-     "that launching.md lists."},
+     "They are `RANK` and `WORLD_SIZE`, each also after `LOCAL_`, `GROUP_` and `ROLE_`; the three "
+     "`TORCHELASTIC_` variables for restarts; `MASTER_PORT`, a free port; and `MASTER_ADDR`, the "
+     "address of rank 0's host that is on the other hosts' network, or else nearest to it. Where "
+     "a host has several ranks, `OMP_NUM_THREADS` is 1 or `--cpus-per-rank`. Where a host's own "
+     "name leads to loopback, `GLOO_SOCKET_IFNAME` is set. If you set any of the last four, your "
+     "value stands."},
     SAME_AS("--set-env", "NAME=VALUE", "-x NAME=VALUE"),
     {0},
 };

@@ -206,10 +206,11 @@ static const struct option_entry entries[] = {
      "The numbers are hwloc's logical ones. Unless told how to bind, every rank may use them all."},
     {"--gpus-per-rank", "N", take_job_count, FIELD(request.binding.gpus_per_rank),
      "give each rank N GPUs of its own",
-     "They are dealt from those that the host or its scheduler gave the job, the nearest to a "
-     "bound "
-     "rank's cores first, and named in `CUDA_VISIBLE_DEVICES`, `ROCR_VISIBLE_DEVICES` or "
-     "`ZE_AFFINITY_MASK`. Too few is an error."},
+     "They are named in `CUDA_VISIBLE_DEVICES`, `ROCR_VISIBLE_DEVICES` or `ZE_AFFINITY_MASK`. If "
+     "you or the scheduler have set such a variable, its GPUs are dealt out, and otherwise those "
+     "on the host's PCI bus. A bound rank gets the ones nearest to its cores. If a host has too "
+     "few, the job fails before a rank starts there. In an instance, a job waits until its GPUs "
+     "are free."},
     {"-gpus-per-proc", "N", take_gpus_per_process, 0, NULL,
      "As `--gpus-per-rank`; `auto` leaves the GPUs alone."},
     {"--report-bindings", NULL, take_flag, FIELD(request.binding.report),
