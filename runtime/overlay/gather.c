@@ -265,7 +265,7 @@ static void add_data(struct gather *gather, const struct message *part)
     uint64_t size = MAX(part->size, dropped_from(part->head));
 
     gather->size = MIN(gather->size + size, INT64_MAX);
-    if (gather->size <= MESSAGE_DATA_MAX) {
+    if (gather->size <= MESSAGE_DATA_MAX && size == part->size && !dropped_from(gather->wrapper)) {
         msgbuf_append(gather->data, part->data, part->size);
         return;
     }
@@ -276,15 +276,32 @@ static void add_data(struct gather *gather, const struct message *part)
         memory_exhausted();
 }
 
-/* A part that is not awaited is no fault: the news of its host's loss may have overtaken it. */
-static bool add_part(struct tree_channel *channel, int giver, const struct message *part)
+static struct gather *find(const struct tree_channel *channel, const struct message *part)
 {
     char *key = key_of(part);
     struct gather *known;
 
     HASH_FIND_STR(channel->gathers, key, known);
     free(key);
+    return known;
+}
 
+/* Data that would be dropped are not worth keeping for a repair. */
+static void drop_if_too_large(const struct tree_channel *channel, struct message *part)
+{
+    const struct gather *known = part->size > 0 ? find(channel, part) : NULL;
+
+    if (part->size + (known ? known->size : 0) <= MESSAGE_DATA_MAX)
+        return;
+    if (json_object_set_new(part->head, "dropped", json_integer((json_int_t)part->size)))
+        memory_exhausted();
+    part->size = 0;
+}
+
+/* A part that is not awaited is no fault: the news of its host's loss may have overtaken it. */
+static bool add_part(struct tree_channel *channel, int giver, const struct message *part)
+{
+    struct gather *known = find(channel, part);
     struct gather *gather = known ? known : begin(channel, part);
 
     if (giver >= gather->giver_count || !gather->awaited[giver]) {
@@ -320,6 +337,8 @@ void gather_give(struct tree_channel *channel, const char *id, const struct span
                                        "head", message->head ? message->head : json_object()));
 
     if (channel->base.self >= 0 && !channel->closed && !channel->tree->stopped) {
+        drop_if_too_large(channel, &part);
+
         struct msgbuf *kept = msgbuf_pack((struct envelope){0}, &part, false);
 
         history_add(&channel->parts, (struct history_entry){

@@ -83,6 +83,14 @@ cmd=spawn_result rc=0
 cmd=universe_size size=3 rc=0"
 }
 
+@test "a spawn that waits for libpmix does not hold up the client that libpmix waits for" {
+    run -0 launch -H a:3 -n 1 pmi-shell "init
+        exec 9<>/dev/tcp/127.0.0.1/\${PMIX_SERVER_URI4##*:}; sleep 2
+        { $(request_spawn true); } 9>&- & sleep 1
+        exec 9>&-; wait; finalize"
+    equal "$output" "cmd=spawn_result rc=0"
+}
+
 @test "a spawn takes its hosts from a file" {
     cd "$BATS_TEST_TMPDIR"
     printf '# spare\r\nc slots=2\r\n' >hosts

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include <limits.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 
@@ -28,7 +29,9 @@ static void ask_driver(struct udp_adapter *adapter, int fd, const struct ifreq *
     if (strstr(about.driver, "ipoib") != NULL)
         adapter->speed_mbps = SLOWEST_INFINIBAND_MBPS;
 
-    if (ask_ethtool(fd, *request, &settings) && (int)ethtool_cmd_speed(&settings) > 0)
+    /* ethtool_cmd_speed() overflows an int when the speed is unknown. */
+    if (ask_ethtool(fd, *request, &settings) && settings.speed_hi <= SHRT_MAX &&
+        (settings.speed || settings.speed_hi))
         adapter->speed_mbps = (int)ethtool_cmd_speed(&settings);
 }
 

@@ -155,7 +155,9 @@ static char *note_hosts(struct task *task, const struct host_set *hosts)
     const struct hostlist *list = session_hosts(task->tasks->settings->session);
     const char **names = NULL;
     size_t count = 0;
-    for (const struct span *span = hosts->spans; span < hosts->spans + hosts->count; span++) {
+    for (size_t i = 0; i < hosts->count; i++) {
+        const struct span *span = &hosts->spans[i];
+
         for (int host = span->first; host < span->first + span->count; host++) {
             names = memory_grow((void *)names, count, sizeof *names);
             names[count++] = list->hosts[host].name;
