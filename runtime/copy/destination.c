@@ -14,6 +14,8 @@
 #include "runtime/util/memory.h"
 
 #define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#define PRIVATE (S_IRUSR | S_IWUSR)
+#define UNNAMED_BYTES_MIN ((uint64_t)1 << 20) /* a smaller file is whole in a moment */
 #define TEMPORARY_NAME_SIZE sizeof ".oob-0123456789abcdef"
 
 struct destination {
@@ -30,6 +32,7 @@ struct destination {
     /* The file that is being written. */
     uint32_t entry;
     int file; /* or -1 */
+    bool unnamed;
     char temporary[TEMPORARY_NAME_SIZE];
 };
 
@@ -165,12 +168,24 @@ static int make_link(struct destination *destination, uint32_t index)
     return put_in_place(destination, index, 0);
 }
 
+/* Renaming would take the place of /dev/null as of any file. */
+static bool is_special(struct destination *destination, uint32_t index)
+{
+    int parent = open_folder(destination, entry_of(destination, index)->parent);
+    struct stat status;
+
+    return fstatat(parent, name_of(destination, index), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
 int destination_prepare(struct destination *destination, uint32_t index)
 {
     enum entry_type type = entry_of(destination, index)->type;
 
     if (type == ENTRY_FOLDER)
         return make_folder(destination, index);
+    if (is_special(destination, index))
+        return ENODEV;
     return type == ENTRY_LINK ? make_link(destination, index) : 0;
 }
 
@@ -182,7 +197,8 @@ int destination_open_similar(struct destination *destination, uint32_t index)
     struct stat status;
 
     if (parent < 0 || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-        status.st_mode != (S_IFREG | entry->mode) || (uint64_t)status.st_size != entry->size)
+        (status.st_mode & (S_IFMT | ACCESSPERMS)) != (S_IFREG | entry->mode) ||
+        (uint64_t)status.st_size != entry->size)
         return -1;
     return openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 }
@@ -196,8 +212,14 @@ int destination_begin_file(struct destination *destination, uint32_t index)
 
     choose_temporary(destination);
     destination->entry = index;
-    destination->file = openat(parent, destination->temporary,
-                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    /* With no name, it goes when this process is killed. Network file systems cannot do that. */
+    destination->unnamed =
+        entry_of(destination, index)->size >= UNNAMED_BYTES_MIN &&
+        (destination->file = openat(parent, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, PRIVATE)) >= 0;
+    if (!destination->unnamed)
+        destination->file = openat(parent, destination->temporary,
+                                   O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE);
     return destination->file < 0 ? errno : 0;
 }
 
@@ -222,12 +244,23 @@ static int close_file(struct destination *destination, int error)
     return put_in_place(destination, destination->entry, error);
 }
 
+static bool give_temporary_name(struct destination *destination)
+{
+    int parent = unlock_parent(destination, destination->entry);
+    char path[sizeof "/proc/self/fd/2147483647"];
+
+    (void)snprintf(path, sizeof path, "/proc/self/fd/%d", destination->file);
+    return parent >= 0 &&
+           linkat(AT_FDCWD, path, parent, destination->temporary, AT_SYMLINK_FOLLOW) == 0;
+}
+
 int destination_end_file(struct destination *destination)
 {
     const struct entry *entry = entry_of(destination, destination->entry);
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, entry->modified};
-    bool set =
-        fchmod(destination->file, entry->mode) == 0 && futimens(destination->file, times) == 0;
+    bool set = (!destination->unnamed || give_temporary_name(destination)) &&
+               fchmod(destination->file, entry->mode) == 0 &&
+               futimens(destination->file, times) == 0;
 
     return close_file(destination, set ? 0 : errno);
 }

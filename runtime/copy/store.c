@@ -62,14 +62,21 @@ static void finish(struct copy_store *store, struct help_report *failure)
     help_report_free(failure);
 }
 
+static const char *describe(uint32_t index, int error)
+{
+    if (index != ENTRY_NONE && error == ENOTDIR)
+        return "A file or a link stands where this folder belongs";
+    if (index != ENTRY_NONE && error == ENODEV)
+        return "A device, a socket or a named pipe stands there";
+    return strerror(error);
+}
+
 /* Returns true, for a handler to pass on: the message was not at fault. */
 static bool fail(struct copy_store *store, uint32_t index, int error)
 {
     const char *host = channel_name(store->settings.channel);
     char *path = destination_path(store->destination, index);
-    const char *cause = error == ENOTDIR && index != ENTRY_NONE
-                            ? "A file or a link stands where this folder belongs"
-                            : strerror(error);
+    const char *cause = describe(index, error);
     struct help_report *failure =
         store->folder
             ? help_report("preload-unwritable",

@@ -124,10 +124,22 @@ loopback_bytes_of_two_copies() {
 
 @test "a copy onto its own source changes nothing" {
     echo text >tree/file
+    chmod 6755 tree/file
     listing tree >listed
 
     oob copy --launcher fork -H a,b tree tree
     diff listed <(listing tree)
+}
+
+@test "a device or a named pipe is not replaced" {
+    echo text >file
+    mknod null c 1 3
+    mkfifo pipe
+    for name in null pipe; do
+        run -125 oob copy --launcher fork -H a file $name
+        contains "$output" "A device, a socket or a named pipe stands there"
+    done
+    [[ -c null && -p pipe ]]
 }
 
 @test "links on a host lead nothing outside DEST, and one host's trouble costs only that host" {
@@ -169,19 +181,26 @@ loopback_bytes_of_two_copies() {
     equal "$(find disks -type f)" ""
 }
 
+writer_on() {
+    local shell
+
+    shell=$(pgrep --parent "$(<"$1.pid")" --exact oob-shell) &&
+        readlink "/proc/$shell"/fd/* | grep -q 'copy/.' && echo "$shell"
+} 2>/dev/null
+
 # The network is slow until the relay is killed, so that this happens in mid-file.
 kill_relay() {
     tc qdisc add dev lo root tbf rate 4mbit burst 256k latency 100ms
     copy tree disk/copy 2>errors &
-    wait_until compgen -G 'disks/c/copy/.oob-*' && kill -KILL "$(<a.pid)"
+    wait_until writer_on c && kill -KILL "$(<a.pid)" "$(writer_on a)"
     tc qdisc del dev lo root
     wait $!
 }
 
-@test "a relay that dies in mid-file costs only itself" {
+@test "a relay that dies in mid-file costs only itself, and leaves no litter" {
     head -c 10000000 /dev/urandom >tree/large
     echo 'echo $$ >$host.pid' >before
-    export -f kill_relay copy wait_until fail
+    export -f kill_relay writer_on copy wait_until fail
     export PATIENCE_SECONDS
 
     run -125 isolated kill_relay
