@@ -18,10 +18,11 @@ struct bootstrap_info {
     const char *address;                   /* of the node that launched the daemon */
     const char *host;                      /* NULL under Slurm, where all share one line */
     int attempt;
-    int timeout_ms;  /* for an answer from either address */
-    bool may_tunnel; /* if none comes, the daemon's standard input and output can carry frames */
-    json_t *options; /* liboob's, by name */
-    json_t *source;  /* of a line that was read: holds all the above */
+    int timeout_ms;     /* for an answer from either address */
+    bool may_tunnel;    /* if none comes, the daemon's standard input and output can carry frames */
+    bool tunnel_likely; /* other daemons have needed one */
+    json_t *options;    /* liboob's, by name */
+    json_t *source;     /* of a line that was read: holds all the above */
 };
 
 /* The line, for bootstrap_line_free(), which wipes it. */

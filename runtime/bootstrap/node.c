@@ -24,6 +24,9 @@
 /* The lifeline also ends when all is over, and the word of that may be just behind it. */
 #define LIFELINE_DELAY_S 0.1
 
+/* For the root to keep an ssh connection to each. */
+#define FLAT_HOSTS_MAX 512
+
 struct node {
     struct ev_loop *loop;
     struct node_events events;
@@ -34,7 +37,9 @@ struct node {
     struct spawner *spawner;
     struct notices notices;
     bool is_root;
-    ev_timer orphans; /* the root's wait for them */
+    bool flat_if_tunnelled; /* a daemon that needs a tunnel cannot be adopted, so none has children
+                             */
+    ev_timer orphans;       /* the root's wait for them */
     bool stopped;
     struct shutdown shutdown;
 
@@ -162,6 +167,14 @@ static void on_orphans_overdue(struct ev_loop *loop, ev_timer *timer, int events
     tree_stop_waiting(node->tree);
 }
 
+static void on_joined(void *context, int host)
+{
+    struct node *node = context;
+
+    if (node->events.joined)
+        node->events.joined(node->events.context, host);
+}
+
 static void on_complete(void *context)
 {
     struct node *node = context;
@@ -198,6 +211,7 @@ static const struct tree_transport tree_calls = {
     .admit = admit,
     .welcomed = on_welcome,
     .await_orphans = await_orphans,
+    .joined = on_joined,
     .complete = on_complete,
     .lost = on_loss,
     .released = on_released,
@@ -231,6 +245,11 @@ static void on_message(void *context, tree_peer peer, uint32_t tag, const void *
     struct node *node = context;
     bool was_welcomed = node->welcomed;
 
+    if (node->flat_if_tunnelled && transport_is_tunnel(peer) && !node->info.tunnel_likely &&
+        !node->stopped) {
+        node->info.tunnel_likely = true;
+        tree_launch_rest(node->tree);
+    }
     tree_receive(node->tree, peer, tag, data, size);
     if (node->welcomed && !was_welcomed)
         grow(node);
@@ -347,7 +366,8 @@ static void found_tree(struct node *node, const struct node_settings *settings)
                                      .address = transport_address(&node->transport),
                                      .hosts = hosts,
                                      .host_count = (int)list->count,
-                                     .fanout = settings->fanout},
+                                     .fanout = settings->fanout,
+                                     .tolerant = settings->tolerant},
                &encoded);
 
     json_decref(encoded.head);
@@ -362,6 +382,7 @@ struct node *node_start_root(struct ev_loop *loop, const struct node_settings *s
     oob_error *error = NULL;
 
     node->is_root = true;
+    node->flat_if_tunnelled = settings->tolerant && settings->hosts->count <= FLAT_HOSTS_MAX;
     node->info.options = node->info.source = links_choose(settings);
 
     /* A daemon that cannot reach us must have the time to say so itself. */
@@ -401,6 +422,11 @@ int node_add_host(struct node *node, const struct host *host)
     struct tree_host details = describe(node, host, true);
 
     return tree_add_host(node->tree, &details);
+}
+
+void node_stop_starting(struct node *node)
+{
+    tree_stop_growing(node->tree, "It was still starting when the job was ended.");
 }
 
 struct tree *node_tree(const struct node *node)

@@ -26,6 +26,9 @@ struct node;
 struct node_events {
     void *context;
 
+    /* The root only, once for a host. */
+    void (*joined)(void *context, int host);
+
     /* oobrun only: every daemon has joined or is lost. */
     void (*complete)(void *context);
 
@@ -54,6 +57,9 @@ struct node *node_start_daemon(struct ev_loop *loop, const struct node_events *e
 /* On the root: starts a daemon on a host that has none, and returns the host's number. Channels may
  * be opened on it at once. If it does not start, it is lost like any other. */
 int node_add_host(struct node *node, const struct host *host);
+
+/* On the root: the hosts that have not joined are lost. */
+void node_stop_starting(struct node *node);
 
 struct tree *node_tree(const struct node *node);
 struct channel *node_channel(const struct node *node);

@@ -20,6 +20,7 @@ struct node_settings {
     const char *daemon_path; /* NULL for the oobd in the folder of this program */
     int fanout;              /* children a node */
     bool root_starts_all;    /* for hosts that cannot ssh to each other; the tree is the same */
+    bool tolerant;           /* work goes on after a host is lost */
     int start_window;        /* starts under way at once, a node */
     double start_timeout_s;  /* for each daemon, from its launch */
     double peer_timeout_s;

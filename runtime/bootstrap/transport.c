@@ -23,6 +23,7 @@
 
 /* How long liboob has to itself, and then once the other node is known to be awake. */
 #define DIRECT_S 2.0
+#define UNLIKELY_DIRECT_S 0.1
 #define LAST_CHANCE_S 0.5
 
 struct tunnel_peer {
@@ -328,7 +329,10 @@ bool transport_join(struct transport *transport, struct ev_loop *loop,
     ev_init(&transport->search.timer, on_search_timer);
     transport->search.timer.data = transport;
     ev_now_update(loop);
-    enter_stage(transport, SEARCH_DIRECT, info->may_tunnel ? DIRECT_S : 0);
+
+    double direct_s = info->tunnel_likely ? UNLIKELY_DIRECT_S : DIRECT_S;
+
+    enter_stage(transport, SEARCH_DIRECT, info->may_tunnel ? direct_s : 0);
 
     if (error) {
         lose_direct_route(transport, oob_error_text(error));

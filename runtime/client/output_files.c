@@ -11,7 +11,6 @@
 #include "runtime/util/memory.h"
 #include "runtime/util/number.h"
 
-#define RANK_PREFIX "rank-"
 #define ATTEMPT_PREFIX "attempt-"
 
 static char *first_pattern(const struct stdio_settings *settings, enum stream stream)
@@ -20,8 +19,9 @@ static char *first_pattern(const struct stdio_settings *settings, enum stream st
         return memory_copy(settings->files[stream]);
 
     char *start = pattern_quote(settings->folder ? settings->folder : settings->file_stem);
-    char *pattern = memory_format("%s%s%%r.%s", start, settings->folder ? "/" RANK_PREFIX : ".",
-                                  stream == STREAM_OUTPUT ? "out" : "err");
+    char *pattern =
+        memory_format("%s%s%%r.%s", start, settings->folder ? "/" RANK_FILE_PREFIX : ".",
+                      stream == STREAM_OUTPUT ? "out" : "err");
     free(start);
     return pattern;
 }
@@ -87,12 +87,17 @@ static const char *after_number(const char *name, const char *prefix)
 }
 
 /* A link or a FIFO was put there by the user. */
+static bool is_ranks_file(DIR *folder, const char *name)
+{
+    const char *rest = after_number(name, RANK_FILE_PREFIX);
+    struct stat file;
+    return rest && (strcmp(rest, ".out") == 0 || strcmp(rest, ".err") == 0) &&
+           fstatat(dirfd(folder), name, &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(file.st_mode);
+}
+
 static void remove_if_ranks_file(DIR *folder, const char *name)
 {
-    const char *rest = after_number(name, RANK_PREFIX);
-    struct stat file;
-    if (rest && (strcmp(rest, ".out") == 0 || strcmp(rest, ".err") == 0) &&
-        fstatat(dirfd(folder), name, &file, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(file.st_mode))
+    if (is_ranks_file(folder, name))
         (void)unlinkat(dirfd(folder), name, 0);
 }
 
@@ -123,4 +128,22 @@ void output_files_remove_stale(const char *path)
             remove_if_ranks_file(folder, entry->d_name);
     }
     closedir(folder);
+}
+
+char *output_files_set_aside(const char *path, uint32_t attempt)
+{
+    char *name = memory_format(ATTEMPT_PREFIX "%u", attempt);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return name;
+
+    (void)mkdirat(dirfd(folder), name, 0777);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char *moved = memory_format("%s/%s", name, entry->d_name);
+        if (is_ranks_file(folder, entry->d_name))
+            (void)renameat(dirfd(folder), entry->d_name, dirfd(folder), moved);
+        free(moved);
+    }
+    closedir(folder);
+    return name;
 }

@@ -104,7 +104,7 @@ static void begin_attempt(struct rank_outputs *outputs)
     rank_outputs_clear(outputs);
     if (outputs->start_s == 0)
         outputs->start_s = clock_now_s();
-    if (++outputs->attempt == 1 && settings->folder)
+    if (++outputs->attempt == 1 && settings->folder && !outputs->is_retry)
         output_files_remove_stale(settings->folder);
 
     for (int stream = 0; stream < STREAMS; stream++)

@@ -21,6 +21,7 @@ struct rank_outputs {
     const struct stdio_settings *settings;
     struct destinations *destinations;
 
+    bool is_retry; /* of a task, whose folder has the files of its earlier attempts */
     uint32_t attempt;
     double start_s;
     char *patterns[STREAMS];

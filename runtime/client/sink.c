@@ -45,6 +45,7 @@ struct sink {
 
     pthread_mutex_t lock; /* over all that follows */
     pthread_cond_t filled;
+    pthread_cond_t drained;
     struct batch *queue;
     uint64_t backlog; /* of the batches queued or being written */
     bool full;
@@ -69,6 +70,7 @@ static void destroy(struct sink *sink)
         free_batch(batch);
     pthread_mutex_destroy(&sink->lock);
     pthread_cond_destroy(&sink->filled);
+    pthread_cond_destroy(&sink->drained);
     free(sink->error_path);
     free(sink);
 }
@@ -134,6 +136,8 @@ static void finish_batch(struct sink *sink, struct batch *batch, int error)
     bool emptied = sink->emptiness_awaited && sink->backlog == 0;
     if (has_room)
         sink->full = false;
+    if (sink->backlog == 0)
+        pthread_cond_signal(&sink->drained);
     if (error) {
         sink->error = error;
         sink->error_path = memory_copy(batch->path);
@@ -171,6 +175,7 @@ struct sink *sink_new(struct ev_loop *loop, int descriptor, void (*changed)(void
     sink->context = context;
     pthread_mutex_init(&sink->lock, NULL);
     pthread_cond_init(&sink->filled, NULL);
+    pthread_cond_init(&sink->drained, NULL);
 
     ev_async_init(&sink->wake, on_wake);
     sink->wake.data = sink;
@@ -233,6 +238,14 @@ bool sink_is_empty(struct sink *sink)
     sink->emptiness_awaited = !empty;
     pthread_mutex_unlock(&sink->lock);
     return empty;
+}
+
+void sink_flush(struct sink *sink)
+{
+    pthread_mutex_lock(&sink->lock);
+    while (sink->backlog > 0)
+        pthread_cond_wait(&sink->drained, &sink->lock);
+    pthread_mutex_unlock(&sink->lock);
 }
 
 uint64_t sink_progress(struct sink *sink)

@@ -24,6 +24,9 @@ void sink_write(struct sink *sink, const char *path, struct spool *bytes);
 bool sink_is_full(struct sink *sink);
 bool sink_is_empty(struct sink *sink);
 
+/* Blocks until it is empty. Only for a sink of files, which have no reader to wait for. */
+void sink_flush(struct sink *sink);
+
 /* Bytes written so far, and queued so far. */
 uint64_t sink_progress(struct sink *sink);
 uint64_t sink_queued(const struct sink *sink);

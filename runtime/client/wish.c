@@ -16,7 +16,8 @@ void wish_for_plan(struct hostlist *instance, struct plan *plan, struct job_wish
         if (host == HOST_NONE)
             continue;
         host_set_add(i < working ? &wish->candidates : &wish->spares, (int)host);
-        own_counts |= plan->pool.hosts[i].slots != instance->hosts[host].slots;
+        own_counts |= instance->hosts[host].slots > 0 && /* or else it is lost */
+                      plan->pool.hosts[i].slots != instance->hosts[host].slots;
         slots += i < working ? plan->pool.hosts[i].slots / (uint32_t)wish->slots_per_rank : 0;
     }
 

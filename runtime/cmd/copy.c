@@ -61,6 +61,7 @@ static int run_copy(struct ev_loop *loop, struct instance *instance, struct opti
 
     timing_begin(&timing);
     options->request.all.ranks_per_host = 1;
+    options->keep_going = true;
 
     struct plan *plan = plan_make(&options->request, environ, &error);
 
@@ -85,7 +86,7 @@ static int run_copy(struct ev_loop *loop, struct instance *instance, struct opti
         wish_for_plan(session_hosts(instance->session), plan, &wish);
         wish.freedom = FREEDOM_NONE;
         wish.slots_per_rank = 0;
-        settings.job.copying = settings.job.keep_going = true;
+        settings.job.copying = true;
         settings.job.protocols = WIREUP_NONE;
         settings.job.stdio.input_rank = INPUT_TO_NONE;
         status = run_job(loop, &settings);

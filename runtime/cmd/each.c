@@ -4,6 +4,7 @@
 #include "runtime/client/each/array.h"
 #include "runtime/client/each/ensemble.h"
 #include "runtime/client/terminal.h"
+#include "runtime/client/wish.h"
 #include "runtime/cmd/command.h"
 #include "runtime/cmd/instance.h"
 #include "runtime/cmd/options/values.h"
@@ -93,6 +94,19 @@ static const char *check_tasks(const struct each_options *own, const struct strv
     return NULL;
 }
 
+/* Whether every task would go to the same hosts, and leave the others idle. */
+static bool is_pinned(const struct plan_request *request, struct plan *plan)
+{
+    struct job_wish wish;
+
+    wish_for_plan(request->instance, plan, &wish);
+
+    bool pinned = wish.freedom == FREEDOM_NONE && plan->hosts.count < plan->pool.count;
+
+    job_wish_clear(&wish);
+    return pinned && !request->rank_file;
+}
+
 static int plan_and_run(struct ev_loop *loop, struct instance *instance, struct options *options,
                         struct ensemble_settings *settings)
 {
@@ -104,6 +118,10 @@ static int plan_and_run(struct ev_loop *loop, struct instance *instance, struct 
     settings->plan = plan_make(&options->request, environ, &error);
     if (!settings->plan)
         return command_refuse(error, surveyor.status ? surveyor.status : STATUS_USAGE);
+    if (is_pinned(&options->request, settings->plan)) {
+        plan_free(settings->plan);
+        return command_refuse(help_report("tasks-pinned", NULL), STATUS_USAGE);
+    }
 
     if (options->universe_size)
         settings->plan->universe_size = options->universe_size;
@@ -141,6 +159,7 @@ static int obey(struct options *options, void *context)
     if (!app->ranks && !app->ranks_per_host && !options->request.all.ranks_per_host &&
         !options->request.rank_file)
         app->ranks = 1;
+    options->request.all.in_turns = app->in_turns = options->request.default_in_turns = false;
     settings->source.command = &app->arguments;
 
     struct ev_loop *loop = loop_open();

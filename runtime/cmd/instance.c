@@ -196,6 +196,8 @@ int instance_start(struct instance *instance, struct ev_loop *loop, struct optio
     uint32_t *started = choose_started(&hosts, plan, &settings.started_count);
 
     settings.started = started;
+    settings.node.tolerant = kind != INSTANCE_ONE_JOB || options->keep_going ||
+                             options->fault_tolerant || options->max_restarts > 0;
 
     int status = fork_root(instance, loop, &settings);
 

@@ -25,6 +25,9 @@
 /* Without a descriptor to spare, clients wait in the socket's backlog. */
 #define ACCEPT_PAUSE_S 0.1
 
+/* For hosts that are still starting when their job is ended. They have no ranks to be kind to. */
+#define LAST_STARTS_TIMEOUT_S 2.0
+
 #define OWNER_SOCKET 3
 #define LISTENER_SOCKET 4
 
@@ -48,6 +51,7 @@ struct root {
     ev_io listener;
     ev_timer accept_pause;
     ev_timer step;
+    ev_timer last_starts;
     ev_signal signals[ENDING_SIGNALS];
     ev_prepare last_writes; /* runs once the daemons have stopped */
 
@@ -165,12 +169,22 @@ static void on_step(struct ev_loop *loop, ev_timer *timer, int events)
     if (root->has_placed)
         end_early_losses(root, true);
 
+    if (manager_awaits_hosts_in_vain(root->manager) && !ev_is_active(&root->last_starts))
+        ev_timer_again(loop, &root->last_starts);
+
     /* If the step has woken the manager again, the next one sets the timer. */
     if (deadline_s > 0 && !ev_is_pending(timer)) {
         ev_now_update(loop);
         ev_timer_set(timer, deadline_s - clock_now_s(), 0);
         ev_timer_start(loop, timer);
     }
+}
+
+static void on_last_starts(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    ev_timer_stop(loop, timer);
+    node_stop_starting(((struct root *)timer->data)->node);
 }
 
 static struct channel *open_channel(void *context, const int *daemons, int count)
@@ -230,6 +244,11 @@ static const struct manager_transport transport = {.now = now,
 
 /* ---- News from the overlay ---- */
 
+static void on_joined(void *context, int host)
+{
+    manager_hear_joined(((struct root *)context)->manager, host);
+}
+
 static void on_complete(void *context)
 {
     manager_hear_ready(((struct root *)context)->manager);
@@ -280,6 +299,7 @@ static bool start_node(struct root *root)
     node.hosts = &started;
     root->node = node_start_root(root->loop, &node,
                                  &(struct node_events){.context = root,
+                                                       .joined = on_joined,
                                                        .complete = on_complete,
                                                        .growth = on_growth,
                                                        .lost = on_lost,
@@ -293,6 +313,8 @@ static void watch(struct root *root)
     ev_io_init(&root->listener, on_client, LISTENER_SOCKET, EV_READ);
     ev_timer_init(&root->accept_pause, on_pause_over, 0, ACCEPT_PAUSE_S);
     ev_init(&root->step, on_step);
+    ev_timer_init(&root->last_starts, on_last_starts, 0, LAST_STARTS_TIMEOUT_S);
+    root->last_starts.data = root;
     ev_prepare_init(&root->last_writes, on_last_writes);
     root->listener.data = root->accept_pause.data = root->step.data = root->last_writes.data = root;
 

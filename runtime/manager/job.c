@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "runtime/manager/attempt.h"
+#include "runtime/manager/questions.h"
 #include "runtime/manager/spawn.h"
 #include "runtime/manager/world.h"
 #include "runtime/util/memory.h"
@@ -276,9 +277,9 @@ double job_step(struct job *job)
         return 0;
     }
 
-    double deadline_s = job->ending.deadline_s;
+    double deadline_s = manager_sooner(job->ending.deadline_s, job->news_at_s);
 
-    if (job->news_at_s > 0 && (deadline_s == 0 || job->news_at_s < deadline_s))
-        deadline_s = job->news_at_s;
+    DL_FOREACH (job->worlds, world)
+        deadline_s = manager_sooner(deadline_s, questions_step(world, now_s));
     return deadline_s;
 }

@@ -4,6 +4,7 @@ libruntime_la_SOURCES += \
 	runtime/manager/failure_summary.c runtime/manager/failure_summary.h \
 	runtime/manager/job.c runtime/manager/job.h \
 	runtime/manager/manager.c runtime/manager/manager.h \
+	runtime/manager/questions.c runtime/manager/questions.h \
 	runtime/manager/queue.c runtime/manager/queue.h \
 	runtime/manager/requests.c runtime/manager/requests.h \
 	runtime/manager/resources.c runtime/manager/resources.h \

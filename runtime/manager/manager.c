@@ -27,6 +27,8 @@ struct manager *manager_new(const struct manager_settings *settings)
     for (uint32_t daemon = 0; daemon < settings->started_count; daemon++) {
         manager->hosts_by_daemon[daemon] = (int)settings->started[daemon];
         manager->resources.hosts[settings->started[daemon]].daemon = (int)daemon;
+        manager->resources.hosts[settings->started[daemon]].starting =
+            !settings->standing && !settings->single_job;
     }
     return manager;
 }
@@ -142,6 +144,24 @@ static void tell_news(struct manager *manager)
     failure_summary_tell(manager->news, true, false, tell_report, manager);
 }
 
+void manager_hear_joined(struct manager *manager, int daemon)
+{
+    struct resource *resource = &manager->resources.hosts[manager->hosts_by_daemon[daemon]];
+
+    if (!resource->starting)
+        return;
+
+    resource->starting = false;
+    manager->queue_changed = true;
+    manager_wake(manager);
+}
+
+bool manager_awaits_hosts_in_vain(const struct manager *manager)
+{
+    return manager->settings.single_job && !manager->ready && manager->running &&
+           manager->running->cancelled;
+}
+
 void manager_hear_ready(struct manager *manager)
 {
     struct job *job;
@@ -204,11 +224,6 @@ void manager_lose_daemon(struct manager *manager, int daemon, const struct loss 
 
 /* ---- Stepping ---- */
 
-static double sooner(double one_s, double other_s)
-{
-    return one_s > 0 && (other_s == 0 || one_s < other_s) ? one_s : other_s;
-}
-
 /* A job stays among the busy ones for as long as it has a deadline. One that another's step touches
  * has woken the manager again. */
 static double step_jobs(struct manager *manager)
@@ -228,7 +243,7 @@ static double step_jobs(struct manager *manager)
             DL_APPEND2(manager->busy, job, busy_prev, busy_next);
             job->busy = true;
         }
-        deadline_s = sooner(deadline_s, next_s);
+        deadline_s = manager_sooner(deadline_s, next_s);
     }
     return deadline_s;
 }
@@ -270,5 +285,5 @@ double manager_step(struct manager *manager)
         manager->settings.transport->finished(manager->settings.context, manager->hurried);
         return 0;
     }
-    return sooner(sooner(deadline_s, manager->news_at_s), finish_s);
+    return manager_sooner(manager_sooner(deadline_s, manager->news_at_s), finish_s);
 }

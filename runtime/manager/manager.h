@@ -65,6 +65,12 @@ struct client *manager_add_client(struct manager *manager, struct channel *chann
  */
 void manager_remove_client(struct client *client);
 
+/* An ensemble's tasks keep off a host until then, so that a login that hangs holds none up. */
+void manager_hear_joined(struct manager *manager, int daemon);
+
+/* Whether the only job is being ended by its user, while some of its hosts have yet to start. */
+bool manager_awaits_hosts_in_vain(const struct manager *manager);
+
 /* Every daemon has joined or is lost. */
 void manager_hear_ready(struct manager *manager);
 

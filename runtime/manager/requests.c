@@ -9,7 +9,7 @@
 
 #include "runtime/manager/attempt.h"
 #include "runtime/manager/job.h"
-#include "runtime/manager/world.h"
+#include "runtime/manager/questions.h"
 #include "runtime/messages/environment.h"
 #include "runtime/plan/environment.h"
 #include "runtime/util/memory.h"
@@ -193,7 +193,7 @@ static bool on_ask(void *context, const struct message *message)
     message_send(client->channel, CHANNEL_PEER, MESSAGE_FINDINGS,
                  memory_check(json_pack("{si}", "more", count)), NULL);
     DL_FOREACH (worlds, world)
-        world_ask(world, client, what);
+        questions_ask(world, client, what);
     return true;
 }
 

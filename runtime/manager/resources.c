@@ -99,7 +99,7 @@ static bool is_open(const struct fitting *fitting, int host)
 
     return !resource->lost && resource->position == 0 &&
            (fitting->occupancy == AS_IF_IDLE ||
-            resource->reserved != fitting->resources->reservation) &&
+            (!resource->starting && resource->reserved != fitting->resources->reservation)) &&
            !(fitting->avoiding && host_set_holds(&fitting->wish->avoided, host));
 }
 

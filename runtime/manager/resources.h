@@ -10,6 +10,7 @@
 struct resource {
     int daemon; /* its number on the overlay, or DAEMON_NONE until one is started */
     bool lost;
+    bool starting; /* and so takes no job yet */
     uint32_t free;
     bool *taken;         /* by slot; NULL until one is */
     uint64_t gpus_taken; /* a bit for each */

@@ -35,6 +35,14 @@ struct question {
     struct question *next;
     json_int_t request;
     struct client *client;
+    const char *what;
+    double round_ends_s;
+
+    /* Of a round in which each host sends its own part. */
+    bool *heard; /* by host; NULL before the first */
+    bool host_is_working;
+    char *lines;
+    size_t size;
 };
 
 /* Ranks that share MPI_COMM_WORLD and a channel: an attempt at a job, or what that has spawned. */
@@ -140,6 +148,12 @@ struct manager {
 static inline double manager_now(const struct manager *manager)
 {
     return manager->settings.transport->now(manager->settings.context);
+}
+
+/* Of two deadlines, where 0 is none. */
+static inline double manager_sooner(double one_s, double other_s)
+{
+    return one_s > 0 && (other_s == 0 || one_s < other_s) ? one_s : other_s;
 }
 
 static inline void manager_wake(const struct manager *manager)

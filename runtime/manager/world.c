@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #include "runtime/manager/attempt.h"
+#include "runtime/manager/questions.h"
 #include "runtime/manager/shares.h"
 #include "runtime/util/memory.h"
 #include "runtime/wireup/rendezvous.h"
@@ -188,41 +189,6 @@ static bool on_clean(void *context, const struct message *message)
     return true;
 }
 
-/* ---- Questions ---- */
-
-static void answer(struct world *world, struct question *question, const void *data, size_t size)
-{
-    LL_DELETE(world->questions, question);
-    if (question->client)
-        channel_send(question->client->channel, CHANNEL_PEER,
-                     &(struct message){.kind = MESSAGE_FINDINGS, .data = data, .size = size});
-    free(question);
-}
-
-static bool on_findings(void *context, const struct message *message)
-{
-    struct world *world = context;
-    json_int_t asked = message_number(message, "request");
-    struct question *question;
-
-    LL_SEARCH_SCALAR(world->questions, question, request, asked);
-    if (question)
-        answer(world, question, message->data, message->size);
-    return true;
-}
-
-void world_ask(struct world *world, struct client *client, const char *what)
-{
-    struct question *question = memory_new(1, sizeof *question);
-
-    *question = (struct question){.request = ++world->job->manager->last_serial, .client = client};
-    LL_PREPEND(world->questions, question);
-    message_send(world->channel, CHANNEL_ALL, MESSAGE_INSPECT,
-                 memory_check(json_pack("{sI sI ss}", "request", question->request, "first_rank",
-                                        (json_int_t)world->first_rank, "what", what)),
-                 NULL);
-}
-
 /* ---- What wire-up says ---- */
 
 static void on_wireup_failed(void *context, int status, const struct help_report *report)
@@ -289,8 +255,7 @@ static void open_channel(struct world *world)
     channel_handle(world->channel, MESSAGE_WARNING, on_warning, world);
     channel_handle(world->channel, MESSAGE_DONE, on_done, world);
     channel_handle(world->channel, MESSAGE_CLEAN, on_clean, world);
-    channel_handle(world->channel, MESSAGE_PROCESSES, on_findings, world);
-    channel_handle(world->channel, MESSAGE_STACKS, on_findings, world);
+    questions_serve(world);
 }
 
 static bool hosts_know_environment(const struct world *world)
@@ -427,8 +392,7 @@ void world_free(struct world *world)
 
     for (uint32_t i = 0; known && world->clean && i < world->allocation.count; i++)
         known[world->allocation.hosts[i].host] = true;
-    while (world->questions)
-        answer(world, world->questions, NULL, 0);
+    questions_end(world);
     if (world->spawn)
         wireup_spawn_failed(world->spawn, NULL);
 

@@ -15,9 +15,6 @@ void world_hear_ready(struct world *world);
 /* Does nothing if the world has no rank on that host of the instance. */
 void world_lose_host(struct world *world, int host, const struct loss *loss);
 
-/* Asks the hosts for the gather `what`, and passes it to the client as MESSAGE_FINDINGS. */
-void world_ask(struct world *world, struct client *client, const char *what);
-
 /* Tells the hosts to clean up once all its ranks have ended. True when nothing of it is left. */
 bool world_step(struct world *world);
 

@@ -92,6 +92,12 @@ void channel_hold(struct channel *channel, enum lane lane, bool held);
 void channel_gather(struct channel *channel, const char *id, const struct span *members,
                     size_t member_count, const struct message *message);
 
+/* For a gather that a silent host holds up. The root sends the first kind to the hosts, with the
+ * gather's "kind" and "id" in its head. Each answers with the second: that "id", whether it has
+ * "given" its part, and the part's data. The gather itself goes on. */
+#define CHANNEL_RECALL "tree.recall"
+#define CHANNEL_RECALLED "tree.recalled"
+
 /* ---- Where this end stands ---- */
 
 int channel_self(const struct channel *channel);

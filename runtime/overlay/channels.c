@@ -116,6 +116,7 @@ static const struct {
     {"tree.done", false, gather_hear_done},    {"tree.admit", false, join_hear_admit},
     {"tree.grew", false, join_hear_grew},      {"tree.drop", false, members_hear_drop},
     {"tree.doubt", false, members_hear_doubt}, {"tree.blame", true, repair_hear_blame},
+    {"tree.knock", true, join_hear_knock},     {CHANNEL_RECALL, false, gather_hear_recall},
 };
 
 bool channels_deliver(struct tree_channel *channel, const struct message *message)

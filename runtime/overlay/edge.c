@@ -99,7 +99,7 @@ static bool send_piece(struct edge *edge, struct flow *flow)
 
 void edge_flush(struct edge *edge)
 {
-    if (edge->peer == TREE_PEER_NONE)
+    if (edge->peer == TREE_PEER_NONE || edge->held)
         return;
 
     while (edge->control.queue)
@@ -121,6 +121,15 @@ void edge_send_control(struct edge *edge, struct msgbuf *msgbuf)
 
     enqueue(&edge->control, msgbuf);
     edge_flush(edge);
+}
+
+void edge_replace_first(struct edge *edge, struct msgbuf *msgbuf)
+{
+    struct flow_entry *first = edge->control.queue;
+
+    edge->control.backlog += msgbuf_size(msgbuf) - msgbuf_size(first->msgbuf);
+    msgbuf_release(first->msgbuf);
+    first->msgbuf = msgbuf_share(msgbuf);
 }
 
 void port_send(struct port *port, enum lane lane, struct msgbuf *msgbuf)
@@ -262,6 +271,7 @@ void port_free(struct port *port)
 
 void edge_reset(struct edge *edge)
 {
+    edge->held = false;
     reset_flow(edge, &edge->control);
     for (struct port *port = edge->ports; port; port = port->hh.next)
         reset_port(port);

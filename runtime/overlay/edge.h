@@ -41,6 +41,7 @@ struct edge {
     const struct tree_transport *transport;
     void *context;
     tree_peer peer; /* until there is one, everything is queued */
+    bool held;      /* and so it is while this is set */
     bool closed;    /* what is sent is dropped */
     struct flow control;
     struct flow *ready; /* bulk flows that have something to send, and credit */
@@ -77,6 +78,9 @@ void port_grant(struct port *port, enum lane lane);
 /* ---- The whole edge ---- */
 
 void edge_send_control(struct edge *edge, struct msgbuf *msgbuf);
+
+/* Of an edge that has had no peer yet: puts a control message in the place of the first. */
+void edge_replace_first(struct edge *edge, struct msgbuf *msgbuf);
 
 /* Sends what credit and the transport allow. */
 void edge_flush(struct edge *edge);

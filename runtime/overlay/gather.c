@@ -349,21 +349,61 @@ void gather_give(struct tree_channel *channel, const char *id, const struct span
     json_decref(part.head);
 }
 
+static struct history_entry *find_own_part(const struct tree_channel *channel, const char *key)
+{
+    struct history_entry *entry = channel->parts.entries;
+
+    while (entry && strcmp(entry->key, key) != 0)
+        entry = entry->next;
+    return entry;
+}
+
+static bool open_own_part(const struct history_entry *entry, struct message *part)
+{
+    struct message_view view;
+
+    return message_parse(&view, entry->msgbuf->bytes, entry->msgbuf->size) &&
+           message_open(part, &view, entry->lane);
+}
+
 bool gather_hear_done(struct tree_channel *channel, const struct message *message)
 {
     size_t index;
     json_t *key;
 
     json_array_foreach (json_object_get(message->head, "keys"), index, key) {
-        struct history_entry *entry = channel->parts.entries;
-
         if (!json_is_string(key))
             return false;
-        while (entry && strcmp(entry->key, json_string_value(key)) != 0)
-            entry = entry->next;
+
+        struct history_entry *entry = find_own_part(channel, json_string_value(key));
+
         if (entry)
             history_remove(&channel->parts, entry);
     }
+    return true;
+}
+
+bool gather_hear_recall(struct tree_channel *channel, const struct message *message)
+{
+    struct message part = {.head = message->head};
+    const char *id;
+
+    if (json_unpack(message->head, "{ss ss}", "kind", &part.kind, "id", &id) != 0)
+        return false;
+    if (channel->base.self < 0)
+        return true;
+
+    char *key = key_of(&part);
+    const struct history_entry *entry = find_own_part(channel, key);
+    bool given = entry && open_own_part(entry, &part);
+    json_t *head = memory_check(json_pack("{ss sb}", "id", id, "given", given));
+
+    channel_send(&channel->base, CHANNEL_ROOT,
+                 &(struct message){
+                     .kind = CHANNEL_RECALLED, .head = head, .data = part.data, .size = part.size});
+    if (given)
+        json_decref(part.head);
+    free(key);
     return true;
 }
 
@@ -389,14 +429,12 @@ void gather_review(struct tree_channel *channel)
 void gather_restart(struct tree_channel *channel)
 {
     const struct history_entry *entry;
-    struct message_view view;
     struct message part;
 
     forget_all(channel);
     tell_done(channel);
     DL_FOREACH (channel->parts.entries, entry) {
-        if (message_parse(&view, entry->msgbuf->bytes, entry->msgbuf->size) &&
-            message_open(&part, &view, entry->lane)) {
+        if (open_own_part(entry, &part)) {
             add_part(channel, GIVER_SELF, &part);
             json_decref(part.head);
         }

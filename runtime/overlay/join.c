@@ -5,6 +5,9 @@
  * it, and tells the parent to admit it: the parent then connects and sends the same welcome. If
  * it gets no answer, the root keeps the daemon for itself.
  *
+ * In a tolerant tree a parent holds its welcome back until the root has heard of the new daemon. So
+ * a host that the root does not know has run nothing, and can be launched again if its parent dies.
+ *
  * The root welcomes the daemons that it adopts too, since it cannot know which of them had been. */
 #include <stdlib.h>
 #include <string.h>
@@ -62,8 +65,8 @@ static bool roster_is_valid(json_t *roster, int room)
 
 /* ---- Taking a child in ---- */
 
-static void welcome(struct tree *tree, struct child *child, json_t *roster,
-                    const struct tree_settings *settings)
+static struct msgbuf *pack_welcome(struct tree *tree, const struct child *child, json_t *roster,
+                                   const struct tree_settings *settings, uint32_t epoch)
 {
     json_t *share = memory_check(json_array());
 
@@ -71,23 +74,37 @@ static void welcome(struct tree *tree, struct child *child, json_t *roster,
         append(share, json_incref(json_array_get(roster, (size_t)(host - tree->self))));
 
     json_t *head =
-        json_pack("{si si si sI sb ss so sO}", "self", child->hosts.first, "hosts",
-                  tree_host_count(tree), "fanout", tree->fanout, "epoch",
-                  (json_int_t)tree->own->epoch, "relayed", !tree_is_root(tree) || child->adopted,
+        json_pack("{si si si sI sb sb ss so sO}", "self", child->hosts.first, "hosts",
+                  tree_host_count(tree), "fanout", tree->fanout, "epoch", (json_int_t)epoch,
+                  "relayed", !tree_is_root(tree) || child->adopted, "tolerant", tree->tolerant,
                   "root", tree->root_address, "roster", share, "settings", settings->head);
 
-    tree_tell_neighbour(tree, &child->edge,
-                        &(struct message){.kind = "tree.welcome",
-                                          .head = memory_check(head),
-                                          .data = settings->data,
-                                          .size = settings->size});
+    return tree_pack_for_neighbour(tree, &(struct message){.kind = "tree.welcome",
+                                                           .head = memory_check(head),
+                                                           .data = settings->data,
+                                                           .size = settings->size});
+}
+
+static void welcome(struct tree *tree, struct child *child, json_t *roster,
+                    const struct tree_settings *settings)
+{
+    struct msgbuf *msgbuf = pack_welcome(tree, child, roster, settings, tree->own->epoch);
+
+    edge_send_control(&child->edge, msgbuf);
+    msgbuf_release(msgbuf);
+}
+
+static struct tree_settings root_settings(const struct tree *tree)
+{
+    return (struct tree_settings){tree->settings_head, tree->settings_data->bytes,
+                                  tree->settings_data->size};
 }
 
 static void welcome_late(struct tree *tree, struct child *child)
 {
-    welcome(tree, child, tree->roster,
-            &(struct tree_settings){tree->settings_head, tree->settings_data->bytes,
-                                    tree->settings_data->size});
+    struct tree_settings settings = root_settings(tree);
+
+    welcome(tree, child, tree->roster, &settings);
 }
 
 bool join_attach(struct tree *tree, struct child *child, tree_peer peer, const char *address)
@@ -108,7 +125,11 @@ bool join_attach(struct tree *tree, struct child *child, tree_peer peer, const c
         downward_replay(tree, child);
     }
     tree_writable(tree);
-    members_join(tree, child, address);
+    if (child->edge.held)
+        channels_tell(tree->own, CHANNEL_ROOT, "tree.knock",
+                      json_pack("{si ss}", "host", child->hosts.first, "address", address));
+    else
+        members_join(tree, child, address);
     return true;
 }
 
@@ -118,6 +139,13 @@ void join_call(struct tree *tree, struct child *child, const char *address)
 
     if (peer == TREE_PEER_NONE || !join_attach(tree, child, peer, address))
         members_lose(tree, child, LOSS_UNREACHABLE, address);
+}
+
+static void tell_parent_to_admit(struct tree *tree, int host, const char *address)
+{
+    tree->records[host].address = memory_copy(address);
+    channels_tell(tree->own, tree_first_parent(tree, host), "tree.admit",
+                  json_pack("{si ss}", "host", host, "address", address));
 }
 
 bool join_hear_hello(struct tree *tree, tree_peer peer, const struct message *message)
@@ -133,6 +161,8 @@ bool join_hear_hello(struct tree *tree, tree_peer peer, const struct message *me
     int host = tree->transport->admit(tree->context, peer, claim, &keep);
     struct child *child = tree_own_child(tree, host);
 
+    if (child && !child->joined)
+        child->edge.held = tree->tolerant && !tree_is_root(tree);
     if (child)
         return join_attach(tree, child, peer, address);
     if (!tree_is_root(tree) || !tree_child_toward(tree, host) || tree->records[host].address)
@@ -140,9 +170,23 @@ bool join_hear_hello(struct tree *tree, tree_peer peer, const struct message *me
     if (keep)
         return join_attach(tree, repair_take_over(tree, host), peer, address);
 
-    tree->records[host].address = memory_copy(address);
-    channels_tell(tree->own, tree_first_parent(tree, host), "tree.admit",
-                  json_pack("{si ss}", "host", host, "address", address));
+    tell_parent_to_admit(tree, host, address);
+    return true;
+}
+
+/* It may come from a parent that is lost by now, about a host that was launched again. */
+bool join_hear_knock(struct tree_channel *channel, const struct message *message)
+{
+    struct tree *tree = channel->tree;
+    const char *address;
+    int host;
+
+    if (json_unpack(message->head, "{si ss}", "host", &host, "address", &address) != 0)
+        return false;
+
+    if (tree_child_toward(tree, host) && !tree_own_child(tree, host) &&
+        !tree->records[host].address)
+        tell_parent_to_admit(tree, host, address);
     return true;
 }
 
@@ -156,7 +200,11 @@ bool join_hear_admit(struct tree_channel *channel, const struct message *message
 
     struct child *child = tree_own_child(channel->tree, host);
 
-    if (child && !child->joined) {
+    if (child && child->edge.held) {
+        child->edge.held = false;
+        tree_writable(channel->tree);
+        members_join(channel->tree, child, address);
+    } else if (child && !child->joined) {
         child->unproven = true;
         join_call(channel->tree, child, address);
         members_probe(channel->tree, child, WATCH_BRIEF);
@@ -214,6 +262,7 @@ void tree_found(struct tree *tree, const struct tree_layout *layout,
 
     tree->self = CHANNEL_ROOT;
     tree->fanout = layout->fanout;
+    tree->tolerant = layout->tolerant;
     tree->root_address = memory_copy(layout->address);
     tree->shaped = (struct span){0, layout->host_count};
     tree->unsettled_count = layout->host_count;
@@ -224,6 +273,41 @@ void tree_found(struct tree *tree, const struct tree_layout *layout,
 
     edge_close(&tree->parent);
     take_place(tree, layout->host_count, tree->roster, settings);
+}
+
+void tree_launch_rest(struct tree *tree)
+{
+    struct tree_settings settings = root_settings(tree);
+
+    for (int index = 0; index < tree->child_count; index++) {
+        struct child *child = tree->children[index];
+        struct span below = shape_below(child->hosts);
+
+        if (child->joined || child->lost || below.count == 0 ||
+            tree->records[child->hosts.first].address ||
+            !tree->records[child->hosts.first].launched)
+            continue;
+
+        for (int host = below.first; span_holds(below, host); host++) {
+            if (tree->records[host].launched || !tree_child_toward(tree, host))
+                continue;
+
+            struct tree_host details = look_up(tree, tree->roster, host);
+
+            details.by_root = true;
+            json_array_set_new(tree->roster, (size_t)(host - tree->self), pack_host(&details));
+            join_launch(tree, host);
+        }
+
+        if (child->adopted)
+            continue;
+
+        /* It was queued when the tree was founded, before any repair. */
+        struct msgbuf *msgbuf = pack_welcome(tree, child, tree->roster, &settings, 0);
+
+        edge_replace_first(&child->edge, msgbuf);
+        msgbuf_release(msgbuf);
+    }
 }
 
 void tree_announce(struct tree *tree, tree_peer spawner, const char *address, json_t *claim)
@@ -268,6 +352,7 @@ bool join_hear_welcome(struct tree *tree, tree_peer peer, const struct message *
     tree->fanout = fanout;
     tree->own->epoch = (uint32_t)epoch;
     tree->relayed = relayed;
+    tree->tolerant = json_is_true(json_object_get(message->head, "tolerant"));
     tree->root_address = memory_copy(root);
     tree->parent.peer = peer;
     tree->parent_is_root = from_root;

@@ -73,7 +73,10 @@ static void add_newcomer(struct tree *tree, int host, const char *address)
 
     if (!record->address)
         record->address = memory_copy(address);
-    tree->joined_count += !record->settled;
+    if (!record->settled) {
+        tree->joined_count++;
+        tree->transport->joined(tree->context, host);
+    }
     members_settle(tree, host);
 }
 
@@ -178,6 +181,14 @@ void tree_give_up(struct tree *tree, int host, enum loss_reason reason, const ch
         repair_lose(tree, &(struct loss){host, reason, cause, tree->name}, false);
     else if (tree_own_child(tree, host))
         members_lose(tree, tree_own_child(tree, host), reason, cause);
+}
+
+/* From the last, so that no loss leaves a host to be launched in its place. */
+void tree_stop_growing(struct tree *tree, const char *cause)
+{
+    for (int host = tree->below.count - 1; host >= 0; host--)
+        if (!tree->records[host].settled)
+            tree_give_up(tree, host, LOSS_START_STALLED, cause);
 }
 
 static bool hear_lost(struct tree *tree, struct child *child, const struct message *message)

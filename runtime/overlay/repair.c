@@ -64,7 +64,7 @@ static struct span adopt_children_of(struct tree *tree, int host)
 }
 
 /* Neighbours often die together, so an orphan has little time to answer. It is launched anew only
- * if it surely never was, since its ranks must not run twice. */
+ * if it surely was never welcomed, since its ranks must not run twice. */
 static void fetch(struct tree *tree, struct child *child, bool parent_never_joined)
 {
     int host = child->hosts.first;
@@ -78,7 +78,7 @@ static void fetch(struct tree *tree, struct child *child, bool parent_never_join
         members_probe(tree, child, WATCH_WARY);
     } else if (record->launched) {
         return;
-    } else if (parent_never_joined) {
+    } else if (parent_never_joined || tree->tolerant) {
         join_launch(tree, host);
     } else {
         child->awaited = true;

@@ -105,6 +105,7 @@ struct tree {
     char *name;
     char *root_address;
     int fanout;
+    bool tolerant; /* as in struct tree_layout */
 
     struct span below;
     struct child **routes; /* for each host below; NULL once it is not */
@@ -260,12 +261,14 @@ void gather_review(struct tree_channel *channel);
 void gather_restart(struct tree_channel *channel);
 
 bool gather_hear_done(struct tree_channel *channel, const struct message *message);
+bool gather_hear_recall(struct tree_channel *channel, const struct message *message);
 void gather_clear(struct tree_channel *channel);
 
 /* ---- join.c ---- */
 
 bool join_hear_hello(struct tree *tree, tree_peer peer, const struct message *message);
 bool join_hear_welcome(struct tree *tree, tree_peer peer, const struct message *message);
+bool join_hear_knock(struct tree_channel *channel, const struct message *message);
 bool join_hear_admit(struct tree_channel *channel, const struct message *message);
 bool join_hear_grew(struct tree_channel *channel, const struct message *message);
 

@@ -48,7 +48,8 @@ struct tree_settings {
     size_t size;
 };
 
-/* Only `complete`, `lost` and `released` may call the tree: tree_stop() and what tree.h offers. */
+/* Only `joined`, `complete`, `lost` and `released` may call the tree: tree_stop() and what tree.h
+ * offers. */
 struct tree_transport {
     /* False if the frame must wait for tree_writable(). */
     bool (*send)(void *context, tree_peer peer, const struct tree_frame *frame);
@@ -76,7 +77,8 @@ struct tree_transport {
     /* Call tree_stop_waiting() after the brief timeout, counted from the last such call. */
     void (*await_orphans)(void *context);
 
-    void (*complete)(void *context); /* every host below has joined or is lost */
+    void (*joined)(void *context, int host); /* on the root, once for a host */
+    void (*complete)(void *context);         /* every host below has joined or is lost */
     void (*lost)(void *context, const struct loss *loss); /* on the root, once for a host */
     void (*released)(void *context, const char *cause); /* this daemon's tree has stopped itself */
 };
@@ -93,6 +95,9 @@ struct tree_layout {
     const struct tree_host *hosts;
     int host_count;
     int fanout;
+
+    /* Work goes on after a loss, so it is worth a round trip for each host to keep one small. */
+    bool tolerant;
 };
 
 /* Makes a new tree the root, and launches daemons. Every daemon gets `settings`. */
@@ -101,6 +106,10 @@ void tree_found(struct tree *tree, const struct tree_layout *layout,
 
 /* On the root: launches one more daemon, as its own child. Returns the host's number. */
 int tree_add_host(struct tree *tree, const struct tree_host *details);
+
+/* On the root, when daemons turn out not to reach it unless it has launched them, and so could not
+ * be adopted: it launches all those itself that lie below its children who have yet to join. */
+void tree_launch_rest(struct tree *tree);
 
 /* Makes a new tree a daemon: it checks in with the node that launched it, and waits at `address`
  * for its parent's welcome. Takes the claim's reference. */
@@ -129,6 +138,9 @@ void tree_doubt(struct tree *tree, int host, const char *cause);
 
 /* The same, as the daemon sees it: the node that launched it may be dead. */
 void tree_lose_lifeline(struct tree *tree);
+
+/* On the root: gives up every host that is not known to have joined. */
+void tree_stop_growing(struct tree *tree, const char *cause);
 
 /* Gives up the orphans that have not called, and whose addresses the root never learnt. */
 void tree_stop_waiting(struct tree *tree);

@@ -63,6 +63,8 @@ static bool look_up(struct host_reader *reader, struct hostlist *known, const ch
         struct host *host = &reader->list->hosts[i];
         uint32_t number = hostlist_find(known, host->name);
 
+        if (number == HOST_NONE && host->slots_given && host->slots == 0)
+            continue;
         if (number == HOST_NONE)
             return hostline_refuse(reader, host->name, if_absent);
 
@@ -149,15 +151,51 @@ static bool read_any(struct hostsource *source, struct host_reader *reader,
     return lists->count > 0 ? read_lists(reader, "--host", lists) : read_default(source, reader);
 }
 
+static bool exclude(struct hostsource *source, struct host_reader *reader)
+{
+    const struct plan_request *request = source->request;
+    struct host_reader of_excluded = {
+        .list = &source->excluded, .error = reader->error, .aliases = reader->aliases};
+
+    if (source->excluded.count == 0 && !read_lists(&of_excluded, "--exclude", &request->excluded))
+        return false;
+
+    for (uint32_t i = 0; i < reader->list->count; i++) {
+        struct host *host = &reader->list->hosts[i];
+
+        if ((source->excluded.count > 0 &&
+             hostlist_find(&source->excluded, host->name) != HOST_NONE) ||
+            (request->no_local &&
+             (host->stands_in || !host_needs_login(host->name, host->user, host->port)))) {
+            host->slots = 0;
+            host->slots_given = true;
+        }
+    }
+    if (hostlist_has_slot(reader->list))
+        return true;
+
+    *reader->error = help_report("hosts-all-excluded", NULL);
+    return false;
+}
+
 static bool read_in_instance(struct hostsource *source, struct host_reader *reader,
                              const struct app_request *app)
 {
     struct hostlist *instance = source->request->instance;
 
-    if (hostsource_names_hosts(app) || hostsource_names_hosts(&source->request->all))
-        return read_any(source, reader, app) &&
-               look_up(reader, instance,
-                       "A job picks among its instance's hosts, and this is not one of them.");
+    if (hostsource_names_hosts(app) || hostsource_names_hosts(&source->request->all)) {
+        bool valid =
+            read_any(source, reader, app) &&
+            (!hostlist_has_slot(reader->list) || exclude(source, reader)) &&
+            look_up(reader, instance,
+                    "A job picks among its instance's hosts, and this is not one of them.");
+
+        /* A lost host has no slots. A job that names it must not pass it over in silence. */
+        for (uint32_t i = 0; valid && i < reader->list->count; i++)
+            if (reader->list->hosts[i].slots == 0 && !reader->list->hosts[i].slots_given)
+                reader->list->hosts[i].slots = 1;
+        return valid;
+    }
 
     reader->source = "OOB_INSTANCE";
     for (uint32_t i = 0; i < instance->count; i++)
@@ -191,31 +229,6 @@ static void add_this_host(struct hostlist *list, struct host_aliases *aliases)
 
     host.name = (char *)host_aliases_resolve(aliases, named ? system.nodename : "localhost", &host);
     hostlist_append(list, &host);
-}
-
-static bool exclude(struct hostsource *source, struct host_reader *reader)
-{
-    const struct plan_request *request = source->request;
-    struct host_reader of_excluded = {
-        .list = &source->excluded, .error = reader->error, .aliases = reader->aliases};
-
-    if (source->excluded.count == 0 && !read_lists(&of_excluded, "--exclude", &request->excluded))
-        return false;
-
-    for (uint32_t i = 0; i < reader->list->count; i++) {
-        struct host *host = &reader->list->hosts[i];
-
-        if ((source->excluded.count > 0 &&
-             hostlist_find(&source->excluded, host->name) != HOST_NONE) ||
-            (request->no_local &&
-             (host->stands_in || !host_needs_login(host->name, host->user, host->port))))
-            host->slots = 0;
-    }
-    if (hostlist_has_slot(reader->list))
-        return true;
-
-    *reader->error = help_report("hosts-all-excluded", NULL);
-    return false;
 }
 
 static struct hostlist *list_for(struct hostsource *source, const struct app_request *app)

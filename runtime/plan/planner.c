@@ -208,16 +208,26 @@ static struct placement placement_of(const struct planner *planner, uint32_t num
     return placement;
 }
 
+static bool shapes_differ(const struct hostlist *pool)
+{
+    for (uint32_t i = 1; i < pool->count; i++)
+        if (memcmp(pool->hosts[i].shape.objects, pool->hosts[0].shape.objects,
+                   sizeof pool->hosts[0].shape.objects) != 0)
+            return true;
+    return false;
+}
+
 static bool place_apps(struct planner *planner)
 {
     struct plan *plan = planner->plan;
     const struct plan_request *request = planner->request;
     struct placer placer = {.plan = plan, .request = request};
+    bool by_shape = request->binding.ranks_per_object || request->map_spread == SPREAD_BY_OBJECT;
     bool valid = true;
 
-    plan->movable = !request->map_spread && !request->rank_spread;
-    plan->tied = request->sequential || request->rank_file || request->binding.ranks_per_object ||
-                 request->map_spread == SPREAD_BY_OBJECT;
+    plan->movable = !request->map_spread && !request->rank_spread && !by_shape;
+    plan->tied =
+        request->sequential || request->rank_file || (by_shape && shapes_differ(&plan->pool));
     for (uint32_t i = 0; valid && i < plan->app_count; i++) {
         struct placement placement = placement_of(planner, i);
 

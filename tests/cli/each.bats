@@ -68,6 +68,22 @@ tasks() {
     equal "$(uniq -c out | sort -k 2 | xargs)" "2 1 2 2 2 3 2 4 2 5"
 }
 
+@test "tasks spread over all hosts, however those are named, or the placement is refused" {
+    local options wait='touch $0-$OOB_HOST; until [ -e $0-a -a -e $0-b ]; do sleep 0.02; done'
+
+    printf '%s\n' a c b a b >turns
+    for options in '' '--map-by ppr:1:core'; do
+        rm -f up-*
+        # shellcheck disable=SC2086 # several words
+        timeout "$PATIENCE_SECONDS" oob each --launcher fork -f turns --exclude c $options \
+            --array 1-4 sh -c "$wait" up
+        [[ ! -e up-c ]]
+    done
+
+    run -2 --separate-stderr oob start --launcher fork -H a:2,b:2 oob each -H a:1,b:1 --array 1 true
+    reports tasks-pinned
+}
+
 @test "output of any size is kept together in flat memory" {
     local limit=$(((${OOB_SANITIZED:-0} ? 512 : 32) << 10))
 
@@ -86,12 +102,27 @@ print(usage.ru_maxrss, file=open("peak", "w"))' oob each "${LAUNCH[@]}" --array 
     run -3 --separate-stderr tasks --output-dir logs --retries 1 \
         'echo "out $1"; [[ $1 == good ]] || { echo oops >&2; exit 3; }' <<<$'good\n../bad'
     equal "$output" ""
-    equal "$(cat logs/good/rank-0.out logs/%2E.%2Fbad/{,attempt-2/}rank-0.out | xargs)" \
+    equal "$(cat logs/good/rank-0.out logs/%2E.%2Fbad/{,attempt-1/}rank-0.out | xargs)" \
         "out good out ../bad out ../bad"
-    contains "$stderr" $'attempt-2/rank-0.err, and end with:\n    oops'
+    contains "$stderr" $'bad/attempt-1/rank-0.err, and end with:\n    oops'
+    contains "$stderr" $'bad/rank-0.err, and end with:\n    oops'
 
     run -2 --separate-stderr each -n 5 --array 1-100 true
     equal "$(grep -c More: <<<"$stderr")" 1
+}
+
+@test "a task's folder has its last attempt, and equal inputs never share one" {
+    local count='echo >>runs; wc -l <runs; [[ $(wc -l <runs) != [15] ]]'
+
+    tasks --output-dir retried --retries 1 "$count" <<<x
+    equal "$(cat retried/x/{attempt-1/,}rank-0.out | xargs)" "1 2"
+
+    run -1 tasks -j 1 --output-dir logs --joblog log "$count" <<<$'x\nx\nx\nx'
+    tasks --output-dir logs --joblog log --resume "$count" <<<$'x\nx\nx\nx'
+    equal "$(cat logs/x{,%-2,%-3,%-4,%-4-2}/rank-0.out | xargs)" "3 4 5 6 7"
+
+    tasks --output-dir logs 'echo afresh' <<<x
+    equal "$(<logs/x/rank-0.out)" afresh
 }
 
 @test "each task gets the preloaded files and program" {
@@ -135,6 +166,17 @@ print(usage.ru_maxrss, file=open("peak", "w"))' oob each "${LAUNCH[@]}" --array 
     contains "$stderr" "failed, and is tried again"
 }
 
+@test "no task waits for a login that hangs, and the loss of every host is summed up" {
+    printf '#!/bin/bash\n[[ $1 != a ]] || exec sleep 600\nexec virtual-ssh "$@"\n' >rsh
+    chmod +x rsh
+    run -0 oob each --rsh "$PWD/rsh" -H a,b --start-timeout 600 --joblog log --array 1-4 true
+    equal "$(jq -r '.hosts, .attempts' log | xargs)" "b 1 b 1 b 1 b 1"
+
+    run -125 --separate-stderr oob each --rsh virtual-ssh -H a --array 1-9 bash -c '(($1 < 3)) || {
+        read -r _ _ _ daemon _ </proc/$PPID/stat; kill -KILL "$daemon"; sleep 600; }' -
+    contains "$stderr" "the remaining tasks were not run, after 2 had succeeded"
+}
+
 @test "inside an instance, ensembles share its daemons and its slots" {
     cat >task <<'EOF'
 #!/bin/sh
@@ -175,7 +217,7 @@ EOF
 }
 
 @test "a file that is no job log is left alone, and a log that fails is reported" {
-    for text in 'precious' '{"version":2}\n' '{"vers\n{}\n'; do
+    for text in 'precious' '{"version":2}\n' '{"vers\n{}\n' '{"version":1}\r{"version":1}'; do
         printf %b "$text" >log
         run -2 --separate-stderr each --joblog log --resume --array 1 touch ran
         reports joblog-invalid

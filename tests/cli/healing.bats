@@ -137,3 +137,22 @@ END
     equal "$(sort -u <<<"$output" | wc -l)" 97
     contains "$stderr" "cannot start the daemon on n[001,008-009]"
 }
+
+@test "a host whose parent dies while it is logging in is started again, and runs once" {
+    rsh_failing "cd '$PWD'"'; echo $$ >"pid-$1"; [[ $1 != b || -e go ]] || exec cat'
+    start job node1 oobrun --rsh "$PWD/rsh" "${CHAIN[@]}" -H a,b,c \
+        sh -c '[ "$OOB_HOST" != a ] || sleep 600; hostname'
+    wait_until test -s pid-b
+    touch go
+    on node1 kill -KILL "$(<pid-a)"
+
+    job_ends 125
+    equal "$(sort <<<"$output" | xargs)" "b c"
+}
+
+@test "a job that is ended does not give a login that hangs its grace, and names the host" {
+    rsh_failing '[[ $1 != b ]] || exec sleep 600'
+    run -124 on node1 oobrun --rsh "$PWD/rsh" --fanout 1 -H a,b,c --timeout 1 --grace 600 \
+        --start-timeout 600 sleep 600
+    contains "$output" "the daemon on b,c did not start in time"
+}

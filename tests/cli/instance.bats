@@ -120,8 +120,12 @@ INSTANCE=(--rsh virtual-ssh --fanout 2 -H "a:2,b:2,c:2" --iface lo)
 
     run -0 inside oobrun printenv OOB_HOST
     equal "$(sort <<<"$output" | xargs)" "b c"
-    run -125 --separate-stderr inside oobrun -n 3 true
-    has_reports "$stderr" job-hosts-lost
+    for options in '-n 3' '-H a' '-H a,b' '-H a,b -N 1'; do
+        # shellcheck disable=SC2086 # several words
+        run -125 --separate-stderr inside oobrun $options true
+        has_reports "$stderr" job-hosts-lost
+    done
+    equal "$(inside oobrun -H a,b -n 1 printenv OOB_HOST)" b
     wait_until grep -q "lost the daemon on a" instance.err
 }
 

@@ -111,6 +111,19 @@ END
     goes_on
 }
 
+@test "a frozen host is named, and the others answer" {
+    start job node1 oobrun "${LAUNCH[@]}" bash -c \
+        'echo $$ $PPID $(ps -o ppid= -p $PPID) >rank-$OOB_RANK; exec waiter'
+    wait_until shows "ranks 0-3: mesh::wait(int)"
+    hit STOP 1 daemon
+    on node1 oob ps --json >ps.out &
+    shows "ranks 0,2-3: mesh::wait(int)" "rank 1 on b: no answer from the host" || fail "$(<stacks.out)"
+    wait $!
+    json_holds "$(<ps.out)" '[.ranks[].state == "silent"] == [false, true, false, false]'
+    hit CONT 1 daemon
+    goes_on
+}
+
 @test "a job that --timeout ends shows its stacks before the report" {
     run -124 --separate-stderr on node1 oobrun "${LAUNCH[@]}" --timeout 3 waiter
     equal "$(grep -v '^ ' <<<"$stderr" | cut -c 1-30)" "$(printf '%s\n' \

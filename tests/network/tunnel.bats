@@ -42,6 +42,20 @@ all_is_clean() {
     all_is_clean
 }
 
+@test "behind a firewall, a job that keeps going loses no more than the daemon that dies" {
+    pass_only_tcp node1 node2 node3
+    start job node1 oobrun --keep-going --fanout 1 -H node2,node3 \
+        sh -c 'touch up-$OOB_RANK; until [ -e go ]; do sleep 0.05; done; hostname'
+    wait_until test -e up-0 -a -e up-1
+    on node2 sh -c 'kill -KILL $(pgrep -x oobd)'
+    wait_until grep -q "lost the daemon on node2" job.err
+    touch go
+
+    run -125 --separate-stderr finish job
+    equal "$output" node3
+    all_is_clean
+}
+
 @test "an MPI job runs though oobrun starts every daemon, and its own host comes last" {
     pass_only_tcp node1 node2 node3
     mpicc.mpich -o allreduce "$TOP/examples/allreduce.c" "$TOP/tests/support/mpich-finalize.c"

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <sodium.h>
+
 #include "runtime/client/each/tasks.h"
 #include "runtime/client/signals.h"
 #include "runtime/client/wish.h"
@@ -107,6 +109,12 @@ static void sum_up(struct ensemble *ensemble)
                                           strsignal(ensemble->signal), "succeeded",
                                           HELP_NUMBER(ensemble->tasks.tally.succeeded), "advice",
                                           tally_advice(settings->log))));
+    else if (ensemble->tasks.skipped && ensemble->tasks.tally.failed == 0 &&
+             ensemble->tasks.own_status == STATUS_LAUNCHER)
+        show_report(ensemble,
+                    help_report("tasks-unfinished",
+                                HELP_ARGS("succeeded", HELP_NUMBER(ensemble->tasks.tally.succeeded),
+                                          "advice", tally_advice(settings->log))));
 
     if (session_is_owner(settings->session) && !session_is_over(settings->session))
         session_stop(settings->session, 0);
@@ -163,12 +171,6 @@ static void on_news(void *context, const char *text)
     printer_report(((struct ensemble *)context)->printer, text);
 }
 
-static void on_ready(void *context, uint32_t lost_hosts)
-{
-    (void)lost_hosts;
-    ((struct ensemble *)context)->tasks.hosts_starting = false;
-}
-
 static void on_stopped(void *context, json_t *counters)
 {
     struct ensemble *ensemble = context;
@@ -218,10 +220,9 @@ static void begin(struct ensemble *ensemble)
                                      .context = ensemble};
     wish_for_plan(session_hosts(settings->session), settings->plan, &ensemble->tasks.wish);
     ensemble->limit = choose_limit(ensemble);
-    ensemble->tasks.hosts_starting = session_is_owner(settings->session);
+    randombytes_buf(&ensemble->tasks.run, sizeof ensemble->tasks.run);
     session_listen(settings->session, &(struct session_events){.lost = on_lost,
                                                                .news = on_news,
-                                                               .ready = on_ready,
                                                                .stopped = on_stopped,
                                                                .context = ensemble});
 

@@ -64,14 +64,23 @@ static int compare_successes(const void *one, const void *other)
     return memcmp(one, other, crypto_generichash_BYTES_MIN);
 }
 
-bool joblog_claim(struct joblog *log, const struct strv *command)
+static struct success *find_success(const struct joblog *log, const struct strv *command)
 {
     if (log->success_count == 0)
-        return false;
+        return NULL;
 
     struct success wanted = success_of(command);
-    struct success *found =
-        bsearch(&wanted, log->successes, log->success_count, sizeof wanted, compare_successes);
+    return bsearch(&wanted, log->successes, log->success_count, sizeof wanted, compare_successes);
+}
+
+bool joblog_has_success(const struct joblog *log, const struct strv *command)
+{
+    return find_success(log, command) != NULL;
+}
+
+bool joblog_claim(struct joblog *log, const struct strv *command)
+{
+    struct success *found = find_success(log, command);
     if (!found || found->unclaimed == 0)
         return false;
 
@@ -198,7 +207,8 @@ static const char *read_entry(struct joblog *log, json_t *entry)
 static bool is_cut_entry(const char *line, size_t size)
 {
     size_t compared = size < strlen(LINE_START) ? size : strlen(LINE_START);
-    return line[size - 1] != '\n' && memcmp(line, LINE_START, compared) == 0;
+    return line[size - 1] != '\n' && !memchr(line, '\r', size - 1) &&
+           memcmp(line, LINE_START, compared) == 0;
 }
 
 /* The next entry must start a line of its own, so the last one is ended, or removed if cut. */

@@ -29,6 +29,9 @@ struct joblog *joblog_open(const char *path, bool resume, struct help_report **e
 /* Whether the log had a success of this command that no earlier call has claimed. */
 bool joblog_claim(struct joblog *log, const struct strv *command);
 
+/* Whether it had any, claimed or not. */
+bool joblog_has_success(const struct joblog *log, const struct strv *command);
+
 /* An entry's line, for free(). */
 char *joblog_format(const struct joblog_entry *entry);
 

@@ -6,6 +6,7 @@ libruntime_la_SOURCES += \
 	runtime/client/each/printer.c runtime/client/each/printer.h \
 	runtime/client/each/settings.h \
 	runtime/client/each/tally.c runtime/client/each/tally.h \
+	runtime/client/each/task_folder.c runtime/client/each/task_folder.h \
 	runtime/client/each/task_output.c runtime/client/each/task_output.h \
 	runtime/client/each/task_source.c runtime/client/each/task_source.h \
 	runtime/client/each/tasks.c runtime/client/each/tasks.h

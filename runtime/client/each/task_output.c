@@ -4,13 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <sodium.h>
 #include <utlist.h>
 
+#include "runtime/client/output_files.h"
 #include "runtime/client/rank_outputs.h"
 #include "runtime/util/status.h"
-
-#define NAME_BYTES_MAX 200 /* with a digest after it, that is still a file's name */
 
 struct task_world {
     struct task_world *prev, *next;
@@ -23,7 +21,7 @@ struct task_output {
     struct printer *printer;
     const struct task_command *command;
     struct stdio_settings settings;
-    char *folder;
+    uint32_t attempt;
 
     struct destinations kept;
     struct rank_outputs outputs;
@@ -33,52 +31,58 @@ struct task_output {
     struct strv reports;
 };
 
-/* By the input and not its number, so that a later run with other inputs overwrites no result. */
-static char *name_folder(const char *parent, const char *input)
-{
-    char *path;
-    size_t size;
-    FILE *stream = memory_check(open_memstream(&path, &size));
-    fprintf(stream, "%s/%s", parent, *input ? "" : "%");
-
-    const char *next = input;
-    for (int length = 0; *next && length < NAME_BYTES_MAX; next++) {
-        bool special = *next == '/' || *next == '%' || (*next == '.' && next == input);
-        length += fprintf(stream, special ? "%%%02X" : "%c", *next);
-    }
-
-    if (*next) {
-        unsigned char digest[crypto_generichash_BYTES_MIN];
-        char hex[2 * sizeof digest + 1];
-        crypto_generichash(digest, sizeof digest, (const unsigned char *)input, strlen(input), NULL,
-                           0);
-        fprintf(stream, "%%-%s", sodium_bin2hex(hex, sizeof hex, digest, sizeof digest));
-    }
-    memory_close(stream);
-    return path;
-}
-
 struct task_output *task_output_new(struct printer *printer, const struct stdio_settings *settings,
                                     const struct task_command *command, uint32_t attempt)
 {
     struct task_output *output = memory_new(1, sizeof *output);
-    *output = (struct task_output){
-        .printer = printer,
-        .command = command,
-        .settings = *settings,
-        .folder = settings->folder ? name_folder(settings->folder, command->input) : NULL,
-        .outputs = {
-            .settings = &output->settings, .destinations = &output->kept, .attempt = attempt - 1}};
+    *output = (struct task_output){.printer = printer,
+                                   .command = command,
+                                   .settings = *settings,
+                                   .attempt = attempt,
+                                   .outputs = {.settings = &output->settings,
+                                               .destinations = &output->kept,
+                                               .is_retry = attempt > 1}};
 
-    output->settings.folder = output->folder;
     destinations_open_kept(&output->kept, printer_destinations(printer));
     return output;
+}
+
+void task_output_use_folder(struct task_output *output, const char *folder)
+{
+    output->settings.folder = folder;
+}
+
+void task_output_set_aside(struct task_output *output)
+{
+    const char *folder = output->settings.folder;
+    if (!folder)
+        return;
+
+    sink_flush(output->kept.file_sink);
+    char *aside = output_files_set_aside(folder, output->attempt);
+
+    /* A report may name a file of errors. */
+    char *shown = memory_check(help_escape(folder, strlen(folder)));
+    char *before = memory_format("%s/" RANK_FILE_PREFIX, shown);
+    for (size_t i = 0; i < output->reports.count; i++) {
+        char *report = output->reports.items[i];
+        const char *path = strstr(report, before);
+        if (path) {
+            int length = (int)(path + strlen(shown) - report);
+            output->reports.items[i] =
+                memory_format("%.*s/%s%s", length, report, aside, report + length);
+            free(report);
+        }
+    }
+    free(before);
+    free(shown);
+    free(aside);
 }
 
 /* Only files push back. What is kept has a spool, so that a slow reader holds up no task. */
 void task_output_resume(struct task_output *output)
 {
-    bool held = output->folder && sink_is_full(output->kept.file_sink);
+    bool held = output->settings.folder && sink_is_full(output->kept.file_sink);
     if (held == output->held)
         return;
 
@@ -186,6 +190,5 @@ void task_output_free(struct task_output *output)
     rank_outputs_clear(&output->outputs);
     destinations_close(&output->kept);
     strv_clear(&output->reports);
-    free(output->folder);
     free(output);
 }

@@ -11,6 +11,12 @@ struct task_output;
 struct task_output *task_output_new(struct printer *printer, const struct stdio_settings *settings,
                                     const struct task_command *command, uint32_t attempt);
 
+/* With --output-dir, before the first world is attached. The path must outlive it. */
+void task_output_use_folder(struct task_output *output, const char *folder);
+
+/* The attempt has failed: its files make room for the next one's. */
+void task_output_set_aside(struct task_output *output);
+
 /* As console_attach() and console_detach(). Failures go to the printer's events. */
 void task_output_attach(struct task_output *output, struct channel *channel,
                         const struct plan *plan, uint32_t first_rank);

@@ -5,6 +5,7 @@
 
 #include <utlist.h>
 
+#include "runtime/client/each/task_folder.h"
 #include "runtime/client/each/task_output.h"
 #include "runtime/copy/sender.h"
 #include "runtime/hosts/fold.h"
@@ -19,6 +20,7 @@ struct task {
     struct tasks *tasks;
     struct task_command command;
     struct host_set avoided;
+    char *folder; /* under --output-dir, once it has started */
     uint32_t attempts;
     uint32_t retries;
     uint32_t losses;
@@ -98,6 +100,17 @@ static void on_sender_failed(void *context, const struct help_report *report)
     session_order(task->job, ORDER_FAIL, STATUS_LAUNCHER, report->text);
 }
 
+static const char *folder_of(struct task *task)
+{
+    const struct ensemble_settings *settings = task->tasks->settings;
+    const char *parent = settings->job.stdio.folder;
+    if (parent && !task->folder)
+        task->folder = task_folder_claim(
+            parent, &task->command, task->tasks->run,
+            settings->log && joblog_has_success(settings->log, &task->command.arguments));
+    return task->folder;
+}
+
 static void on_attached(void *context, struct channel *channel, const struct plan *plan,
                         uint32_t first_rank)
 {
@@ -108,6 +121,7 @@ static void on_attached(void *context, struct channel *channel, const struct pla
         task->start_s = ev_time();
         task->clock_s = clock_now_s();
         tasks->running++;
+        task_output_use_folder(task->output, folder_of(task));
         ev_timer_set(&task->timeout, tasks->settings->timeout_s, 0);
         if (tasks->settings->timeout_s > 0 && !task->cancelled)
             ev_timer_start(tasks->loop, &task->timeout);
@@ -146,6 +160,7 @@ static void free_task(struct task *task)
     task_output_free(task->output);
     host_set_clear(&task->avoided);
     task_command_clear(&task->command);
+    free(task->folder);
     free(task);
 }
 
@@ -176,7 +191,7 @@ static bool may_retry(struct task *task, bool host_lost)
     const struct tasks *tasks = task->tasks;
     if (tasks->halted)
         return false;
-    if (host_lost && (tasks->hosts_starting || task->losses++ < FREE_LOSSES_MAX))
+    if (host_lost && task->losses++ < FREE_LOSSES_MAX)
         return true;
     return task->retries++ < tasks->settings->retries;
 }
@@ -224,6 +239,7 @@ static void on_ended(void *context, const struct job_outcome *outcome)
     if (task->cancelled || !task->started || session_is_over(tasks->settings->session)) {
         give_up(task, outcome->status);
     } else if (outcome->status != 0 && may_retry(task, outcome->host_lost)) {
+        task_output_set_aside(task->output);
         task_output_print(task->output, true);
         task_output_print_reports(task->output, " failed, and is tried again");
         submit(task);

@@ -12,7 +12,7 @@ struct tasks {
     const struct ensemble_settings *settings;
     struct printer *printer;
     struct job_wish wish;
-    bool hosts_starting;
+    uint64_t run; /* a random number, which tells this run's folders from another's */
     void (*changed)(void *context); /* a task has ended, or all are halted */
     void *context;
 

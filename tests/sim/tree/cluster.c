@@ -119,6 +119,20 @@ void cluster_crash(struct cluster *cluster, int number)
 
 /* ---- What a tree asks of its processes ---- */
 
+/* The host's first daemon, if it ran at all, has lost its spawner and is taken to have gone. */
+static void prepare_relaunch(struct sim_host *host)
+{
+    host->dead &= !host->released;
+    host->released = false;
+    if (!host->tree)
+        return;
+
+    tree_stop(host->tree);
+    network_disconnect_all(host);
+    tree_free(host->tree);
+    host->tree = NULL;
+}
+
 static void launch(void *context, int number, const struct tree_host *details)
 {
     struct sim_host *host = context;
@@ -128,8 +142,15 @@ static void launch(void *context, int number, const struct tree_host *details)
 
     /* The fuzzer's welcomes name hosts that do not exist, or that have a daemon. */
     (void)details;
-    if (number >= cluster->host_count || cluster_host(cluster, number)->launches++ > 0)
+    if (number >= cluster->host_count)
         return;
+
+    struct sim_host *child = cluster_host(cluster, number);
+
+    if (child->launches++ > 0 && (child->joined || host->number != CHANNEL_ROOT))
+        return;
+    if (child->launches > 1)
+        prepare_relaunch(child);
 
     if (!host->launch_times_s)
         host->launch_times_s = memory_new((size_t)model->window, sizeof(double));
@@ -143,7 +164,6 @@ static void launch(void *context, int number, const struct tree_host *details)
     *slot_s = time_s + model->spawn_s;
     host->launched++;
 
-    struct sim_host *child = cluster_host(cluster, number);
     double wait_s = *slot_s - cluster->now_s;
 
     child->spawner = host->number;
@@ -191,6 +211,7 @@ static bool on_welcome(void *context, const struct tree_settings *settings)
 
     (void)settings;
     host->joined = true;
+    host->launches_when_joined = host->launches;
     if (host->cluster->prepare)
         host->cluster->prepare(host);
     return true;
@@ -203,6 +224,11 @@ static void await_orphans(void *context)
     host->cluster->orphan_timer++;
     schedule(host->cluster, EVENT_ORPHANS_OVERDUE, host->number, host->number,
              TREE_BRIEF_TIMEOUT_S);
+}
+
+static void on_joined(void *context, int number)
+{
+    cluster_host(((struct sim_host *)context)->cluster, number)->joins_named++;
 }
 
 static void on_complete(void *context)
@@ -228,6 +254,7 @@ static void on_released(void *context, const char *cause)
     struct sim_host *host = context;
 
     (void)cause;
+    host->released = true;
     schedule(host->cluster, EVENT_DAEMON_EXIT, host->number, host->number,
              10 * host->cluster->settings.model->retransmit_s);
 }
@@ -242,6 +269,7 @@ static const struct tree_transport transport = {
     .admit = admit,
     .welcomed = on_welcome,
     .await_orphans = await_orphans,
+    .joined = on_joined,
     .complete = on_complete,
     .lost = on_loss,
     .released = on_released,
@@ -320,8 +348,13 @@ static void happen(struct cluster *cluster, const struct sim_event *event)
 /* A timer that was stopped must not move the clock. */
 static bool is_stale(const struct cluster *cluster, const struct sim_event *event)
 {
+    if (event->type == EVENT_BOOT || event->type == EVENT_LIFELINE_END)
+        return cluster_host(cluster, event->to)->spawner != event->from;
+    if (event->type == EVENT_DAEMON_EXIT && event->from == event->to)
+        return !cluster_host(cluster, event->to)->released;
     if (event->type == EVENT_START_OVERDUE)
-        return !cluster_host(cluster, event->from)->awaited;
+        return !cluster_host(cluster, event->from)->awaited ||
+               cluster_host(cluster, event->from)->spawner != event->to;
     if (event->type == EVENT_ORPHANS_OVERDUE)
         return event->version != cluster->orphan_timer;
     return network_is_stale(cluster, event);
@@ -373,7 +406,8 @@ struct cluster *cluster_new(const struct cluster_settings *settings,
                                            .by_root = settings->root_starts_all};
 
     struct sim_host *root = cluster_host(cluster, CHANNEL_ROOT);
-    struct tree_layout layout = {"root", "-1", hosts, settings->hosts, settings->fanout};
+    struct tree_layout layout = {
+        "root", "-1", hosts, settings->hosts, settings->fanout, settings->tolerant};
 
     root->tree = tree_new(&transport, root);
     tree_found(root->tree, &layout, &nothing);

@@ -30,6 +30,7 @@ struct cluster_settings {
     int spare_hosts; /* for cluster_add_host() */
     int fanout;
     bool root_starts_all;
+    bool tolerant;
     unsigned refusal_percent;     /* of sends that must wait for tree_writable() */
     unsigned lost_notice_percent; /* of closed connections that the other end is not told of */
     uint64_t seed;
@@ -48,9 +49,12 @@ struct sim_host {
     bool kept; /* by the node that launches it */
 
     bool joined;
+    bool released;
     bool dead; /* killed, or released */
     double died_s;
     int launches;
+    int launches_when_joined;
+    int joins_named;
     int losses_named; /* times that the root was told of this host's loss */
     enum loss_reason loss_reason;
     long frames_sent;

@@ -97,6 +97,8 @@ static void act(struct cluster *cluster)
     } else if (root_runs && !storm->mild && cluster->host_count == cluster->settings.hosts &&
                choose(storm, 0, 500) == 0) {
         cluster_add_host(cluster);
+    } else if (root_runs && cluster->complete_s == 0 && choose(storm, 0, 100) == 0) {
+        tree_launch_rest(cluster_root(cluster));
     } else if (storm->job_count > 0) {
         traffic_act(storm->jobs[choose(storm, 0, storm->job_count - 1)]);
     }
@@ -118,6 +120,7 @@ static struct cluster *brew(struct storm *storm)
     settings.root_starts_all = random_percent(&storm->random, 30);
     settings.refusal_percent = (unsigned)choose(storm, 0, 1) * 20;
     settings.lost_notice_percent = (unsigned)choose(storm, 0, 1) * 30;
+    settings.tolerant = random_percent(&storm->random, 50);
     settings.seed = random_next(&storm->random);
 
     struct cluster *cluster = cluster_new(&settings, traffic_prepare, storm);
@@ -143,7 +146,9 @@ static void check_hosts(const struct cluster *cluster, const struct storm *storm
         const struct sim_host *host = cluster_host(cluster, number);
         bool runs = host->joined && !host->dead;
 
-        REQUIRE(host->launches <= 1 && host->losses_named == !runs);
+        REQUIRE(host->launches <= 1 + cluster->settings.tolerant && host->losses_named == !runs);
+        REQUIRE(!host->joined || host->launches == host->launches_when_joined);
+        REQUIRE(host->joins_named <= 1);
         REQUIRE(runs || host->dead || !host->tree);
         REQUIRE(!storm->mild || runs == !storm->is_victim[number]);
     }
@@ -202,4 +207,27 @@ TEST(storms_cause_no_hang_no_orphan_and_no_lost_or_repeated_message)
         run_storm(running_seed);
     running_seed = 0;
     CU_ASSERT(count > 0);
+}
+
+static bool is_lost_alone(double death_s)
+{
+    struct cluster_settings settings = {
+        .hosts = 4, .fanout = 1, .tolerant = true, .model = &cluster_usual_model};
+    struct cluster *cluster = cluster_new(&settings, NULL, NULL);
+    bool alone = true;
+
+    while (cluster->now_s < death_s && cluster_step(cluster))
+        continue;
+    cluster_kill(cluster, 1);
+    cluster_run(cluster);
+    for (int number = 0; number < settings.hosts; number++)
+        alone &= cluster_host(cluster, number)->losses_named == (number == 1);
+    cluster_free(cluster);
+    return alone;
+}
+
+TEST(a_daemon_that_dies_while_it_starts_others_costs_only_itself)
+{
+    for (int step = 0; step < 20; step++)
+        CU_ASSERT(is_lost_alone(step * 0.05));
 }
