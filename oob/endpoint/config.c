@@ -15,6 +15,7 @@
 
 #define BUDGET_MAX MIN((uint64_t)1 << 40, SIZE_MAX / 2)
 #define TIMEOUT_MIN_MS 10
+#define TIMEOUT_MAX_MS (500 * 3600 * 1000)
 #define ADDRESS_MIN_BYTES 128 /* enough for any one route */
 #define SERVICE_LEVEL_MAX 15
 
@@ -105,7 +106,7 @@ static bool parse_peer_timeout(const char *text, struct settings *settings)
 {
     uint64_t milliseconds;
 
-    if (!quantity_milliseconds(text, INT32_MAX, &milliseconds))
+    if (!quantity_milliseconds(text, TIMEOUT_MAX_MS, &milliseconds))
         return false;
     settings->peer_timeout_ms = (uint32_t)milliseconds;
     return milliseconds >= TIMEOUT_MIN_MS;

@@ -1,8 +1,8 @@
 /* How far other traffic holds a message up, between two processes. It prints JSON.
  *
  *     isolation urgent MIB    an urgent message's round trip, behind a message of MIB mebibytes
- *     isolation stalled MIB   the time for such a message, once another sender has stopped inside
- * one isolation silent MIB    the rate of small messages, with that much queued for a silent peer
+ *     isolation stalled MIB   the time for such a message, beside a sender that stopped in one
+ *     isolation silent MIB    the rate of small messages, with that much queued for a silent peer
  *
  * Options come from OOB_* variables. */
 #include <err.h>

@@ -32,11 +32,14 @@ TEST(sizes_and_times_take_units)
 TEST(a_bad_value_is_refused_with_its_option_and_its_form)
 {
     static const char *const cases[][2] = {
-        {"link", "tcp"},          {"ports", "9-1"},         {"ports", "65536"},
-        {"ports", "1-"},          {"iface", "10.0.0.0/33"}, {"partition", "0x10000"},
-        {"peer_timeout", "0"},    {"peer_timeout", "-1"},   {"peer_timeout", "nan"},
-        {"peer_timeout", "1e99"}, {"send_budget", "0"},     {"send_budget", "-1"},
-        {"send_budget", "8X"},    {"max_message", "2G"},    {"pin_budget", "99999999999999999999"},
+        {"link", "tcp"},          {"ports", "9-1"},
+        {"ports", "65536"},       {"ports", "1-"},
+        {"iface", "10.0.0.0/33"}, {"partition", "0x10000"},
+        {"peer_timeout", "0"},    {"peer_timeout", "-1"},
+        {"peer_timeout", "nan"},  {"peer_timeout", "1e99"},
+        {"peer_timeout", "501h"}, {"send_budget", "0"},
+        {"send_budget", "-1"},    {"send_budget", "8X"},
+        {"max_message", "2G"},    {"pin_budget", "99999999999999999999"},
         {"busy_poll", "perhaps"}};
     oob_config *config = oob_config_new();
 
