@@ -115,7 +115,7 @@ static enum connection_end take_frame(struct connection *connection, const struc
     case WIRE_WANT:
         arrival->elicits = true;
         return connection_take_want(connection, frame->want.need, frame->want.wish,
-                                    frame->want.is_final);
+                                    frame->want.flags & WIRE_WANT_FINAL);
     case WIRE_CREDIT:
         arrival->elicits = true;
         connection->send_limit = MAX(connection->send_limit, frame->limit);

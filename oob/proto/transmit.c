@@ -117,9 +117,10 @@ static uint8_t *write_control(struct connection *connection, uint8_t *place, con
         place = wire_write_frame(place, &frame);
     }
     if (traffic->due & DUE_WANT) {
-        frame = (struct wire_frame){
-            .type = WIRE_WANT,
-            .want = {traffic->asked, traffic->outbox.end, connection->protocol->is_finishing}};
+        frame =
+            (struct wire_frame){.type = WIRE_WANT,
+                                .want = {traffic->asked, traffic->outbox.end,
+                                         connection->protocol->is_finishing ? WIRE_WANT_FINAL : 0}};
         place = wire_write_frame(place, &frame);
     }
     if (traffic->due & DUE_CREDIT) {

@@ -75,7 +75,7 @@ static uint8_t *write_body(uint8_t *place, const struct wire_frame *frame)
     switch (frame->type) {
     case WIRE_WANT:
         place = bytes_put(bytes_put(place, frame->want.need, 8), frame->want.wish, 8);
-        return frame->want.is_final ? bytes_put(place, 1, 1) : place;
+        return frame->want.flags ? bytes_put(place, frame->want.flags, 1) : place;
     case WIRE_CREDIT:
         return bytes_put(place, frame->limit, 8);
     case WIRE_ROUTES:
@@ -144,7 +144,7 @@ static void read_body(const uint8_t *place, const uint8_t *end, struct wire_fram
     case WIRE_WANT:
         frame->want.need = bytes_take(&place, 8);
         frame->want.wish = bytes_take(&place, 8);
-        frame->want.is_final = place < end && *place & 1;
+        frame->want.flags = place < end ? *place : 0;
         break;
     case WIRE_CREDIT:
         frame->limit = bytes_take(&place, 8);

@@ -72,6 +72,9 @@ enum wire_frame_type {
     WIRE_URGENT_ACK = 131
 };
 
+/* The sender of a WANT frame is shutting down, so its wish will not grow. */
+#define WIRE_WANT_FINAL 1
+
 /* What the sender of a FEATURES frame can take. */
 enum wire_feature {
     WIRE_FEATURE_URGENT = 1,
@@ -101,7 +104,7 @@ struct wire_frame {
         struct wire_ack ack;
         struct {
             uint64_t need, wish;
-            bool is_final; /* the sender is shutting down, so `wish` will not grow */
+            uint8_t flags; /* WIRE_WANT_FINAL, and later releases' */
         } want;
         struct {
             uint32_t token, size; /* size: in an answer only */

@@ -121,7 +121,7 @@ TEST(golden_control_frames)
     const struct wire_frame frames[] = {
         {.type = WIRE_ACK, .ack = {9, 10, 11, 12, 2, {0xfd, 1}}},
         {.type = WIRE_PING},
-        {.type = WIRE_WANT, .want = {13, 14, false}},
+        {.type = WIRE_WANT, .want = {13, 14, 0}},
         {.type = WIRE_CREDIT, .limit = 15},
         {.type = WIRE_PROBE, .probe.token = 16, .bytes = address, .size = sizeof address},
         {.type = WIRE_PROBE_ANSWER, .probe = {17, 256}},
