@@ -54,11 +54,6 @@ struct root {
     ev_timer last_starts;
     ev_signal signals[ENDING_SIGNALS];
     ev_prepare last_writes; /* runs once the daemons have stopped */
-
-    /* A plain oobrun's job is placed as if every host would start, however soon one fails. */
-    bool has_placed;
-    struct loss *early_losses;
-    size_t early_count;
 };
 
 /* ---- Clients ---- */
@@ -142,21 +137,6 @@ static void wake(void *context)
     ev_feed_event(root->loop, &root->step, EV_TIMER);
 }
 
-static void end_early_losses(struct root *root, bool tell)
-{
-    for (size_t i = 0; i < root->early_count; i++) {
-        const struct loss *loss = &root->early_losses[i];
-
-        if (tell)
-            manager_lose_daemon(root->manager, loss->host, loss);
-        free((char *)loss->cause);
-        free((char *)loss->witness);
-    }
-    free(root->early_losses);
-    root->early_losses = NULL;
-    root->early_count = 0;
-}
-
 static void on_step(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
@@ -165,9 +145,6 @@ static void on_step(struct ev_loop *loop, ev_timer *timer, int events)
     ev_timer_stop(loop, timer);
 
     double deadline_s = manager_step(root->manager);
-
-    if (root->has_placed)
-        end_early_losses(root, true);
 
     if (manager_awaits_hosts_in_vain(root->manager) && !ev_is_active(&root->last_starts))
         ev_timer_again(loop, &root->last_starts);
@@ -189,10 +166,7 @@ static void on_last_starts(struct ev_loop *loop, ev_timer *timer, int events)
 
 static struct channel *open_channel(void *context, const int *daemons, int count)
 {
-    struct root *root = context;
-
-    root->has_placed = true;
-    return tree_open_channel(node_tree(root->node), daemons, count);
+    return tree_open_channel(node_tree(((struct root *)context)->node), daemons, count);
 }
 
 static int start_daemon(void *context, const struct host *host)
@@ -256,16 +230,7 @@ static void on_complete(void *context)
 
 static void on_lost(void *context, const struct loss *loss)
 {
-    struct root *root = context;
-
-    if (root->has_placed || !root->settings->single_job) {
-        manager_lose_daemon(root->manager, loss->host, loss);
-        return;
-    }
-
-    root->early_losses = memory_grow(root->early_losses, root->early_count, sizeof *loss);
-    root->early_losses[root->early_count++] = (struct loss){
-        loss->host, loss->reason, memory_copy(loss->cause), memory_copy(loss->witness)};
+    manager_lose_daemon(((struct root *)context)->manager, loss->host, loss);
 }
 
 static void on_notice(void *context, const char *text)
@@ -376,7 +341,6 @@ static void serve(const struct root_settings *settings, pid_t owner)
     ev_run(root.loop, 0);
 
     manager_free(root.manager);
-    end_early_losses(&root, false);
     while (root.connections)
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each takes itself off the list
         free_connection(root.connections);

@@ -50,9 +50,12 @@ void manager_free(struct manager *manager)
         job_free(manager->running);
     while (manager->queue)
         job_free(manager->queue);
-    while (manager->clients)
-        manager_remove_client(manager->clients);
 
+    struct client *client;
+    struct client *next;
+
+    DL_FOREACH_SAFE (manager->clients, client, next)
+        manager_remove_client(client);
     while (manager->early_losses)
         drop_early_loss(manager);
     wireup_instance_free(manager->wireup);
@@ -180,6 +183,12 @@ void manager_hear_ready(struct manager *manager)
                memory_check(json_pack("{sI}", "lost", (json_int_t)manager->lost_count)), NULL);
 }
 
+/* A survey comes before the job, and ends only when it hears of the hosts that cannot answer. */
+static bool holds_losses(const struct manager *manager)
+{
+    return manager->awaits_job && !(manager->clients && manager->clients->survey);
+}
+
 static void keep_early_loss(struct manager *manager, int daemon, const struct loss *loss)
 {
     struct early_loss *early = memory_new(1, sizeof *early);
@@ -199,9 +208,9 @@ void manager_lose_daemon(struct manager *manager, int daemon, const struct loss 
     struct job *job;
     struct world *world;
 
-    if (manager->awaits_job)
+    if (holds_losses(manager))
         keep_early_loss(manager, daemon, loss);
-    if (manager->awaits_job || resource->lost)
+    if (holds_losses(manager) || resource->lost)
         return;
 
     if (!manager->settings.single_job || resource->free == listed->slots) {
@@ -270,7 +279,7 @@ double manager_step(struct manager *manager)
     if (manager->queue_changed)
         queue_step(manager);
     manager->awaits_job &= !manager->running;
-    for (; manager->early_losses && !manager->awaits_job; drop_early_loss(manager))
+    for (; manager->early_losses && !holds_losses(manager); drop_early_loss(manager))
         manager_lose_daemon(manager, manager->early_losses->daemon, &manager->early_losses->loss);
     if (manager->news_at_s > 0 && now_s >= manager->news_at_s)
         tell_news(manager);

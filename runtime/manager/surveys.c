@@ -37,6 +37,7 @@ static bool on_survey(void *context, const struct message *message)
                                         json_object_get(message->head, "gpus"))),
                  NULL);
     surveys_review(manager);
+    manager_wake(manager);
     return true;
 }
 

@@ -90,6 +90,7 @@ INSTANCE=(--rsh virtual-ssh --fanout 2 -H "a:2,b:2,c:2" --iface lo)
 
 @test "a job whose client or shell is killed leaves nothing behind, and the instance goes on" {
     instance_start --rsh virtual-ssh --fanout 2 -H a,b,c,d --iface lo
+    # shellcheck disable=SC2046 # the files list folders
     is_swept() { not on node1 pgrep -f '^(straggler|\S*bash \S*/clinger)' && not ls -d $(cat folders-*); }
 
     OOB_INSTANCE=$INSTANCE_SOCKET job_start ''

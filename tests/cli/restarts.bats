@@ -47,6 +47,8 @@ load job/isolated
     run -0 --separate-stderr on node1 oobrun --rsh virtual-ssh --iface lo --fanout 1 -H a:2,b:2,c:2 \
         --spares 1 --max-restarts 1 bash -c '
         ((OOB_RESTART_COUNT == 0)) || exec echo "$OOB_RANK$OOB_HOST"
+        touch started-$OOB_RANK
+        until [[ -e started-3 ]]; do sleep 0.05; done
         ((OOB_RANK != 1)) || kill -KILL $(ps -o ppid= -p $PPID)
         exec sleep 600'
     equal "$(sort <<<"$output" | xargs)" "0c 1c 2b 3b"

@@ -178,17 +178,15 @@ launch() {
 }
 
 @test "a daemon that falls silent is one report, with the route that was in use" {
-    run -125 oobrun --launcher fork --peer-timeout 2 -H a sh -c 'kill -STOP $PPID; sleep 1000'
+    run -125 oobrun --launcher fork --peer-timeout 2 -H a sh -c 'kill -STOP $(ps -o ppid= $PPID); sleep 1000'
     has_reports "$output" host-cut-off
     contains "$output" "udp on lo"
 }
 
-@test "a job that is suspended while it starts outlasts its daemons' patience" {
+@test "a job that is suspended while it starts outlasts the peer time-out" {
     local job
 
-    agent '[[ -e $log ]] && exec virtual-ssh "$@"
-           touch "$log"; until [[ -e $log.stopped ]]; do sleep 0.05; done
-           virtual-ssh "$@"; status=$?; touch "$log.gave-up"; exit $status'
+    agent 'touch "$log"; until [[ -e $log.stopped ]]; do sleep 0.05; done'
     oobrun --rsh ./agent --peer-timeout 2 -H a hostname >out 2>&1 3>&- &
     job=$!
     wait_until test -e "$LOG"
@@ -196,7 +194,8 @@ launch() {
     kill -TSTP $job
     wait_until grep -q '^State:.T' /proc/$job/status
     touch "$LOG.stopped"
-    wait_until test -e "$LOG.gave-up"
+    wait_until pgrep -x oobd
+    sleep 3
     kill -CONT $job
 
     wait $job || fail "$(<out)"
