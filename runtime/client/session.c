@@ -223,6 +223,7 @@ static void end_all_jobs(struct session *session)
     while (session->worlds)
         on_closed(session, session->worlds->channel);
     for (unsigned count = HASH_COUNT(session->jobs); count > 0 && session->jobs; count--)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): each takes itself out of the table
         end_job(session->jobs, &(struct job_outcome){.status = STATUS_LAUNCHER});
 }
 

@@ -56,6 +56,9 @@ json_t *inspect_job(const struct options *options, const char *what, int *status
 
     if (!rows)
         *status = command_refuse(error, STATUS_FAILED);
+    else if (json_array_size(rows) == 0)
+        help_show("job-has-no-ranks",
+                  HELP_ARGS("id", HELP_NUMBER(json_integer_value(json_object_get(job, "id")))));
     json_decref(jobs);
     return rows;
 }

@@ -383,8 +383,11 @@ double daemon_jobs_signal(const struct daemon_jobs *jobs, int number)
 
 void daemon_jobs_stop(struct daemon_jobs *jobs, void (*stopped)(void *context), void *context)
 {
-    while (jobs->all)
-        free_job(jobs->all);
+    struct daemon_job *job;
+    struct daemon_job *next;
+
+    DL_FOREACH_SAFE (jobs->all, job, next)
+        free_job(job);
     shells_stop(jobs->shells, stopped, context);
 }
 

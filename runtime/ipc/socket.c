@@ -140,7 +140,7 @@ static struct block *provide_block(struct ipc_socket *socket, size_t size, bool 
 {
     struct block *block = socket->queue ? socket->queue->prev : NULL;
 
-    if (block && !fresh && size <= block->capacity - block->size)
+    if (socket->queue && !fresh && size <= block->capacity - block->size)
         return block;
 
     size_t capacity = MAX(size, BLOCK_BYTES_MIN);

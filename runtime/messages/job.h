@@ -23,7 +23,7 @@
 #define MESSAGE_INTERRUPTED "job.interrupted" /* a rank did not outlast MESSAGE_INTERRUPT */
 #define MESSAGE_KILLED "job.killed"           /* the grace period ran out on a process */
 #define MESSAGE_WARNING "job.warning" /* {topic}: each is shown once; the data is its report */
-#define MESSAGE_SHELL_LOST "job.shell-lost" /* {signalled}: its ranks are lost; the data says why */
+#define MESSAGE_SHELL_LOST "job.shell-lost" /* {signalled}: the data says why */
 
 /* Gathered from the hosts, as MESSAGE_DONE is. */
 #define MESSAGE_STARTED "job.started"       /* no more ranks will be started */

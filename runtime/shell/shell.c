@@ -45,6 +45,7 @@ static bool remove_entry(struct entry *entry)
 {
     struct shell *shell = entry->shell;
 
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list
     DL_DELETE(shell->entries, entry);
     shell_job_kill(entry->job);
     if (!shell->entries)
@@ -254,8 +255,12 @@ char *shell_run(int socket)
     loop_unblock_signals();
 
     ev_run(shell.loop, 0);
-    while (shell.entries)
-        remove_entry(shell.entries);
+
+    struct entry *entry;
+    struct entry *next;
+
+    DL_FOREACH_SAFE (shell.entries, entry, next)
+        remove_entry(entry);
     ipc_free(shell.ipc);
     return shell.host;
 }

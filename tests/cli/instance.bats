@@ -44,6 +44,8 @@ INSTANCE=(--rsh virtual-ssh --fanout 2 -H "a:2,b:2,c:2" --iface lo)
     wait_until jobs_are 'running running'
     hold three -n 1
     wait_until jobs_are 'running running queued'
+    run -0 on node1 oob stacks "$(on node1 oob jobs --json | jq '.jobs[2].id')"
+    has_reports "$output" job-has-no-ranks
 
     touch end-one
     run -0 finish one

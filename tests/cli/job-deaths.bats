@@ -86,7 +86,7 @@ EOF
     start_halfway
     signal job INT
     job_ends 130
-    equal "$(grep -c '^oobrun:' <<<"$stderr")" 1
+    has_reports "$stderr" job-interrupted daemon-start-stalled
     nothing_is_left
 
     start_halfway

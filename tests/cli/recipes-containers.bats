@@ -31,8 +31,9 @@ follow_recipe() {
             bash -ec "$1" </dev/null
 }
 
+# runs_with MPI LIBRARY [SOURCE]: the image's compiler adds the source to every program.
 runs_with() {
-    printf '#!/bin/sh\nexec mpicc.%s "$@"\n' "$1" >image/opt/mpicc
+    printf '#!/bin/sh\nexec mpicc.%s "$@" %s\n' "$1" "${3-}" >image/opt/mpicc
     chmod 755 image/opt/mpicc
     export -f follow_recipe
     export PATIENCE_SECONDS
@@ -43,7 +44,8 @@ runs_with() {
 }
 
 @test "the containers recipe runs MPICH" {
-    runs_with mpich libmpich.so
+    cp "$SUPPORT/mpich-finalize.c" .
+    runs_with mpich libmpich.so mpich-finalize.c
 }
 
 @test "the containers recipe runs Open MPI" {

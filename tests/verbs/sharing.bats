@@ -28,8 +28,9 @@ stream() {
     json_holds "$(isolation silent 2)" '.sent > 100 * .refusals'
 }
 
+# The link is slow enough for a guest to overfill it on a busy machine.
 @test "a slow link with a short queue costs few resends" {
-    on node1 tc qdisc replace dev eth0 root tbf rate 16mbit burst 16k limit 48k
+    on node1 tc qdisc replace dev eth0 root tbf rate 4mbit burst 16k limit 48k
     start server node2 oob-ping --serve --link ud
 
     json_holds "$(stream -s 1M -c 4)" '.received == 4 and .counters.retransmits > 0
