@@ -1,6 +1,6 @@
 #include "runtime/client/drain.h"
 
-#include <math.h>
+#include <sys/param.h>
 
 #include "runtime/util/clock.h"
 
@@ -19,7 +19,7 @@ static void on_check(struct ev_loop *loop, ev_timer *timer, int events)
     drain->progress = progress;
 
     double deadline_s = drain->cancelled ? drain->kill_at_s + CANCELLED_S
-                                         : fmax(drain->kill_at_s, drain->progress_at_s + READER_S);
+                                         : MAX(drain->kill_at_s, drain->progress_at_s + READER_S);
 
     if (clock_now_s() >= deadline_s) {
         ev_timer_stop(loop, timer);
@@ -33,7 +33,7 @@ void drain_begin(struct drain *drain, double grace_s, bool cancelled)
 
     drain->cancelled |= cancelled;
     if (drain->kill_at_s > 0) {
-        drain->kill_at_s = fmin(drain->kill_at_s, kill_at_s);
+        drain->kill_at_s = MIN(drain->kill_at_s, kill_at_s);
         return;
     }
 

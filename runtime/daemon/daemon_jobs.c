@@ -1,10 +1,10 @@
 #include "runtime/daemon/daemon_jobs.h"
 
 #include <errno.h>
-#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <utlist.h>
 
@@ -377,7 +377,7 @@ double daemon_jobs_signal(const struct daemon_jobs *jobs, int number)
     double longest_s = 0;
 
     DL_FOREACH (jobs->all, job)
-        longest_s = fmax(longest_s, job_grace_after(&job->settings, number) + LAST_OUTPUT_S);
+        longest_s = MAX(longest_s, job_grace_after(&job->settings, number) + LAST_OUTPUT_S);
     return shells_signal(jobs->shells, number) ? longest_s : 0;
 }
 

@@ -1,7 +1,7 @@
 #include "runtime/manager/ending.h"
 
-#include <math.h>
 #include <signal.h>
+#include <sys/param.h>
 
 /* Hosts that are still starting fail further apart. */
 #define STARTING_QUIET_S 2.0
@@ -21,8 +21,8 @@ static void enter(struct ending *ending, enum ending_state state, double deadlin
 static void prolong_window(struct ending *ending, double now_s)
 {
     if (ending->started_at_s == 0)
-        ending->deadline_s = now_s + fmax(STARTING_QUIET_S, ending->starting_quiet_s);
-    else if (now_s <= fmax(ending->started_at_s, ending->failed_at_s) + WINDOW_LIMIT_S)
+        ending->deadline_s = now_s + MAX(STARTING_QUIET_S, ending->starting_quiet_s);
+    else if (now_s <= MAX(ending->started_at_s, ending->failed_at_s) + WINDOW_LIMIT_S)
         ending->deadline_s = now_s + FAILURE_QUIET_S;
 }
 
@@ -62,7 +62,7 @@ bool ending_fail_probation(struct ending *ending, double now_s)
     if (ending->state != ENDING_PROBATION)
         return false;
 
-    ending_terminate(ending, 0, fmax(0, ending->deadline_s - now_s), now_s);
+    ending_terminate(ending, 0, MAX(0, ending->deadline_s - now_s), now_s);
     return true;
 }
 
@@ -72,7 +72,7 @@ void ending_terminate(struct ending *ending, int number, double grace_s, double 
         return;
 
     if (ending->state == ENDING_TERMINATING)
-        grace_s = fmin(grace_s, fmax(0, ending->kill_at_s - now_s));
+        grace_s = MIN(grace_s, MAX(0, ending->kill_at_s - now_s));
     ending->kill_at_s = now_s + grace_s;
     enter(ending, ENDING_TERMINATING, ending->kill_at_s + SILENT_HOSTS_TIMEOUT_S);
     ending->actions->terminate(ending->context, number, grace_s);

@@ -280,7 +280,7 @@ struct rendezvous *rendezvous_new(struct channel *channel,
     struct rendezvous *rendezvous = memory_new(1, sizeof *rendezvous);
     int self = channel_self(channel);
     int last = channel_host_count(channel) - 1;
-    struct offer offers[OFFERS_MAX];
+    struct offer offers[OFFERS_MAX] = {0};
     size_t count = list_offers(self <= ROLE_SECOND ? (enum role)self
                                : self == last      ? ROLE_LAST
                                                    : ROLES,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import statistics
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +27,14 @@ for _ in $(seq {REPEATS}); do
 done"""
 
 prepare = suite_launch.prepare
-enter = suite_launch.enter
+
+
+def enter() -> None:
+    """PRRTE's daemons do not start with loopback alone."""
+    suite_launch.enter()
+    run("ip link add eth0 up type veth peer name eth1".split())
+    run("ip link set eth1 up".split())
+    run("ip address add 10.79.0.1/32 dev eth0".split())
 
 
 def oob_start() -> list[str]:
@@ -53,8 +61,8 @@ def standing_prrte() -> float:
     uri = Path(os.environ["TMPDIR"], "prte-uri")
     common = ["--allow-run-as-root"]
     dvm = [
-        str(PRRTE / "prte"), *common, "--prtemca", "plm_ssh_agent", AGENT, "--prtemca",
-        "prte_if_include", "lo", "--report-uri", str(uri), "-H", ",".join(names(HOSTS)),
+        str(PRRTE / "prte"), *common, "--prtemca", "plm_ssh_agent", AGENT,
+        "--report-uri", str(uri), "-H", ",".join(names(HOSTS)),
     ]  # fmt: skip
     with serving(dvm, []):
         prun = [str(PRRTE / "prun"), *common, "--dvm-uri", f"file:{uri}", "--bind-to", "none"]
@@ -64,14 +72,15 @@ def standing_prrte() -> float:
 @contextmanager
 def idle_processes() -> Iterator[list[Path]]:
     """The daemons and their shells, after each has run a job."""
-    script = f"{BUILD / 'oobrun'} /bin/true && echo ready && exec sleep 600"
-    with serving([*oob_start(), "sh", "-c", script], []):
+    command = [*oob_start(), "sh", "-c", '"$0" /bin/true && echo ready && cat', BUILD / "oobrun"]
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as instance:
+        assert instance.stdout
+        instance.stdout.readline()
         found = run(["pgrep", "-x", "oobd|oob-shell"]).split()
         if len(found) != 2 * HOSTS:
             raise TrialFailed(f"{len(found)} processes for {HOSTS} hosts")
         yield [Path("/proc", process) for process in found]
-    while any(Path("/proc", process).exists() for process in found):
-        time.sleep(0.1)
 
 
 def idle_memory() -> float:

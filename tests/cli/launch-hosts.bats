@@ -46,7 +46,7 @@ bound() {
 }
 
 @test "jobs that run together in an instance get different cores and GPUs, or wait" {
-    cat >jobs <<'SCRIPT'
+    cat >script <<'SCRIPT'
 hold='echo $CUDA_VISIBLE_DEVICES >$0; until [ -e go ]; do sleep 0.02; done'
 for name in one two three; do
     oobrun --pmi none -n 1 --gpus-per-rank 2 --cpus-per-rank 2 --report-bindings sh -c "$hold" $name 2>$name.cpus &
@@ -57,7 +57,7 @@ touch go
 wait
 oobrun -n 3 --gpus-per-rank 2 true
 SCRIPT
-    CUDA_VISIBLE_DEVICES=4,5,6,7 run -2 timeout "$PATIENCE_SECONDS" oob start "${START[@]}" -H h4:8 -- sh jobs
+    CUDA_VISIBLE_DEVICES=4,5,6,7 run -2 timeout "$PATIENCE_SECONDS" oob start "${START[@]}" -H h4:8 -- sh script
     has_reports "$output" too-few-gpus
     equal "$(cat one two | xargs)" '4,5 6,7'
     [[ $(<three) == @(4,5|6,7) ]]

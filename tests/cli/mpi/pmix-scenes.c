@@ -287,7 +287,9 @@ static void make_queries(void)
     const pmix_data_array_t *table = ask((char[]){PMIX_QUERY_PROC_TABLE})->data.darray;
     const pmix_proc_info_t *own = (pmix_proc_info_t *)table->array + self.rank;
     EXPECT(table->size == size && own->proc.rank == self.rank && own->pid == getpid());
-    EXPECT(strcmp(own->hostname, getenv("OOB_HOST")) == 0 && own->state == PMIX_PROC_STATE_RUNNING);
+
+    const char *host = getenv("OOB_HOST");
+    EXPECT(host && strcmp(own->hostname, host) == 0 && own->state == PMIX_PROC_STATE_RUNNING);
     EXPECT(ask((char[]){PMIX_QUERY_LOCAL_PROC_TABLE})->data.darray->size ==
            get(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE, NULL)->data.uint32);
 }

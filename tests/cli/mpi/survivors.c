@@ -10,8 +10,9 @@
 
 #include <mpi.h>
 
-/* It needs mpi.h. */
+#ifdef OPEN_MPI
 #include <mpi-ext.h>
+#endif
 
 int main(int argc, char **argv)
 {
