@@ -1,6 +1,6 @@
-# What oobrun and oobd share.
-noinst_LTLIBRARIES += libruntime.la
-libruntime_la_SOURCES =
+# What the launcher's programs share. A plain archive spares each of its files a run of libtool.
+noinst_LIBRARIES = libruntime.a
+libruntime_a_SOURCES =
 
 include runtime/util/local.mk
 include runtime/hosts/local.mk

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/bootstrap/agent.c runtime/bootstrap/agent.h \
 	runtime/bootstrap/bootstrap_info.c runtime/bootstrap/bootstrap_info.h \
 	runtime/bootstrap/diagnosis.c runtime/bootstrap/diagnosis.h \

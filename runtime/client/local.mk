@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/client/console.c runtime/client/console.h \
 	runtime/client/destinations.c runtime/client/destinations.h \
 	runtime/client/drain.c runtime/client/drain.h \

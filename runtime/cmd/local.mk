@@ -1,6 +1,6 @@
 include runtime/cmd/options/local.mk
 
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/cmd/command.c runtime/cmd/command.h \
 	runtime/cmd/copy.c \
 	runtime/cmd/each.c \
@@ -15,7 +15,7 @@ libruntime_la_SOURCES += \
 	runtime/cmd/surveyor.c runtime/cmd/surveyor.h
 
 bin_PROGRAMS += oobrun oobd
-runtime_libraries = libruntime.la liboob.la libhelp.la $(EV_LIBS) $(JANSSON_LIBS) $(SODIUM_LIBS)
+runtime_libraries = libruntime.a liboob.la libhelp.la $(EV_LIBS) $(JANSSON_LIBS) $(SODIUM_LIBS)
 
 oobrun_SOURCES = runtime/cmd/oobrun.c
 oobrun_LDADD = $(runtime_libraries)

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/copy/destination.c runtime/copy/destination.h \
 	runtime/copy/digests.c runtime/copy/digests.h \
 	runtime/copy/manifest.c runtime/copy/manifest.h \

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/daemon/daemon.c runtime/daemon/daemon.h \
 	runtime/daemon/daemon_jobs.c runtime/daemon/daemon_jobs.h \
 	runtime/daemon/holders.c runtime/daemon/holders.h \

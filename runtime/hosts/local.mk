@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/hosts/aliases.c runtime/hosts/aliases.h \
 	runtime/hosts/batch.c runtime/hosts/batch.h \
 	runtime/hosts/devices.c runtime/hosts/devices.h \

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/ipc/frame.c runtime/ipc/frame.h \
 	runtime/ipc/ipc.c runtime/ipc/ipc.h \
 	runtime/ipc/listener.c runtime/ipc/listener.h \

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/manager/attempt.c runtime/manager/attempt.h \
 	runtime/manager/ending.c runtime/manager/ending.h \
 	runtime/manager/failure_summary.c runtime/manager/failure_summary.h \

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/messages/environment.c runtime/messages/environment.h \
 	runtime/messages/fault.c runtime/messages/fault.h \
 	runtime/messages/job.c runtime/messages/job.h \

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/overlay/channel.h \
 	runtime/overlay/channel_backend.c runtime/overlay/channel_backend.h \
 	runtime/overlay/channels.c \

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/plan/binding.c runtime/plan/binding.h \
 	runtime/plan/codec.c \
 	runtime/plan/cpulist.c runtime/plan/cpulist.h \

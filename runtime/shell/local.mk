@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/shell/inspect.c runtime/shell/inspect.h \
 	runtime/shell/linkage.c runtime/shell/linkage.h \
 	runtime/shell/process.c runtime/shell/process.h \

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/util/clock.h \
 	runtime/util/descendants.c runtime/util/descendants.h \
 	runtime/util/descriptors.c runtime/util/descriptors.h \

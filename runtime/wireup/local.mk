@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/messages/debugger.h \
 	runtime/wireup/debuggee.c runtime/wireup/debuggee.h \
 	runtime/wireup/fence.c runtime/wireup/fence.h \
@@ -36,7 +36,7 @@ libruntime_la_SOURCES += \
 
 if HAVE_PMIX
 AM_CPPFLAGS += $(PMIX_CFLAGS:-I%=-isystem %)
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/wireup/pmix/collectives.c \
 	runtime/wireup/pmix/events.c \
 	runtime/wireup/pmix/info.c runtime/wireup/pmix/info.h \
@@ -55,5 +55,5 @@ libruntime_la_SOURCES += \
 	runtime/wireup/pmix/state.h \
 	runtime/wireup/pmix/upcall.c runtime/wireup/pmix/upcall.h
 else
-libruntime_la_SOURCES += runtime/wireup/pmix/absent.c
+libruntime_a_SOURCES += runtime/wireup/pmix/absent.c
 endif

@@ -2,10 +2,10 @@
 # with more, add a line "fuzz-NAME: libmore.la".
 FUZZERS = $(patsubst $(srcdir)/tests/fuzz/%.c,fuzz-%,$(wildcard $(srcdir)/tests/fuzz/*.c))
 
-fuzz-%: $(srcdir)/tests/fuzz/%.c libruntime.la libcore.la
+fuzz-%: $(srcdir)/tests/fuzz/%.c libruntime.a libcore.la
 	$(AM_V_CCLD)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(COMPILE) -fsanitize=fuzzer \
-		$(FUZZ_FLAGS) -o $@ $(filter-out libruntime.la libcore.la,$^) \
-		libruntime.la libcore.la $(EV_LIBS) $(JANSSON_LIBS) $(HWLOC_LIBS)
+		$(FUZZ_FLAGS) -o $@ $(filter-out libruntime.a libcore.la,$^) \
+		libruntime.a libcore.la $(EV_LIBS) $(JANSSON_LIBS) $(HWLOC_LIBS)
 
 .PHONY: fuzzers
 fuzzers: $(BUILT_SOURCES)

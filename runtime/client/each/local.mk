@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/client/each/array.c runtime/client/each/array.h \
 	runtime/client/each/ensemble.c runtime/client/each/ensemble.h \
 	runtime/client/each/joblog.c runtime/client/each/joblog.h \

@@ -1,4 +1,4 @@
-libruntime_la_SOURCES += \
+libruntime_a_SOURCES += \
 	runtime/cmd/options.h \
 	runtime/cmd/options/argfile.c runtime/cmd/options/argfile.h \
 	runtime/cmd/options/environment.c \

@@ -4,7 +4,7 @@ libcluster_la_SOURCES = \
 	tests/sim/tree/events.c tests/sim/tree/events.h \
 	tests/sim/tree/launch.c tests/sim/tree/launch.h \
 	tests/sim/tree/network.c tests/sim/tree/network.h
-CLUSTER_LIBS = libcluster.la libruntime.la libhelp.la $(JANSSON_LIBS) $(SODIUM_LIBS)
+CLUSTER_LIBS = libcluster.la libruntime.a libhelp.la $(JANSSON_LIBS) $(SODIUM_LIBS)
 
 check_PROGRAMS += test-sim-tree tree-fanouts
 TESTS += test-sim-tree

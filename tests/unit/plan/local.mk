@@ -14,4 +14,4 @@ test_plan_SOURCES = \
 	tests/unit/plan/placement.c \
 	tests/unit/plan/settings.c \
 	tests/unit/plan/slurm.c
-test_plan_LDADD = libunit.la libruntime.la liboob.la libhelp.la $(JANSSON_LIBS)
+test_plan_LDADD = libunit.la libruntime.a liboob.la libhelp.la $(JANSSON_LIBS)
