@@ -74,10 +74,11 @@ static struct msgbuf *pack_welcome(struct tree *tree, const struct child *child,
         append(share, json_incref(json_array_get(roster, (size_t)(host - tree->self))));
 
     json_t *head =
-        json_pack("{si si si sI sb sb ss so sO}", "self", child->hosts.first, "hosts",
+        json_pack("{si si si sI sb sb sb ss so sO}", "self", child->hosts.first, "hosts",
                   tree_host_count(tree), "fanout", tree->fanout, "epoch", (json_int_t)epoch,
                   "relayed", !tree_is_root(tree) || child->adopted, "tolerant", tree->tolerant,
-                  "root", tree->root_address, "roster", share, "settings", settings->head);
+                  "by_root", tree_is_root(tree) && (!child->adopted || child->has_launcher), "root",
+                  tree->root_address, "roster", share, "settings", settings->head);
 
     return tree_pack_for_neighbour(tree, &(struct message){.kind = "tree.welcome",
                                                            .head = memory_check(head),
@@ -357,7 +358,8 @@ bool join_hear_welcome(struct tree *tree, tree_peer peer, const struct message *
     tree->parent.peer = peer;
     tree->parent_is_root = from_root;
     tree->confirmed = true;
-    tree->lifeline_to_root = from_root || look_up(tree, roster, self).by_root;
+    tree->lifeline_to_root = json_is_true(json_object_get(message->head, "by_root")) ||
+                             look_up(tree, roster, self).by_root;
     parent_watch(tree);
     take_place(tree, hosts, roster, &settings);
     return true;

@@ -209,6 +209,12 @@ TEST(storms_cause_no_hang_no_orphan_and_no_lost_or_repeated_message)
     CU_ASSERT(count > 0);
 }
 
+/* Its parent is cut off for good, so the end of the root does not end its lifeline. */
+TEST(an_orphan_that_the_root_welcomes_first_does_not_trust_its_lifeline)
+{
+    run_storm(35547);
+}
+
 static bool is_lost_alone(double death_s)
 {
     struct cluster_settings settings = {
