@@ -18,6 +18,7 @@ from suite_launch import AGENT, names
 HOSTS = 16
 REPEATS = 20
 IDLE_SECONDS = 5
+HANG_SECONDS = 8
 PRRTE = Path.home() / ".cache/oob/mpi/open-mpi-5/bin"
 
 # Prints the seconds that each of REPEATS runs of a command took.
@@ -41,8 +42,14 @@ def oob_start() -> list[str]:
     return [str(BUILD / "bin/oob"), "start", "--rsh", AGENT, "-H", ",".join(names(HOSTS))]
 
 
-def median_ms(before: list[str], command: list[str]) -> float:
-    lines = run([*before, "bash", "-c", TIMED, "bash", *command]).splitlines()
+def median_ms(before: list[str], command: list[str], may_hang: bool = False) -> float:
+    """If the command may hang, the runs before that still count."""
+    timed = [*before, "bash", "-c", TIMED, "bash", *command]
+    bounded = ["sh", "-c", f'timeout {HANG_SECONDS} "$@" || [ $? = 124 ]', "sh", *timed]
+    lines = run(bounded if may_hang else timed).splitlines()
+
+    if not lines:
+        raise TrialFailed("its first run hung")
     return statistics.median(1000 * (float(end) - float(start))
                              for start, end in map(str.split, lines))  # fmt: skip
 
@@ -66,7 +73,7 @@ def standing_prrte() -> float:
     ]  # fmt: skip
     with serving(dvm, []):
         prun = [str(PRRTE / "prun"), *common, "--dvm-uri", f"file:{uri}", "--bind-to", "none"]
-        return median_ms([], [*prun, "-n", str(HOSTS), "/bin/true"])
+        return median_ms([], [*prun, "-n", str(HOSTS), "/bin/true"], may_hang=True)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 #include "oob/tools/ping/key.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,7 +106,8 @@ void key_load(const struct ping_options *options, struct key_origin *origin)
         command_fail("tool-bad-value", HELP_ARGS("option", "--key-file", "value", named, "expected",
                                                  "the name of a file"));
 
-    origin->is_new = (!named || options->mode == PING_SERVE) && access(origin->path, F_OK) != 0 &&
+    origin->is_new = (!named || options->mode == PING_SERVE) &&
+                     faccessat(AT_FDCWD, origin->path, F_OK, AT_EACCESS) != 0 &&
                      create(origin->path);
     read_key(options->config, origin->path);
 }
