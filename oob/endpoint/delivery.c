@@ -93,9 +93,9 @@ static void free_message(oob_endpoint *endpoint, oob_event *message)
     else if (peer)
         urgent_release(&peer->connection, message->size);
 
-    /* The spares go when a busy peer comes to rest. */
+    /* The pool is emptied when a busy peer comes to rest. */
     if (peer && peer->connection.traffic)
-        spares_give(&endpoint->protocol.reader.spares, message, message->size);
+        buffer_pool_give(&endpoint->protocol.reader.pool, message, message->size);
     else
         free(message);
 }

@@ -70,7 +70,7 @@ void connection_rest(struct connection *connection)
     budget_cancel(&connection->protocol->budget, &traffic->request);
     budget_settle(&connection->protocol->budget, &traffic->request, UINT64_MAX);
     inbox_free(&traffic->inbox);
-    spares_free(&connection->protocol->reader.spares);
+    buffer_pool_free(&connection->protocol->reader.pool);
     flight_free(&traffic->flight);
     free(traffic->outbox.spare);
     if (connection->urgent) {

@@ -31,7 +31,7 @@ static bool reserve(struct inbox *inbox, size_t needed, size_t size, const struc
 
     size_t capacity = MIN(size, to->limit - inbox->message_start - WIRE_MESSAGE_HEAD_SIZE);
     if (!inbox->block)
-        inbox->block = spares_take_large(&to->reader->spares, capacity);
+        inbox->block = buffer_pool_take_large(&to->reader->pool, capacity);
 
     uint8_t *block = realloc(inbox->block, to->reader->prefix + capacity);
     if (!block)
@@ -53,7 +53,7 @@ static size_t deliver_small(const uint8_t *bytes, size_t length, const struct de
         size_t size = bytes_take(&place, 4);
         uint32_t tag = (uint32_t)bytes_take(&place, 4);
         bool is_whole = size <= length - taken - WIRE_MESSAGE_HEAD_SIZE;
-        uint8_t *block = is_whole ? spares_take_small(&reader->spares, size) : NULL;
+        uint8_t *block = is_whole ? buffer_pool_take_small(&reader->pool, size) : NULL;
 
         if (!block)
             break;

@@ -2,7 +2,7 @@
 #ifndef OOB_PROTO_INBOX_H
 #define OOB_PROTO_INBOX_H
 
-#include "oob/proto/spares.h"
+#include "oob/proto/buffer_pool.h"
 #include "oob/proto/wire.h"
 
 struct fragment;
@@ -26,7 +26,7 @@ struct inbox_reader {
 
     /* Takes the block over. */
     void (*deliver)(void *context, void *block, uint32_t tag, size_t size, bool is_urgent);
-    struct spares spares;
+    struct buffer_pool pool;
 };
 
 enum inbox_result {

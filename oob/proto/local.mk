@@ -27,8 +27,8 @@ libcore_la_SOURCES += \
 	oob/proto/rtt.h \
 	oob/proto/seal.c \
 	oob/proto/seal.h \
-	oob/proto/spares.c \
-	oob/proto/spares.h \
+	oob/proto/buffer_pool.c \
+	oob/proto/buffer_pool.h \
 	oob/proto/time.h \
 	oob/proto/timers.c \
 	oob/proto/transmit.c \

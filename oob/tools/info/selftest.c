@@ -12,7 +12,7 @@
 #include "oob/tools/document.h"
 #include "oob/tools/payload.h"
 
-#define PATIENCE_SECONDS 10
+#define TIMEOUT_SECONDS 10
 #define POLL_MS 100
 #define LARGEST_BYTES ((size_t)1 << 20)
 
@@ -58,7 +58,7 @@ static bool exchange(struct trial *trial, oob_peer peer, const char *name)
 {
     struct pollfd descriptors[] = {{.fd = oob_fd(trial->sender), .events = POLLIN},
                                    {.fd = oob_fd(trial->receiver), .events = POLLIN}};
-    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    time_t deadline = time(NULL) + TIMEOUT_SECONDS;
 
     for (uint32_t sent = 0; time(NULL) < deadline;) {
         if (sent == trial->acknowledged && sent < MESSAGES) {

@@ -1,4 +1,4 @@
-#include "oob/proto/spares.h"
+#include "oob/proto/buffer_pool.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -31,52 +31,52 @@ static bool is_large(size_t size)
     return size >= LARGE_LEAST && size <= LARGE_MOST;
 }
 
-void spares_give(struct spares *spares, void *block, size_t size)
+void buffer_pool_give(struct buffer_pool *pool, void *block, size_t size)
 {
     HIDE(block);
-    if (size <= SPARES_SMALL_BYTES && spares->small_count < SPARES_SMALL_MAX) {
+    if (size <= BUFFER_POOL_SMALL_BYTES && pool->small_count < BUFFER_POOL_SMALL_MAX) {
         struct spare *spare = block;
 
-        spare->next = spares->small[size];
-        spares->small[size] = spare;
-        spares->small_count++;
-    } else if (is_large(size) && spares->large_count < SPARES_LARGE_MAX) {
-        spares->large[spares->large_count++] = block;
+        spare->next = pool->small[size];
+        pool->small[size] = spare;
+        pool->small_count++;
+    } else if (is_large(size) && pool->large_count < BUFFER_POOL_LARGE_MAX) {
+        pool->large[pool->large_count++] = block;
     } else {
         free(block);
     }
 }
 
-void *spares_take_small(struct spares *spares, size_t size)
+void *buffer_pool_take_small(struct buffer_pool *pool, size_t size)
 {
-    struct spare *spare = size <= SPARES_SMALL_BYTES ? spares->small[size] : NULL;
+    struct spare *spare = size <= BUFFER_POOL_SMALL_BYTES ? pool->small[size] : NULL;
 
     if (!spare)
         return NULL;
-    spares->small[size] = spare->next;
-    spares->small_count--;
+    pool->small[size] = spare->next;
+    pool->small_count--;
     __builtin_prefetch(spare->next);
     SHOW(spare);
     return spare;
 }
 
-void *spares_take_large(struct spares *spares, size_t size)
+void *buffer_pool_take_large(struct buffer_pool *pool, size_t size)
 {
-    if (!is_large(size) || spares->large_count == 0)
+    if (!is_large(size) || pool->large_count == 0)
         return NULL;
 
-    void *block = spares->large[--spares->large_count];
+    void *block = pool->large[--pool->large_count];
 
     SHOW(block);
     return block;
 }
 
-void spares_free(struct spares *spares)
+void buffer_pool_free(struct buffer_pool *pool)
 {
-    while (spares->large_count > 0)
-        free(spares->large[--spares->large_count]);
+    while (pool->large_count > 0)
+        free(pool->large[--pool->large_count]);
 
-    for (size_t size = 0; spares->small_count > 0; size++)
-        while (spares->small[size])
-            free(spares_take_small(spares, size));
+    for (size_t size = 0; pool->small_count > 0; size++)
+        while (pool->small[size])
+            free(buffer_pool_take_small(pool, size));
 }
