@@ -190,7 +190,7 @@ libdw-dev libjansson-dev uthash-dev libev-dev libpmix-dev"
     run -0 as_user PKG_CONFIG_LIBDIR="$WORK/modules" ../configure --enable-werror --without-pmix \
         --disable-dependency-tracking --prefix="$WORK/some/other-1.0" CFLAGS=-O0
     contains "$output" "no (--without-pmix)"
-    rm liboob.la runtime/wireup/pmix/*.lo
+    rm liboob.la runtime/wireup/pmix/*.o
     as_user make install
     run -2 as_user make check
     contains "$output" "install libcunit1-dev"

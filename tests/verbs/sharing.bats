@@ -28,14 +28,16 @@ stream() {
     json_holds "$(isolation silent 2)" '.sent > 100 * .refusals'
 }
 
-# The link is slow enough for a guest to overfill it on a busy machine.
 @test "a slow link with a short queue costs few resends" {
-    on node1 tc qdisc replace dev eth0 root tbf rate 4mbit burst 16k limit 48k
+    on node1 tc qdisc replace dev eth0 root tbf rate 16mbit burst 16k limit 48k
     start server node2 oob-ping --serve --link ud
 
-    json_holds "$(stream -s 1M -c 4)" '.received == 4 and .counters.retransmits > 0
+    json_holds "$(stream -s 1M -c 4)" '.received == 4
         and .counters.retransmits < 0.08 * .counters.packets_sent
         and .counters.packets_sent < 1.25 * 4 * 1048576 / 4096'
+
+    # The link held packets back. Whether its queue also overflowed depends on the guest's speed.
+    json_holds "$(on node1 tc -json -statistics qdisc show dev eth0)" '.[0].overlimits > 0'
 }
 
 @test "a busy connection turns to AES, and only zero_copy=yes puts readable bytes on the wire" {

@@ -110,7 +110,7 @@ static void fill_the_queue_and_wait(size_t size)
     fake_release_sends();
     STEP_UNTIL(from->writables > writables);
     CU_ASSERT(from->call->room(from->link, &route) > 0);
-    CU_ASSERT(to->last_size == size && memcmp(to->last, bytes, size) == 0);
+    STEP_UNTIL(to->last_size == size && memcmp(to->last, bytes, size) == 0);
     stations_settle();
 }
 
