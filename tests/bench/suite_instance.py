@@ -79,7 +79,8 @@ def standing_prrte() -> float:
 @contextmanager
 def idle_processes() -> Iterator[list[Path]]:
     """The daemons and their shells, after each has run a job."""
-    command = [*oob_start(), "sh", "-c", '"$0" /bin/true && echo ready && cat', BUILD / "oobrun"]
+    script = '"$0" /bin/true && echo ready && cat'
+    command = [*oob_start(), "sh", "-c", script, str(BUILD / "oobrun")]
 
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as instance:
         assert instance.stdout
