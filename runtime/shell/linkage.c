@@ -56,7 +56,8 @@ struct search {
     struct strv paths; /* of the files to read, the program's first */
     size_t paths_read;
     struct strv scripts;
-    int lookups; /* of words, in PATH */
+    int lookups;    /* of words, in PATH */
+    char *open_mpi; /* the path of the library that ended the search, if it is there */
 };
 
 static bool matches(const char *name, const char *const *patterns, size_t count)
@@ -158,6 +159,21 @@ static char *library_in(const char *folder, const char *name, const char *needed
     return NULL;
 }
 
+static char *find_library(const struct search *search, const struct elf *elf, const char *name,
+                          const char *needed_by)
+{
+    struct strv lists = {0};
+    list_folders(search, elf, &lists);
+    char *path = name[0] == '/' ? memory_copy(name) : NULL;
+    for (size_t i = 0; i < lists.count; i++) {
+        for (char *rest = lists.items[i], *folder; !path && (folder = strsep(&rest, ":"));)
+            path = library_in(folder, name, needed_by);
+    }
+
+    strv_clear(&lists);
+    return path;
+}
+
 static void add_library(struct search *search, const struct elf *elf, const char *name,
                         const char *needed_by)
 {
@@ -170,17 +186,9 @@ static void add_library(struct search *search, const struct elf *elf, const char
         return;
     strv_add(&search->names, name);
 
-    struct strv lists = {0};
-    list_folders(search, elf, &lists);
-    char *path = name[0] == '/' ? memory_copy(name) : NULL;
-    for (size_t i = 0; i < lists.count; i++) {
-        for (char *rest = lists.items[i], *folder; !path && (folder = strsep(&rest, ":"));)
-            path = library_in(folder, name, needed_by);
-    }
-
+    char *path = find_library(search, elf, name, needed_by);
     if (path)
         strv_take(&search->paths, path);
-    strv_clear(&lists);
 }
 
 /* Whether the file itself needs Open MPI. If not, its libraries are added to the search. */
@@ -196,8 +204,11 @@ static bool needs_open_mpi(struct search *search, const char *path, bool *script
     *script |= elf.script;
 
     bool found = false;
-    for (size_t i = 0; i < needed.count; i++)
-        found |= matches(needed.items[i], open_mpi_libraries, COUNT(open_mpi_libraries));
+    for (size_t i = 0; !found && i < needed.count; i++) {
+        found = matches(needed.items[i], open_mpi_libraries, COUNT(open_mpi_libraries));
+        if (found)
+            search->open_mpi = find_library(search, &elf, needed.items[i], path);
+    }
     for (size_t i = 0; !found && i < needed.count; i++)
         add_library(search, &elf, needed.items[i], path);
 
@@ -290,7 +301,7 @@ static bool wraps_open_mpi(struct search *search)
     return found;
 }
 
-bool linkage_has_open_mpi(const struct rank_program *program)
+static bool search_for_open_mpi(const struct rank_program *program, char **library)
 {
     struct search search = {.program = program};
     bool script = false;
@@ -303,5 +314,21 @@ bool linkage_has_open_mpi(const struct rank_program *program)
     strv_clear(&search.names);
     strv_clear(&search.paths);
     strv_clear(&search.scripts);
+    *library = search.open_mpi;
     return found;
+}
+
+bool linkage_has_open_mpi(const struct rank_program *program)
+{
+    char *library;
+    bool found = search_for_open_mpi(program, &library);
+    free(library);
+    return found;
+}
+
+char *linkage_find_open_mpi(const struct rank_program *program)
+{
+    char *library;
+    (void)search_for_open_mpi(program, &library);
+    return library;
 }

@@ -19,4 +19,7 @@ struct rank_program {
  * those that a shell script names outright. */
 bool linkage_has_open_mpi(const struct rank_program *program);
 
+/* The path of one of that Open MPI's libraries, for free(). NULL if this host has none for it. */
+char *linkage_find_open_mpi(const struct rank_program *program);
+
 #endif

@@ -5,6 +5,7 @@ load ../support/common
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
+    export HOME=$PWD
 }
 
 # placed ARGUMENT...: the rank map, as "a=0,1 b=2".
@@ -127,7 +128,6 @@ LINES
 }
 
 @test "the launcher's settings in the user's mca-params.conf count, after all others" {
-    export HOME=$PWD
     mkdir .openmpi .prte
     printf '%s\n' a:2 b:2 >hosts
     printf '%s\r\n' "# orte_launch_agent = don't" 'btl = self' 'rmaps_base_mapping_policy = slot' \
@@ -143,6 +143,50 @@ LINES
     echo 'prte_launch_agent = mine' >.prte/mca-params.conf
     run -2 oobrun x
     contains "$output" "prte_launch_agent ($PWD/.prte/mca-params.conf) is not supported"
+}
+
+# open_mpi_at PREFIX SYSCONFDIR: libraries with Open MPI's names, and ./linked, which needs them.
+open_mpi_at() {
+    mkdir -p "$1/lib" "$2"
+    echo "const char *work = \"$PWD\", *sysconfdir = \"$2\";" |
+        cc -shared -fPIC -xc - -o "$1/lib/libopen-pal.so.80"
+    cp "$1/lib/libopen-pal.so.80" "$1/lib/libmpi.so.40"
+    echo 'int main(void) { return 0; }' |
+        cc -xc - -o linked -Wl,--no-as-needed,-rpath,"$1/lib" -L"$1/lib" -l:libmpi.so.40
+}
+
+@test "the system-wide files of the program's Open MPI count, in Open MPI's order" {
+    mkdir .openmpi .prte
+    open_mpi_at "$PWD/mpi" "$PWD/mpi/etc"
+
+    for file in mpi/etc/prte-mca-params.conf .prte/mca-params.conf \
+        mpi/etc/openmpi-mca-params.conf .openmpi/mca-params.conf; do
+        echo "prte_default_dash_host = h${#file}" >"$file"
+        equal "$(placed ./linked)" "h${#file}=0"
+    done
+    equal "$(placed --mca prte_default_dash_host mine ./linked)" mine=0
+
+    echo 'prte_default_dash_host = forced' >mpi/etc/openmpi-mca-params-override.conf
+    equal "$(placed --mca prte_default_dash_host mine ./linked)" forced=0
+    equal "$(placed -H option ./linked)" option=0
+}
+
+@test "a system-wide file is found outside the prefix, and binds only that Open MPI's programs" {
+    open_mpi_at "$PWD/usr" "$PWD/etc/site"
+    echo 'rmaps_base_n_pernode = 2' >etc/site/openmpi-mca-params.conf
+    echo 'rmaps_base_n_pernode = 3' >openmpi-mca-params.conf
+
+    equal "$(placed -H a ./linked)" a=0,1
+    equal "$(placed -H a env A=1 ./linked)" a=0,1
+    equal "$(placed -H a true : ./linked)" 'a=0,1,2,3'
+    equal "$(placed -H a true)" a=0
+    equal "$(OPAL_SYSCONFDIR=$PWD/etc/site placed -H a true)" a=0,1
+    equal "$(placed -H a --mca mca_base_param_files none ./linked)" a=0
+
+    echo 'orte_launch_agent = mine' >etc/site/openmpi-mca-params.conf
+    run -2 oobrun ./linked
+    contains "$output" "orte_launch_agent ($PWD/etc/site/openmpi-mca-params.conf) is not supported"
+    equal "$(OMPI_MCA_orte_launch_agent='' placed -H a ./linked)" a=0
 }
 
 @test "the arguments that mpirun would give to ssh reach it" {

@@ -6,6 +6,7 @@ libruntime_a_SOURCES += \
 	runtime/cmd/options/help.c \
 	runtime/cmd/options/hosts.c \
 	runtime/cmd/options/information.c \
+	runtime/cmd/options/installation.c runtime/cmd/options/installation.h \
 	runtime/cmd/options/job.c \
 	runtime/cmd/options/mapping.c runtime/cmd/options/mapping.h \
 	runtime/cmd/options/mpi.c \

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/cmd/options/installation.h"
 #include "runtime/cmd/options/values.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/textfile.h"
@@ -18,25 +19,38 @@ static void take_if_readable(struct strv *paths, char *path)
         free(path);
 }
 
-struct strv parameter_files_list(const struct option_use *use)
+static void add_from(struct strv *paths, const char *folder, const char *name)
+{
+    if (folder)
+        take_if_readable(paths, memory_format("%s/%s", folder, name));
+}
+
+struct parameter_files parameter_files_list(const struct option_use *use)
 {
     const char *named =
         option_variable(use->options, use->environment, "OMPI_MCA_mca_base_param_files");
     const char *home = environment_get(use->environment, "HOME");
-    struct strv paths = {0};
+    struct installation system = installation_find(use);
+    struct parameter_files files = {0};
 
+    if (!named || strcmp(named, "none") != 0)
+        add_from(&files.overriding, system.open_mpi, "openmpi-mca-params-override.conf");
     if (named) {
         char *copy = memory_copy(named);
 
         for (char *rest = copy, *path; (path = strsep(&rest, ","));)
-            take_if_readable(&paths, memory_copy(path));
+            take_if_readable(&files.defaults, memory_copy(path));
         free(copy);
-    } else if (home) {
-        take_if_readable(&paths, memory_format("%s/.openmpi/mca-params.conf", home));
+    } else {
+        add_from(&files.defaults, home, ".openmpi/mca-params.conf");
+        add_from(&files.defaults, system.open_mpi, OPEN_MPI_PARAMETERS);
     }
-    if (home)
-        take_if_readable(&paths, memory_format("%s/.prte/mca-params.conf", home));
-    return paths;
+    add_from(&files.defaults, home, ".prte/mca-params.conf");
+    add_from(&files.defaults, system.prrte, PRRTE_PARAMETERS);
+
+    free(system.open_mpi);
+    free(system.prrte);
+    return files;
 }
 
 /* Cuts off the blanks at both ends, and then a pair of quotes. */

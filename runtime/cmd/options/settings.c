@@ -122,21 +122,19 @@ static bool apply_last_first(struct applier *applier, const struct strv *variabl
     return valid;
 }
 
-static bool apply_files(struct applier *applier)
+static bool apply_files(struct applier *applier, const struct strv *paths)
 {
-    struct strv paths = parameter_files_list(&applier->use);
     bool valid = true;
 
-    for (size_t i = 0; valid && i < paths.count; i++) {
+    for (size_t i = 0; valid && i < paths->count; i++) {
         struct strv variables = {0};
 
-        applier->file = paths.items[i];
+        applier->file = paths->items[i];
         valid = parameter_file_read(applier->file, &variables, applier->error) &&
                 apply_last_first(applier, &variables);
         strv_clear(&variables);
     }
     applier->file = NULL;
-    strv_clear(&paths);
     return valid;
 }
 
@@ -150,14 +148,18 @@ bool settings_apply(const struct option_use *use, char *const *environment,
     if (!option_exists(use, "-H"))
         return true;
 
-    bool valid = apply_last_first(&applier, &request->all.environment);
+    struct parameter_files files = parameter_files_list(use);
+    bool valid = apply_files(&applier, &files.overriding) &&
+                 apply_last_first(&applier, &request->all.environment);
 
     for (uint32_t i = 0; valid && i < request->app_count; i++)
         valid = apply_last_first(&applier, &request->apps[i].environment);
     for (char *const *variable = environment; valid && variable && *variable; variable++)
         valid = apply_variable(&applier, *variable);
-    valid = valid && apply_files(&applier);
+    valid = valid && apply_files(&applier, &files.defaults);
 
+    strv_clear(&files.overriding);
+    strv_clear(&files.defaults);
     strv_clear(&applier.seen);
     return valid;
 }

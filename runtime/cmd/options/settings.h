@@ -27,9 +27,9 @@ struct setting {
 
 extern const struct setting settings[]; /* ended by {0} */
 
-/* Applies the settings among the variables that the options set, then those of `environment`, and
- * then those of the user's parameter files. The first to speak of an option wins, and so any option
- * on the command line does. `use` stands for all programs. */
+/* Applies the settings of the system's overriding file, of the variables that the options set, of
+ * `environment`, and then of the other parameter files. The first to speak of an option wins, and
+ * so any option on the command line does. `use` stands for all programs. */
 bool settings_apply(const struct option_use *use, char *const *environment,
                     struct help_report **error);
 
