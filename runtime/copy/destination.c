@@ -2,21 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <sodium.h>
-
+#include "runtime/copy/temporary.h"
 #include "runtime/util/memory.h"
 
 #define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define PRIVATE (S_IRUSR | S_IWUSR)
 #define UNNAMED_BYTES_MIN ((uint64_t)1 << 20) /* a smaller file is whole in a moment */
-#define TEMPORARY_NAME_SIZE sizeof ".oob-0123456789abcdef"
 
 struct destination {
     const struct manifest *manifest;
@@ -109,6 +106,8 @@ static int make_folder(struct destination *destination, uint32_t index)
     int folder = open_folder(destination, index);
     struct stat status;
 
+    if (folder >= 0)
+        temporary_sweep(folder);
     if (folder < 0 && errno == ENOENT) {
         int parent = unlock_parent(destination, index);
 
@@ -127,14 +126,6 @@ static int make_folder(struct destination *destination, uint32_t index)
 }
 
 /* ---- Links and files ---- */
-
-static void choose_temporary(struct destination *destination)
-{
-    uint64_t number;
-
-    randombytes_buf(&number, sizeof number);
-    (void)snprintf(destination->temporary, TEMPORARY_NAME_SIZE, ".oob-%016" PRIx64, number);
-}
 
 /* Gives the temporary name's file the entry's name, or removes it if there has been an `error`. */
 static int put_in_place(struct destination *destination, uint32_t index, int error)
@@ -161,7 +152,7 @@ static int make_link(struct destination *destination, uint32_t index)
     if (length == (ssize_t)strlen(target) && memcmp(present, target, (size_t)length) == 0)
         return 0;
 
-    choose_temporary(destination);
+    temporary_choose_name(destination->temporary);
     parent = unlock_parent(destination, index);
     if (parent < 0 || symlinkat(target, parent, destination->temporary) != 0)
         return errno;
@@ -210,7 +201,7 @@ int destination_begin_file(struct destination *destination, uint32_t index)
     if (parent < 0)
         return errno;
 
-    choose_temporary(destination);
+    temporary_choose_name(destination->temporary);
     destination->entry = index;
 
     /* With no name, it goes when this process is killed. Network file systems cannot do that. */
@@ -233,6 +224,12 @@ int destination_append(struct destination *destination, const void *bytes, size_
         written += more < 0 ? 0 : (size_t)more;
     }
     return 0;
+}
+
+void destination_refresh(const struct destination *destination)
+{
+    if (destination->file >= 0)
+        (void)futimens(destination->file, NULL);
 }
 
 /* Network file systems report a full disk as late as close(). */
@@ -283,7 +280,11 @@ struct destination *destination_new(const struct manifest *manifest)
 static int open_base(struct destination *destination, const char *path)
 {
     destination->base = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return destination->base < 0 ? errno : 0;
+    if (destination->base < 0)
+        return errno;
+
+    temporary_sweep(destination->base);
+    return 0;
 }
 
 int destination_open(struct destination *destination, const char *path)

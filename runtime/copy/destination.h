@@ -27,6 +27,9 @@ int destination_begin_file(struct destination *destination, uint32_t index);
 int destination_append(struct destination *destination, const void *bytes, size_t size);
 int destination_end_file(struct destination *destination);
 
+/* Shows other hosts that the file is still being written. Call it every TEMPORARY_REFRESH_S. */
+void destination_refresh(const struct destination *destination);
+
 /* Drops an unfinished file, and gives folders that had to be writable their own modes. */
 int destination_finish(struct destination *destination);
 

@@ -5,4 +5,5 @@ libruntime_a_SOURCES += \
 	runtime/copy/sender.c runtime/copy/sender.h \
 	runtime/copy/source.c runtime/copy/source.h \
 	runtime/copy/store.c runtime/copy/store.h \
+	runtime/copy/temporary.c runtime/copy/temporary.h \
 	runtime/copy/wire.c runtime/copy/wire.h

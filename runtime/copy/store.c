@@ -11,6 +11,7 @@
 #include <sodium.h>
 
 #include "runtime/copy/destination.h"
+#include "runtime/copy/temporary.h"
 #include "runtime/copy/wire.h"
 #include "runtime/util/memory.h"
 
@@ -39,6 +40,7 @@ struct copy_store {
 
     struct seal_place next; /* of the piece that is due */
     unsigned char *piece;
+    ev_timer refresh;
 };
 
 static void answer(struct copy_store *store, const char *kind, const unsigned char *bits)
@@ -57,6 +59,7 @@ static void finish(struct copy_store *store, struct help_report *failure)
         answer(store, COPY_QUIT, NULL);
 
     store->stage = OVER;
+    ev_timer_stop(store->settings.loop, &store->refresh);
     (void)destination_finish(store->destination);
     store->settings.done(store->settings.context, failure);
     help_report_free(failure);
@@ -106,6 +109,13 @@ static void *unseal(const struct copy_store *store, const struct message *messag
 }
 
 /* ---- Writing ---- */
+
+/* The next piece may be long in coming, as when the sender is suspended. */
+static void on_refresh(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    destination_refresh(((struct copy_store *)timer->data)->destination);
+}
 
 static void await_entry(struct copy_store *store, uint32_t index)
 {
@@ -300,6 +310,7 @@ static bool on_manifest(void *context, const struct message *message)
     store->had = memory_new(bitmap_size(store->manifest.count), 1);
     store->piece = memory_new(COPY_PIECE_BYTES, 1);
     store->destination = destination_new(&store->manifest);
+    ev_timer_again(store->settings.loop, &store->refresh);
     return prepare(store);
 }
 
@@ -340,6 +351,8 @@ struct copy_store *copy_store_new(const struct copy_store_settings *settings)
 
     store->settings = *settings;
     store->folder = settings->folder ? memory_format("%s/", settings->folder) : NULL;
+    ev_timer_init(&store->refresh, on_refresh, 0, TEMPORARY_REFRESH_S);
+    store->refresh.data = store;
     set_handlers(store, true);
     return store;
 }
@@ -350,6 +363,7 @@ void copy_store_free(struct copy_store *store)
         return;
 
     set_handlers(store, false);
+    ev_timer_stop(store->settings.loop, &store->refresh);
     digests_free(store->own_digests);
     destination_free(store->destination);
     manifest_clear(&store->manifest);

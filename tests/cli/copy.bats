@@ -209,6 +209,49 @@ kill_relay() {
     copies_are tree copy b c
 }
 
+# Another copy to the same folder, which the slow network does not hold up.
+copy_beside() {
+    unshare --net sh -c 'ip link set lo up && oob copy --launcher fork -H b other disks/a/copy/'
+}
+
+# As above, but the file is small enough to have a name, and the network all but stops.
+kill_writer() {
+    local running
+
+    tc qdisc add dev lo root tbf rate 1mbit burst 256k latency 100ms
+    oob copy --rsh ./agent -H a tree disk/copy 2>errors &
+    wait_until compgen -G 'disks/a/copy/.oob-*' >/dev/null
+    tc qdisc change dev lo root tbf rate 8kbit burst 64k latency 100ms
+    running=$(echo disks/a/copy/.oob-*)
+    copy_beside && [[ -e $running ]] || return
+
+    kill -KILL "$(writer_on a)"
+    tc qdisc del dev lo root
+    not wait $! && [[ -e $running ]] && copy_beside
+}
+
+@test "the next copy removes the temporary file of a killed one, and not of one that runs" {
+    head -c 1000000 /dev/urandom >tree/large
+    touch other
+    echo 'echo $$ >$host.pid' >before
+    export -f kill_writer copy_beside writer_on wait_until not fail
+    export PATIENCE_SECONDS
+
+    isolated kill_writer
+    equal "$(ls -A disks/a/copy)" other
+}
+
+@test "another host's temporary file is removed once it has long been untouched" {
+    local name=.oob-0123456789abcdef-7fffffff-0000000
+
+    mkdir -p tree/inner disks/a/copy/inner
+    touch -d '2 hours ago' disks/a/copy/inner/{"${name}1","${name}2",.oob-mine}
+    touch -a "disks/a/copy/inner/${name}2"
+
+    copy tree disk/copy
+    equal "$(cd disks/a/copy/inner && echo .oob-*)" "${name}2 .oob-mine"
+}
+
 @test "a host that does not start, or whose shell dies while it compares, holds up no other" {
     local job status=0
 
