@@ -151,16 +151,30 @@ static void check_dead(struct shell_process *shell)
         set_timer(shell, on_sweep, 0);
 }
 
-static void on_reaped(struct ev_loop *loop, ev_child *watcher, int events)
+static bool has_ended(int state)
+{
+    return WIFEXITED(state) || WIFSIGNALED(state);
+}
+
+/* A shell that stayed stopped would hold up its jobs and their ending, or the next job. To suspend
+ * a job is to stop its ranks, and a debugger's stops are not reported here. */
+static void on_state_change(struct ev_loop *loop, ev_child *watcher, int events)
 {
     (void)events;
+    if (WIFSTOPPED(watcher->rstatus))
+        (void)kill(watcher->pid, SIGCONT);
+    if (!has_ended(watcher->rstatus))
+        return;
+
     ev_child_stop(loop, watcher);
     check_dead(watcher->data);
 }
 
 static void signal_shell(const struct shell_process *shell, int number)
 {
-    if (ev_is_active(&shell->exit) && !ev_is_pending(&shell->exit))
+    bool reaped = ev_is_pending(&shell->exit) && has_ended(shell->exit.rstatus);
+
+    if (ev_is_active(&shell->exit) && !reaped)
         (void)kill(shell->exit.pid, number);
 }
 
@@ -212,7 +226,7 @@ static struct shell_process *adopt(struct shells *shells, pid_t process, int soc
     shell->shells = shells;
     shell->ipc =
         ipc_new(shells->loop, socket, &(struct ipc_events){.ended = on_hung_up, .context = shell});
-    ev_child_init(&shell->exit, on_reaped, process, 0);
+    ev_child_init(&shell->exit, on_state_change, process, 1);
     ev_init(&shell->timer, on_idle);
     shell->exit.data = shell->timer.data = shell;
     ev_child_start(shells->loop, &shell->exit);

@@ -62,6 +62,21 @@ EOF
     ends_when_a_daemon_is_killed 3 shell
 }
 
+@test "a shell that is stopped holds up neither its job nor the job's ending" {
+    job_start 'until [[ -e go ]]; do sleep 0.05; done; exit'
+    hit STOP 3 shell
+    touch go
+    job_ends 0
+    nothing_is_left
+
+    job_start --grace 600 'trap "touch warned-$rank; exit" TERM; kill -STOP $PPID'
+    signal job TERM
+    job_ends 143
+    has_reports "$stderr" job-interrupted
+    [[ -e warned-3 ]]
+    nothing_is_left
+}
+
 @test "after kill -9 of an inner daemon, its host alone is named" {
     for process in daemon shell; do
         ends_when_a_daemon_is_killed 0 "$process"
