@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "runtime/hosts/local.h"
 #include "runtime/hosts/ranges.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/number.h"
@@ -21,6 +22,7 @@ struct entry {
     struct host host; /* its name is the pattern */
     bool is_address;  /* IPv6 */
     bool expanded;    /* false while the line is only checked */
+    uint32_t next;    /* the host after the one that it named last */
 };
 
 static char *position(const struct host_reader *reader)
@@ -222,10 +224,35 @@ static bool merge_host(struct entry *entry, struct host *known)
     return true;
 }
 
+static void count_mention(struct entry *entry, uint32_t number)
+{
+    entry->next = number + 1;
+    if (entry->reader->keeps_turns)
+        hostlist_add_turn(entry->reader->list, number, entry->host.slots);
+}
+
+/* A range that is named again finds its hosts in order, and their names have been checked and
+ * resolved. Only a name of this host may stand for another host under another login. */
+static bool names_next(const struct entry *entry, const char *name)
+{
+    const struct hostlist *list = entry->reader->list;
+    const struct host *next = entry->next < list->count ? &list->hosts[entry->next] : NULL;
+
+    return next && entry->next > 0 && strcmp(next->name, name) == 0 &&
+           !((next->user || next->port) && host_is_local(name));
+}
+
 static bool add_host(void *context, const char *name)
 {
     struct entry *entry = context;
     struct hostlist *list = entry->reader->list;
+
+    if (names_next(entry, name)) {
+        struct host *known = &list->hosts[entry->next];
+
+        count_mention(entry, entry->next);
+        return merge_host(entry, known);
+    }
 
     if (!host_word_is_safe(name) || (!entry->is_address && strchr(name, '%')))
         return hostline_refuse(entry->reader, entry->word,
@@ -241,8 +268,7 @@ static bool add_host(void *context, const char *name)
 
     uint32_t number = hostlist_find(list, name);
 
-    if (entry->reader->keeps_turns)
-        hostlist_add_turn(list, number == HOST_NONE ? list->count : number, entry->host.slots);
+    count_mention(entry, number == HOST_NONE ? list->count : number);
     if (number != HOST_NONE)
         return merge_host(entry, &list->hosts[number]);
     if (list->count == HOSTS_MAX)

@@ -92,6 +92,17 @@ uint32_t ranges_count(const char *pattern, const char **problem)
     return (uint32_t)count;
 }
 
+/* Adds one to a number in place, which is much quicker than printing the next. False if it needs
+ * another digit. */
+static bool count_up(char *number, size_t digits)
+{
+    while (digits > 0 && number[digits - 1] == '9')
+        number[--digits] = '0';
+    if (digits > 0)
+        number[digits - 1]++;
+    return digits > 0;
+}
+
 /* Each bracket adds a character or more, so the length of a name bounds the recursion. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static bool expand(struct expansion *expansion, const char *pattern, size_t length)
@@ -106,11 +117,13 @@ static bool expand(struct expansion *expansion, const char *pattern, size_t leng
     struct range range;
 
     while (*pattern != ']' && (pattern = read_range(pattern + 1, &range))) {
-        for (unsigned long long number = range.low; number <= range.high; number++) {
-            int digits = snprintf(expansion->name + length, sizeof expansion->name - length,
-                                  "%0*llu", (int)range.width, number);
+        size_t digits = 0;
 
-            if (!expand(expansion, rest, length + (size_t)digits))
+        for (unsigned long long number = range.low; number <= range.high; number++) {
+            if (!count_up(expansion->name + length, digits))
+                digits = (size_t)snprintf(expansion->name + length, sizeof expansion->name - length,
+                                          "%0*llu", (int)range.width, number);
+            if (!expand(expansion, rest, length + digits))
                 return false;
         }
     }

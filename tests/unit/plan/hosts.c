@@ -76,6 +76,14 @@ TEST(ranges_keep_their_padding)
     expect_file("u@10.0.0.[1-2]:3", "u@10.0.0.1*3 u@10.0.0.2*3");
 }
 
+TEST(ranges_that_overlap_add_up_host_by_host)
+{
+    expect_file("n[8-11]\nn[9-12]:2\nn[8,10-11]", "n8*2 n9*3 n10*4 n11*4 n12*2");
+    expect_file("n[1-2],m3\nu@n[1-3]", "u@n1*2 u@n2*2 m3*1 u@n3*1");
+    expect_file("n[09-10]\nn[9-10]\nn[098-101]", "n09*1 n10*2 n9*1 n098*1 n099*1 n100*1 n101*1");
+    expect_mistake("n1\nu@n2\nv@n[1-2]", "another user");
+}
+
 TEST(the_way_a_file_was_saved_changes_nothing)
 {
     static const char *const files[] = {
