@@ -186,7 +186,7 @@ void manager_hear_ready(struct manager *manager)
 /* A survey comes before the job, and ends only when it hears of the hosts that cannot answer. */
 static bool holds_losses(const struct manager *manager)
 {
-    return manager->awaits_job && !(manager->clients && manager->clients->survey);
+    return manager->awaits_job && !surveys_are_open(manager);
 }
 
 static void keep_early_loss(struct manager *manager, int daemon, const struct loss *loss)

@@ -47,6 +47,15 @@ void surveys_serve(struct client *client)
     channel_handle(client->manager->settings.daemons, MESSAGE_SHAPES, on_shapes, client->manager);
 }
 
+bool surveys_are_open(const struct manager *manager)
+{
+    const struct client *client = manager->clients;
+
+    while (client && !client->survey)
+        client = client->next;
+    return client != NULL;
+}
+
 void surveys_review(struct manager *manager)
 {
     struct client *client;

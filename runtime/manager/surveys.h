@@ -7,6 +7,9 @@
 
 void surveys_serve(struct client *client);
 
+/* Whether any client is waiting for its answer. */
+bool surveys_are_open(const struct manager *manager);
+
 /* Call it when a host is lost: with none left, no gather would ever come. */
 void surveys_review(struct manager *manager);
 

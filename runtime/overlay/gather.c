@@ -117,11 +117,12 @@ static void stop_awaiting(struct gather *gather, int giver)
 
 /* ---- Records ---- */
 
-static struct gather *begin(struct tree_channel *channel, const struct message *part)
+static struct gather *begin(struct tree_channel *channel, const char *key,
+                            const struct message *part)
 {
     struct gather *gather = memory_new(1, sizeof *gather);
 
-    gather->key = key_of(part);
+    gather->key = memory_copy(key);
     gather->kind = memory_copy(part->kind);
     gather->lane = part->lane;
     gather->wrapper = json_incref(part->head);
@@ -276,21 +277,17 @@ static void add_data(struct gather *gather, const struct message *part)
         memory_exhausted();
 }
 
-static struct gather *find(const struct tree_channel *channel, const struct message *part)
+static struct gather *find(const struct tree_channel *channel, const char *key)
 {
-    char *key = key_of(part);
     struct gather *known;
 
     HASH_FIND_STR(channel->gathers, key, known);
-    free(key);
     return known;
 }
 
 /* Data that would be dropped are not worth keeping for a repair. */
-static void drop_if_too_large(const struct tree_channel *channel, struct message *part)
+static void drop_if_too_large(const struct gather *known, struct message *part)
 {
-    const struct gather *known = part->size > 0 ? find(channel, part) : NULL;
-
     if (part->size + (known ? known->size : 0) <= MESSAGE_DATA_MAX)
         return;
     if (json_object_set_new(part->head, "dropped", json_integer((json_int_t)part->size)))
@@ -298,11 +295,12 @@ static void drop_if_too_large(const struct tree_channel *channel, struct message
     part->size = 0;
 }
 
-/* A part that is not awaited is no fault: the news of its host's loss may have overtaken it. */
-static bool add_part(struct tree_channel *channel, int giver, const struct message *part)
+/* `known` is the gather with that key, or NULL. A part that is not awaited is no fault: the news of
+ * its host's loss may have overtaken it. */
+static bool add_part(struct tree_channel *channel, const char *key, struct gather *known, int giver,
+                     const struct message *part)
 {
-    struct gather *known = find(channel, part);
-    struct gather *gather = known ? known : begin(channel, part);
+    struct gather *gather = known ? known : begin(channel, key, part);
 
     if (giver >= gather->giver_count || !gather->awaited[giver]) {
         if (!known) {
@@ -320,7 +318,14 @@ static bool add_part(struct tree_channel *channel, int giver, const struct messa
 
 bool gather_hear(struct tree_channel *channel, const struct port *from, const struct message *part)
 {
-    return wrapper_is_valid(part->head) && add_part(channel, GIVER_OF(from), part);
+    if (!wrapper_is_valid(part->head))
+        return false;
+
+    char *key = key_of(part);
+    bool valid = add_part(channel, key, find(channel, key), GIVER_OF(from), part);
+
+    free(key);
+    return valid;
 }
 
 void gather_give(struct tree_channel *channel, const char *id, const struct span *members,
@@ -337,14 +342,17 @@ void gather_give(struct tree_channel *channel, const char *id, const struct span
                                        "head", message->head ? message->head : json_object()));
 
     if (channel->base.self >= 0 && !channel->closed && !channel->tree->stopped) {
-        drop_if_too_large(channel, &part);
+        char *key = key_of(&part);
+        struct gather *known = find(channel, key);
+
+        drop_if_too_large(known, &part);
 
         struct msgbuf *kept = msgbuf_pack((struct envelope){0}, &part, false);
 
-        history_add(&channel->parts, (struct history_entry){
-                                         .msgbuf = kept, .lane = part.lane, .key = key_of(&part)});
+        history_add(&channel->parts,
+                    (struct history_entry){.msgbuf = kept, .lane = part.lane, .key = key});
         msgbuf_release(kept);
-        add_part(channel, GIVER_SELF, &part);
+        add_part(channel, key, known, GIVER_SELF, &part);
     }
     json_decref(part.head);
 }
@@ -435,7 +443,7 @@ void gather_restart(struct tree_channel *channel)
     tell_done(channel);
     DL_FOREACH (channel->parts.entries, entry) {
         if (open_own_part(entry, &part)) {
-            add_part(channel, GIVER_SELF, &part);
+            add_part(channel, entry->key, find(channel, entry->key), GIVER_SELF, &part);
             json_decref(part.head);
         }
     }
