@@ -145,6 +145,26 @@ LINES
     contains "$output" "prte_launch_agent ($PWD/.prte/mca-params.conf) is not supported"
 }
 
+@test "mca-params.conf may hold --mca, -x and each of Open MPI's comments" {
+    mkdir .openmpi
+    cat >.openmpi/mca-params.conf <<'LINES'
+/* one */ /* two */ --mca rmaps_base_n_pernode 2 -x A=early # three
+-x A='a;b /* c' -x B=file -x C=file
+/*
+rmaps_base_n_pernode = 3
+# */ // rmaps_base_n_pernode = 4
+-mca rmaps_base_mapping_policy node
+LINES
+    equal "$(placed -H a,b x)" 'a=0,2 b=1,3'
+    equal "$(C=ours oobrun -n 1 -x B=option -x C printenv A B C)" $'a;b /* c\noption\nours'
+
+    for line in '-x' '--mca btl' '-x A = b' '-x "A=b'; do
+        printf '\n%s\n' "$line" >.openmpi/mca-params.conf
+        run -2 oobrun x
+        contains "$output" "mca-params.conf, line 2"
+    done
+}
+
 # open_mpi_at PREFIX SYSCONFDIR: libraries with Open MPI's names, and ./linked, which needs them.
 open_mpi_at() {
     mkdir -p "$1/lib" "$2"

@@ -22,9 +22,7 @@ static bool is_continuation(const char *text)
     return text[0] == '\\' && !text[1 + strspn(text + 1, BLANKS)];
 }
 
-/* Takes the quotes off the word at *text, in place, and moves past it. NULL if one is not closed.
- */
-static char *cut_word(char **text)
+char *argfile_cut_word(char **text)
 {
     char *word = *text;
     char *next = word;
@@ -66,7 +64,7 @@ static bool split_line(void *context, char *line, uint64_t number)
         if (is_continuation(line))
             return true;
 
-        char *word = cut_word(&line);
+        char *word = argfile_cut_word(&line);
 
         if (!word) {
             *splitter->error = help_report(

@@ -19,4 +19,8 @@ typedef bool argfile_visitor(void *context, const struct strv *words, uint64_t l
 bool argfile_read(const char *path, argfile_visitor *visit, void *context,
                   struct help_report **error);
 
+/* The word at *text without its quotes, for free(), or NULL if one is not closed. It overwrites the
+ * word, and moves past it. */
+char *argfile_cut_word(char **text);
+
 #endif

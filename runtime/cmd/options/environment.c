@@ -107,6 +107,19 @@ const char *option_variable(const struct options *options, char *const *environm
     return environment_get(environment, name);
 }
 
+void option_export_by_default(struct options *options, const char *value)
+{
+    struct strv *set = &options->request.all.environment;
+    size_t length = strcspn(value, "=");
+
+    for (size_t i = 0; i < set->count; i++) {
+        if (strcspn(set->items[i], "=") == length && strncmp(set->items[i], value, length) == 0)
+            return;
+    }
+    if (length > 0)
+        strv_add(set, value);
+}
+
 static void put_first(struct options *options, char *const *environment, const char *name,
                       const char *folder)
 {

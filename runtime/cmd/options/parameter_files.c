@@ -4,12 +4,20 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/cmd/options/argfile.h"
 #include "runtime/cmd/options/installation.h"
 #include "runtime/cmd/options/values.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/textfile.h"
 
 #define BLANKS " \t\f\v"
+
+struct reader {
+    const char *path;
+    struct parameter_file *file;
+    struct help_report **error;
+    bool in_comment;
+};
 
 static void take_if_readable(struct strv *paths, char *path)
 {
@@ -70,23 +78,79 @@ static char *trim(char *text)
     return text;
 }
 
+/* As in Open MPI, a comment opens only where a parameter could, and so never inside a value. */
+static char *skip_comments(struct reader *reader, char *line)
+{
+    for (;; line += 2) {
+        line = reader->in_comment ? strstr(line, "*/") : line + strspn(line, BLANKS);
+        if (!line || (!reader->in_comment && (*line == '#' || strncmp(line, "//", 2) == 0)))
+            return NULL;
+        if (!reader->in_comment && strncmp(line, "/*", 2) != 0)
+            return line;
+        reader->in_comment = !reader->in_comment;
+    }
+}
+
+static void add_parameter(struct parameter_file *file, const char *name, const char *value)
+{
+    strv_take(&file->variables, memory_format("OMPI_MCA_%s=%s", name, value));
+}
+
+static bool read_options(struct parameter_file *file, char *line)
+{
+    struct strv words = {0};
+    bool valid = true;
+
+    while (valid && *(line += strspn(line, BLANKS)) && *line != '#') {
+        char *word = argfile_cut_word(&line);
+
+        valid = word != NULL;
+        if (valid)
+            strv_take(&words, word);
+    }
+
+    for (size_t next = 0; valid && next < words.count;) {
+        char **word = &words.items[next];
+
+        if (CHOOSE(word[0], "-x", "--x") >= 0 && (next += 2) <= words.count)
+            strv_add(&file->exports, word[1]);
+        else if (CHOOSE(word[0], "-mca", "--mca") >= 0 && (next += 3) <= words.count)
+            add_parameter(file, word[1], word[2]);
+        else
+            valid = false;
+    }
+    strv_clear(&words);
+    return valid;
+}
+
 static bool read_line(void *context, char *line, uint64_t number)
 {
-    (void)number;
-    const char *name = trim(strsep(&line, "="));
+    struct reader *reader = context;
 
-    if (line && name[0] != '#')
-        strv_take(context, memory_format("OMPI_MCA_%s=%s", name, trim(line)));
+    line = skip_comments(reader, line);
+    if (line && *line != '-') {
+        const char *name = trim(strsep(&line, "="));
+
+        if (line)
+            add_parameter(reader->file, name, trim(line));
+    } else if (line && !read_options(reader->file, line)) {
+        *reader->error = help_report(
+            "file-line-invalid",
+            HELP_ARGS("file", reader->path, "line", HELP_NUMBER(number), "problem",
+                      "A line holds NAME = VALUE, or else --mca NAME VALUE and -x NAME=VALUE."));
+        return false;
+    }
     return true;
 }
 
-bool parameter_file_read(const char *path, struct strv *variables, struct help_report **error)
+bool parameter_file_read(const char *path, struct parameter_file *file, struct help_report **error)
 {
+    struct reader reader = {.path = path, .file = file, .error = error};
     const char *cause;
+    bool valid = textfile_read(path, read_line, &reader, &cause);
 
-    if (textfile_read(path, read_line, variables, &cause))
-        return true;
-    *error = help_report("file-unreadable",
-                         HELP_ARGS("kind", "file of parameters", "file", path, "cause", cause));
-    return false;
+    if (cause)
+        *error = help_report("file-unreadable",
+                             HELP_ARGS("kind", "file of parameters", "file", path, "cause", cause));
+    return valid;
 }

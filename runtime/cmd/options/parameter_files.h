@@ -13,7 +13,12 @@ struct parameter_files {
 
 struct parameter_files parameter_files_list(const struct option_use *use);
 
-/* Adds each of the file's parameters as OMPI_MCA_NAME=VALUE. */
-bool parameter_file_read(const char *path, struct strv *variables, struct help_report **error);
+struct parameter_file {
+    struct strv variables; /* OMPI_MCA_NAME=VALUE for each parameter */
+    struct strv exports;   /* the value of each -x */
+};
+
+/* Adds to *file, which the caller clears also after a failure. */
+bool parameter_file_read(const char *path, struct parameter_file *file, struct help_report **error);
 
 #endif

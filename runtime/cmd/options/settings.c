@@ -127,12 +127,15 @@ static bool apply_files(struct applier *applier, const struct strv *paths)
     bool valid = true;
 
     for (size_t i = 0; valid && i < paths->count; i++) {
-        struct strv variables = {0};
+        struct parameter_file file = {0};
 
         applier->file = paths->items[i];
-        valid = parameter_file_read(applier->file, &variables, applier->error) &&
-                apply_last_first(applier, &variables);
-        strv_clear(&variables);
+        valid = parameter_file_read(applier->file, &file, applier->error) &&
+                apply_last_first(applier, &file.variables);
+        for (size_t left = file.exports.count; left > 0; left--)
+            option_export_by_default(applier->use.options, file.exports.items[left - 1]);
+        strv_clear(&file.variables);
+        strv_clear(&file.exports);
     }
     applier->file = NULL;
     return valid;

@@ -112,17 +112,11 @@ static const char *take_timeout(const struct option_use *use)
 static const char *take_variable_list(const struct option_use *use)
 {
     const char *delimiter = value_for_ranks(use, "OMPI_MCA_mca_base_env_list_delimiter");
-    struct strv *set = &use->options->request.all.environment;
     char *copy = memory_copy(use->values[0]);
     char *rest = copy;
 
-    for (char *item; (item = strsep(&rest, delimiter && *delimiter ? delimiter : ";"));) {
-        char *name = memory_check(strndup(item, strcspn(item, "=")));
-
-        if (*name && !environment_get(set->items, name))
-            strv_add(set, item);
-        free(name);
-    }
+    for (char *item; (item = strsep(&rest, delimiter && *delimiter ? delimiter : ";"));)
+        option_export_by_default(use->options, item);
     free(copy);
     return NULL;
 }

@@ -88,6 +88,9 @@ const char *option_apply_text(const struct option_use *use, const char *text,
 const char *option_variable(const struct options *options, char *const *environment,
                             const char *name);
 
+/* As -x VALUE for all programs, unless an earlier one has named that variable. */
+void option_export_by_default(struct options *options, const char *value);
+
 bool option_exists(const struct option_use *use, const char *option);
 
 /* Takers for the rows that name a file of programs, and files of options. */
