@@ -60,8 +60,11 @@ def build_oob(helpers: list[str]) -> None:
     BUILD.mkdir(parents=True, exist_ok=True)
     if not (BUILD / "Makefile").exists():
         subprocess.run([TOP / "configure", "-q"], cwd=BUILD, check=True, stdout=sys.stderr)
-    make = ["make", "-s", f"-j{os.cpu_count()}", "all", *helpers]
-    subprocess.run(make, cwd=BUILD, check=True, stdout=sys.stderr)
+
+    # `all` runs a make of its own, which would race with this one for the helpers' objects.
+    make = ["make", "-s", f"-j{os.cpu_count()}"]
+    for targets in ["all"], helpers:
+        subprocess.run([*make, *targets], cwd=BUILD, check=True, stdout=sys.stderr)
 
 
 def compile_program(name: str, source: Path, compiler: str = "cc", *libraries: str) -> None:
