@@ -31,6 +31,7 @@ const struct command_syntax copy_syntax = {
     .usage = "Usage: oob copy [OPTIONS] SOURCE DEST\n"
              "Copy a file or a folder to DEST on every host, with its modes and links, and skip\n"
              "what a host already has. With a slash after DEST, the copy goes inside it.\n",
+    .pages = "oob-copy(1) and oobrun(1)",
     .operands = OPERANDS_WORDS,
     .groups = (const struct option_group *const[]){&host_options, &starting_options, &route_options,
                                                    &help_options, NULL},

@@ -32,21 +32,29 @@ static const char *take_array(const struct option_use *use)
 
 static const struct option_entry entries[] = {
     {"--array", "RANGES", take_array, OWN(ensemble.source.array),
-     "take numbers as the inputs: 1-5000 or 0-99:10", NULL},
+     "take numbers as the inputs: 1-5000 or 0-99:10",
+     "Numbers and ranges stand between commas. A step follows a colon, and leading zeros are "
+     "kept."},
     {"--commands", "FILE", take_text, OWN(ensemble.source.commands_file),
-     "run each line of FILE in a shell, with no COMMAND", NULL},
+     "run each line of FILE in a shell, with no COMMAND",
+     "A line that starts with # is a comment."},
     {"-0 --null", NULL, take_flag, OWN(ensemble.source.null_ended),
-     "inputs end with NUL, as from find -print0", NULL},
+     "inputs end with NUL, as from find -print0", "They may then hold line ends."},
     {"-j --jobs", "N", take_count, OWN(ensemble.tasks_at_once), "run at most N tasks at once",
-     NULL},
+     "The default is as many as the slots hold."},
     {"--retries", "N", take_count_or_zero, OWN(ensemble.retries),
-     "try a failed task N more times, on other hosts", NULL},
+     "try a failed task N more times, on other hosts",
+     "If there is no other host, the same one is used."},
     {"--halt", NULL, take_flag, OWN(ensemble.halt), "start no more tasks once one has failed",
-     NULL},
+     "Those that are running finish."},
     {"--joblog", "FILE", take_text, OWN(log_path), "add a line of JSON for each task that ends",
-     NULL},
+     "The line is added once the task's output is written. A file that is not empty is refused "
+     "without `--resume`."},
     {"--resume", NULL, take_flag, OWN(resume), "leave out what the log shows to have succeeded",
-     NULL},
+     "Tasks are known by their commands, so the inputs may be reordered or added to between runs. "
+     "A command that is among them twice needs two successes. A last line of the log that a kill "
+     "cut short is removed."},
+    REFUSED("--app -configfile", "Give a COMMAND, or a file of shell commands with --commands."),
     {0},
 };
 
@@ -72,6 +80,7 @@ const struct command_syntax each_syntax = {
              "       oob each [OPTIONS] --commands FILE\n"
              "Run COMMAND once for each line of standard input, on the slots that are free. {}\n"
              "stands for the line. A task has one rank, unless -n or -N gives it more.\n",
+    .pages = "oob-each(1) and oobrun(1)",
     .operands = OPERANDS_WORDS,
     .groups =
         (const struct option_group *const[]){

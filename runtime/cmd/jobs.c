@@ -11,6 +11,7 @@ const struct command_syntax jobs_syntax = {
     .name = "oob jobs",
     .usage = "Usage: oob jobs [--json]\n"
              "List your jobs that were started from this host, in an instance or not.\n",
+    .pages = "oob(1)",
     .operands = OPERANDS_WORDS,
     .groups = (const struct option_group *const[]){&help_options, NULL},
     .own = &inspect_options,

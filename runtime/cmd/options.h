@@ -87,6 +87,7 @@ enum operands {
 struct command_syntax {
     const char *name;  /* as typed: "oob each" */
     const char *usage; /* the lines of --help above the options */
+    const char *pages; /* the man pages that explain them: "oob-each(1) and oobrun(1)" */
     enum operands operands;
     const struct option_group *const *groups; /* in the order of --help, ended by NULL */
     const struct option_group *own; /* or NULL: shown first, and stored in the caller's struct */

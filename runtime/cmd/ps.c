@@ -17,6 +17,7 @@ const struct command_syntax ps_syntax = {
     .usage = "Usage: oob ps [ID] [--json]\n"
              "Show each rank's host, process, state, processor time and memory. ID is as in\n"
              "`oob jobs`, and may be left out when there is one job.\n",
+    .pages = "oob(1)",
     .operands = OPERANDS_WORDS,
     .groups = (const struct option_group *const[]){&help_options, NULL},
     .own = &inspect_options,

@@ -15,6 +15,7 @@ const struct command_syntax stacks_syntax = {
     .usage = "Usage: oob stacks [ID] [--json]\n"
              "Show the stacks of a job's ranks, each different one once, and the rarest last. ID\n"
              "is as in `oob jobs`, and may be left out when there is one job.\n",
+    .pages = "oob-stacks(1)",
     .operands = OPERANDS_WORDS,
     .groups = (const struct option_group *const[]){&help_options, NULL},
     .own = &inspect_options,

@@ -22,6 +22,7 @@ const struct command_syntax start_syntax = {
     .usage = "Usage: oob start [OPTIONS] [--] [COMMAND...]\n"
              "Start a daemon on each host, and run COMMAND (your shell, by default) here. Each\n"
              "oobrun in it uses those daemons, and waits its turn for free slots.\n",
+    .pages = "oob(1) and oobrun(1)",
     .operands = OPERANDS_WORDS,
     .groups = (const struct option_group *const[]){&host_options, &starting_options, &route_options,
                                                    &help_options, NULL},

@@ -157,3 +157,13 @@ placed() {
             fail "$option is not in the manual"
     done
 }
+
+@test "a subcommand's --help names its own man page, and no option that it refuses" {
+    run -0 oob each --help
+    contains "$output" "explained in oob-each(1)"
+    contains "$output" --tag-output
+    not contains "$output" -configfile
+
+    run -2 oob each -configfile programs
+    contains "$output" option-unsupported
+}

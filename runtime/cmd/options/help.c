@@ -1,4 +1,6 @@
 /* --help, from the table. */
+#include <string.h>
+
 #include "runtime/cmd/options/table.h"
 
 #define SUMMARY_COLUMN 30
@@ -20,6 +22,15 @@ static void print_entry(FILE *stream, const struct option_entry *entry)
     fprintf(stream, "%*s%s\n", SUMMARY_COLUMN - column, "", entry->summary);
 }
 
+/* An earlier row of the same name takes a row's place, as where a command refuses an option. */
+static bool is_in_force(const struct command_syntax *syntax, const struct option_entry *entry)
+{
+    const struct option_group *group;
+    const char *name = entry->spellings + strspn(entry->spellings, "-");
+
+    return options_find(syntax, name, strcspn(name, " "), &group) == entry;
+}
+
 void options_print_help(const struct command_syntax *syntax, FILE *stream)
 {
     const struct option_group *group;
@@ -29,12 +40,13 @@ void options_print_help(const struct command_syntax *syntax, FILE *stream)
         if (group->title)
             fprintf(stream, "\n%s:\n", group->title);
         for (const struct option_entry *entry = group->entries; entry->spellings; entry++) {
-            if (entry->summary)
+            if (entry->summary && is_in_force(syntax, entry))
                 print_entry(stream, entry);
         }
     }
 
-    fputs("\nAny option works with one dash or two, and as --OPTION=VALUE. `man oobrun` explains\n"
-          "each in full, and lists those of mpiexec and mpirun.\n",
-          stream);
+    fprintf(stream,
+            "\nAny option works with one dash or two, and as --OPTION=VALUE.\n"
+            "Each is explained in %s.\n",
+            syntax->pages);
 }

@@ -19,13 +19,17 @@ static const struct option_entry entries[] = {
      "It covers all restarts, but not the wait for slots in an instance. The exit status is 124."},
     {"--grace", "TIME", take_time, FIELD(grace_s),
      "wait that long before KILL (3 s; 30 s after TERM)",
-     "The 30 s are for a TERM that oobrun itself gets, as from a batch system."},
+     "This is the time that ranks have to end after a signal, a failure or `--timeout`. The 30 s "
+     "are for a TERM that oobrun itself gets, since batch systems send one to ask for a "
+     "checkpoint. oobrun returns as soon as the ranks have ended."},
     {"--keep-going", NULL, take_flag, FIELD(keep_going), "let the others finish when a rank fails",
-     "It also goes on without hosts that die or do not start."},
+     "Each kind of failure gets a report. A host that dies or does not start costs only its own "
+     "ranks. An abort, or the end of a rank that others wait for in MPI, still ends the job."},
     {"--max-restarts", "N", take_count_or_zero, FIELD(max_restarts),
      "start a job that fails again, up to N times",
-     "Every rank starts again, with the count so far in `OOB_RESTART_COUNT`. An interrupt or a "
-     "time-out is final."},
+     "Every rank starts again, with the count so far in `OOB_RESTART_COUNT`. Each failure is "
+     "reported, and the last attempt gives the exit status. An interrupt, a time-out or a closed "
+     "pipe is final."},
     {"--spares", "N", take_count_or_zero, FIELD(request.spares),
      "keep the last N hosts idle, to replace lost ones",
      "They get daemons but no ranks. When the job restarts after a host was lost, a spare takes "

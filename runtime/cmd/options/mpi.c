@@ -35,11 +35,15 @@ static void set_defaults(struct options *options)
 static const struct option_entry entries[] = {
     {"--pmi", "KIND", take_pmi, 0, "serve all (default), pmi1, pmix or none", NULL},
     {"--pmix-library", "FILE", take_text, FIELD(pmix_library), "serve PMIx with that libpmix",
-     "Give its whole path on the hosts. The default is the libpmix that the ranks themselves have "
-     "loaded, or else the one that oob was built with."},
+     "Give its whole path on the hosts. The default is the libpmix that the ranks have loaded, if "
+     "it is version 4.2 or later and lies outside any container, and otherwise the one that oob "
+     "was built with."},
     {"--with-ft", "KIND", take_fault_tolerance, 0, "with ulfm, go on when a rank or a host dies",
-     "The other ranks are told of each death, which needs Open MPI 5. A rank that is killed by a "
-     "signal or lost with its host is reported, but does not fail the job unless all are."},
+     "The other ranks are told of each death. That needs Open MPI 5: with another MPI, the first "
+     "death ends the job. So do `MPI_Abort`, and a death before `MPI_Init`. A rank that is killed "
+     "by a signal or lost with its host is reported, but does not fail the job unless all are. "
+     "Ranks start with SIGPIPE ignored, or Open MPI's TCP transport would kill one that writes to "
+     "a dead rank."},
     {"--universe-size -usize", "N", take_universe_size, FIELD(universe_size),
      "set MPI_UNIVERSE_SIZE", "The default, also called `system`, is the number of slots."},
     {0},

@@ -161,7 +161,8 @@ static bool finish(struct options *options, char *const *environment, struct hel
 }
 
 static const struct option_entry entries[] = {
-    {"-n -np", "N", take_ranks, 0, "ranks of this program (default: every slot)", NULL},
+    {"-n -np", "N", take_ranks, 0, "ranks of this program",
+     "The default is one for every slot. A task of `oob each` has just one."},
     {"-N --npernode", "N", take_ranks_per_host, 0, "ranks a host, in place of its slots", NULL},
     {"-ppn", "N", take_ranks_per_turn, 0, "likewise, for each turn that -f gives a host",
      "It differs from `-N` only where `-f` or `-hosts` names a host again after another."},

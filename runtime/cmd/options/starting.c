@@ -60,18 +60,27 @@ static bool finish(struct options *options, char *const *environment, struct hel
 
 static const struct option_entry starting_entries[] = {
     {"--launcher", "KIND", take_launcher, 0, "use ssh, slurm (default in an allocation) or fork",
-     "With `fork`, each host is a virtual one on this machine."},
-    {"--rsh", "COMMAND", take_text, FIELD(rsh), "use this in place of ssh", NULL},
+     "Outside a Slurm allocation, or with `--rsh`, the default is ssh. With `fork` there is no "
+     "login: each host is a virtual one, whose daemon and ranks run on this machine."},
+    {"--rsh", "COMMAND", take_text, FIELD(rsh), "use this in place of ssh",
+     "It replaces ssh's options too, and is run as `COMMAND [-p PORT] [-l USER] HOST "
+     "SHELL-COMMAND`. It must pass its standard input and output on, and keep them private: the "
+     "job's key goes that way."},
     {"-bootstrap-exec-args", "WORDS", take_text, FIELD(said.rsh_arguments), NULL,
      "Further options for ssh, or for the command of `--rsh`."},
-    {"--daemon", "PATH", take_text, FIELD(daemon), "where oobd is on the hosts", NULL},
-    {"--fanout", "N", take_fanout, FIELD(fanout), "children of each daemon (16)", NULL},
-    {"--start-window", "N", take_count, FIELD(start_window), "starts at once from one host (16)",
-     NULL},
-    {"--start-from-root", NULL, take_flag, FIELD(start_from_root), "start all from this host",
-     "Use it where the hosts cannot log in to each other."},
+    {"--daemon", "PATH", take_text, FIELD(daemon), "where oobd is on the hosts",
+     "The default is the folder that oobrun is in here. A name without a slash is looked for in "
+     "each host's PATH."},
+    {"--fanout", "N", take_fanout, FIELD(fanout), "children of each daemon (16)",
+     "The daemons form a tree, and each starts its own children. With a fan-out as large as the "
+     "job, every daemon is a child of oobrun."},
+    {"--start-window", "N", take_count, FIELD(start_window),
+     "logins that one host has under way at once (16)",
+     "Lower it if sshd or a directory server turns a burst of logins away."},
+    {"--start-from-root", NULL, take_flag, FIELD(start_from_root),
+     "make every login from this host", "Use it where the hosts cannot log in to each other."},
     {"--start-timeout", "TIME", take_positive_time, FIELD(start_timeout_s),
-     "give up on a start after that long (60 s)", NULL},
+     "give up on a host's start after that long (60 s)", NULL},
     {"--peer-timeout", "TIME", take_positive_time, FIELD(peer_timeout_s),
      "give up on a silent host after that long (30 s)",
      "Between daemons it takes the place of `OOB_PEER_TIMEOUT`."},
@@ -129,10 +138,18 @@ static const char *take_link(const struct option_use *use)
 }
 
 static const struct option_entry route_entries[] = {
-    {"--link", "KIND", take_link, 0, "use auto (default), ud or udp", NULL},
-    {"--device", "LIST", take_devices, 0, "RDMA devices: mlx5_0,mlx5_1:2", NULL},
-    {"--iface", "LIST", take_interfaces, 0, "interfaces or networks: eth0,10.1.0.0/16", NULL},
-    {"--ports", "RANGE", take_ports, 0, "ports to listen on: 7000-7099", NULL},
+    {"--link", "KIND", take_link, 0, "use auto (default), ud or udp",
+     "With `auto`, daemons try RDMA, then UDP, and then their ssh connections. `ud` allows only "
+     "RDMA, and `udp` only UDP. The options for routes apply on every host, and none of them "
+     "touches MPI's own traffic."},
+    {"--device", "LIST", take_devices, 0, "RDMA devices: mlx5_0,mlx5_1:2",
+     "Only these devices or ports are used. By default, a daemon prefers those nearest to its own "
+     "processors."},
+    {"--iface", "LIST", take_interfaces, 0, "interfaces or networks: eth0,10.1.0.0/16",
+     "Only these are used, for UDP and for RoCE."},
+    {"--ports", "RANGE", take_ports, 0, "ports to listen on: 7000-7099",
+     "These are the UDP ports to open in a firewall. oobrun and each daemon take one. Under Slurm "
+     "oobrun takes a second while the daemons start."},
     {0},
 };
 

@@ -185,11 +185,13 @@ static const struct option_entry output_entries[] = {
      "make each rank's standard error its output", NULL},
     {"--line-buffered", NULL, take_flag, FIELD(stdio.line_buffered),
      "keep libc from holding a rank's lines back",
-     "Each rank's standard output becomes a raw pseudo-terminal, which changes no byte. That is "
-     "the default when oobrun writes to a terminal, and for programs linked with Open MPI."},
+     "Each rank's standard output becomes a raw pseudo-terminal, which changes no byte. If a host "
+     "runs out of them, its other ranks get pipes. This is the default when oobrun writes to a "
+     "terminal. It is also the default for a program linked with Open MPI, as under mpirun, even "
+     "behind a wrapper such as `env` or `numactl`, or in a shell script that names it outright."},
     {"--output-dir", "FOLDER", take_text, FIELD(stdio.folder), "write each rank's output to files",
-     "The bytes go as they are to `rank-N.out` and `rank-N.err`, on oobrun's host. The files of "
-     "an earlier run are removed."},
+     "The bytes go as they are to `rank-N.out` and `rank-N.err`, on oobrun's host. The second is "
+     "made only if there is something to put in it. The files of an earlier run are removed."},
     {0},
 };
 
@@ -209,10 +211,12 @@ static const struct option_entry entries[] = {
      "Open MPI 5's list of `tag`, `tag-detailed`, `rank`, `timestamp`, `merge-stderr-to-stdout`, "
      "`dir=FOLDER` and `file=NAME`. The last writes NAME.RANK.out and NAME.RANK.err. Output that "
      "goes to files is also printed, unless `:nocopy` follows."},
-    {"--stdin", "RANK", take_stdin, 0, "who reads our input: a rank (0), all or none", NULL},
+    {"--stdin", "RANK", take_stdin, 0, "who reads our input: a rank (0), all or none",
+     "The other ranks read end-of-file."},
     {"--pty", NULL, take_flag, FIELD(stdio.pty), "give that rank a terminal, for gdb or an editor",
      "The terminal has the size of oobrun's, and gets every key, Ctrl-C too. The rank's output "
-     "and errors both come on standard output, with no label."},
+     "and errors both come on standard output, with no label. Only with this option does oobrun "
+     "change its own terminal's modes, and it restores them when the job ends."},
     {0},
 };
 

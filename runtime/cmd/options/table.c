@@ -8,7 +8,9 @@
 const struct command_syntax oobrun_syntax = {
     .name = "oobrun",
     .usage = "Usage: oobrun [OPTIONS] PROGRAM [ARGS] [: [OPTIONS] PROGRAM [ARGS]]...\n"
-             "Run a parallel job, with any MPI or none, on this host or many.\n",
+             "Run a parallel job, with any MPI or none, on this host or many. Without -n, there\n"
+             "is a rank for every slot. The options of mpiexec and mpirun are known too.\n",
+    .pages = "oobrun(1)",
     .operands = OPERANDS_PROGRAMS,
     .groups =
         (const struct option_group *const[]){
