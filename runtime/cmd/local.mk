@@ -17,23 +17,26 @@ libruntime_a_SOURCES += \
 bin_PROGRAMS += oobrun oobd
 runtime_libraries = libruntime.a liboob.la libhelp.la $(EV_LIBS) $(JANSSON_LIBS) $(SODIUM_LIBS)
 
-oobrun_SOURCES = runtime/cmd/oobrun.c
+# With verbs.c, nothing is left that needs rdma-core at the start.
+launcher_flags = -static -Wl,--as-needed
+
+oobrun_SOURCES = runtime/cmd/oobrun.c runtime/cmd/verbs.c
 oobrun_LDADD = $(runtime_libraries)
 # Debuggers find their symbols in a stripped oobrun too.
-oobrun_LDFLAGS = -static '-Wl,--export-dynamic-symbol=MPIR_*'
+oobrun_LDFLAGS = $(launcher_flags) '-Wl,--export-dynamic-symbol=MPIR_*'
 
 # The top of the build has a folder called oob, so this one is built apart, with oobd beside it.
 bin_PROGRAMS += bin/oob
-bin_oob_SOURCES = runtime/cmd/oob.c
+bin_oob_SOURCES = runtime/cmd/oob.c runtime/cmd/verbs.c
 bin_oob_LDADD = $(runtime_libraries)
-bin_oob_LDFLAGS = -static
+bin_oob_LDFLAGS = $(launcher_flags)
 
 noinst_DATA = bin/oobd
 bin/oobd: | oobd$(EXEEXT)
 	$(AM_V_GEN)$(MKDIR_P) bin && ln -sf ../oobd $@
 CLEANFILES += bin/oobd
 
-oobd_SOURCES = runtime/cmd/oobd.c
+oobd_SOURCES = runtime/cmd/oobd.c runtime/cmd/verbs.c
 oobd_LDADD = $(runtime_libraries)
 # Binding every symbol before the fork spares the shell the page faults of doing it later.
-oobd_LDFLAGS = -static -Wl,-z,now
+oobd_LDFLAGS = $(launcher_flags) -Wl,-z,now

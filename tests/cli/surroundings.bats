@@ -88,6 +88,19 @@ rank 1 on a: bound to cpus 4-7 (package 1, numa 0, core 2-3)
 rank 2 on b: bound to cpus 0-3 (package 0, numa 0, core 0-1)'
 }
 
+@test "rdma-core is needed only on a host that has RDMA" {
+    touch libibverbs.so.1 librdmacm.so.1
+
+    LD_LIBRARY_PATH=$PWD run -125 isolated sh -ec 'mount -t tmpfs tmpfs /sys/class
+        [ ! -e /dev/infiniband ] || { mount -t tmpfs tmpfs /dev && mknod /dev/null c 1 3; }
+        oobd --version >/dev/null
+        oobrun --rsh virtual-ssh -H a echo without
+        mkdir /sys/class/infiniband_verbs
+        oobrun --rsh virtual-ssh -H a echo with'
+    equal "${lines[0]}" without
+    contains "${lines[1]}" 'cannot load the RDMA libraries'
+}
+
 @test "hwloc is needed only to bind" {
     touch libhwloc.so.15
 
