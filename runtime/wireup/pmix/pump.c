@@ -59,6 +59,9 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     if (size < 0 && errno == EAGAIN)
         return;
 
+    /* libpmix leaves Nagle's algorithm on, so a message that gets no reply would hold the next one
+     * back for the 40 ms of a delayed acknowledgement. The kernel forgets this option. */
+    setsockopt(watcher->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
     if (size > 0)
         size = send(direction->writable.fd, piece, (size_t)size, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (size < 0 && errno == EAGAIN) {
