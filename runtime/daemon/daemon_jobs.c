@@ -143,6 +143,16 @@ static bool on_ranks_ended(void *context, const struct message *message)
     return true;
 }
 
+static bool on_topology(void *context, const struct message *message)
+{
+    const struct daemon_job *job = context;
+    const char *xml = message_text(message);
+
+    if (xml)
+        shells_keep_topology(job->jobs->shells, xml);
+    return xml != NULL;
+}
+
 static bool on_shell_clean(void *context, const struct message *message)
 {
     struct daemon_job *job = context;
@@ -288,6 +298,7 @@ static void open_relay(struct daemon_job *job)
     channel_handle(job->relay, MESSAGE_RANK_ENDED, on_rank_ended, job);
     channel_handle(job->relay, MESSAGE_RANKS_STARTED, on_ranks_started, job);
     channel_handle(job->relay, MESSAGE_RANKS_ENDED, on_ranks_ended, job);
+    channel_handle(job->relay, MESSAGE_TOPOLOGY, on_topology, job);
     channel_handle(job->relay, MESSAGE_SHELL_CLEAN, on_shell_clean, job);
 }
 

@@ -39,6 +39,7 @@ struct shell_process {
     unsigned jobs;
     unsigned unreleased;
     bool reusable;
+    bool has_topology;
     struct scratch_names scratch;
 };
 
@@ -48,6 +49,7 @@ struct shells {
     struct shells_events events;
     struct first_shell first;
     struct shell_process *all; /* the last to have been used comes first */
+    char *topology;
     void (*stopped)(void *context);
     void *stopped_context;
     ev_idle ended; /* never started, only fed */
@@ -299,9 +301,20 @@ struct shell_process *shells_take(struct shells *shells, json_int_t family)
                                        .data = &shell->scratch,
                                        .size = sizeof shell->scratch});
     }
+    if (shells->topology && !shell->has_topology) {
+        message_send(ipc_channel(shell->ipc), CHANNEL_PEER, MESSAGE_TOPOLOGY, NULL,
+                     shells->topology);
+        shell->has_topology = true;
+    }
     shell->jobs++;
     shell->unreleased++;
     return shell;
+}
+
+void shells_keep_topology(struct shells *shells, const char *xml)
+{
+    if (!shells->topology)
+        shells->topology = memory_copy(xml);
 }
 
 struct ipc *shell_process_ipc(const struct shell_process *shell)
@@ -391,5 +404,6 @@ void shells_stop(struct shells *shells, void (*stopped)(void *context), void *co
 
 void shells_free(struct shells *shells)
 {
+    free(shells->topology);
     free(shells);
 }

@@ -35,6 +35,9 @@ struct shells *shells_new(struct ev_loop *loop, struct node *node, struct first_
 /* The shell of that family, or another for it, with one more job counted. NULL with errno. */
 struct shell_process *shells_take(struct shells *shells, json_int_t family);
 
+/* Takes a copy, for the shells that get a job from now on. */
+void shells_keep_topology(struct shells *shells, const char *xml);
+
 struct ipc *shell_process_ipc(const struct shell_process *shell);
 
 /* One of its jobs has been told to clean up, which may not take for ever. */

@@ -20,6 +20,9 @@ _Static_assert(HWLOC_API_VERSION >> 16 == 2, HWLOC_LIBRARY " is the library of h
 #define HWLOC_CALLS(CALL)              \
     CALL(topology_init)                \
     CALL(topology_set_io_types_filter) \
+    CALL(topology_set_components)      \
+    CALL(topology_export_xmlbuffer)    \
+    CALL(free_xmlbuffer)               \
     CALL(topology_load)                \
     CALL(topology_is_thissystem)       \
     CALL(topology_destroy)             \
@@ -232,6 +235,28 @@ const char *topology_load(struct topology *topology, const struct cpus *allowed,
 
     hwloc.topology_destroy(machine);
     return problem;
+}
+
+/* The component "gl" connects to X servers, and can hang there. MPI has no use for displays. */
+char *topology_export(void)
+{
+    hwloc_topology_t machine;
+    char *buffer;
+    char *xml = NULL;
+    int size;
+
+    if (!open_hwloc() || hwloc.topology_init(&machine) != 0)
+        return NULL;
+
+    (void)hwloc.topology_set_components(machine, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "gl");
+    if (hwloc.topology_set_io_types_filter(machine, HWLOC_TYPE_FILTER_KEEP_ALL) == 0 &&
+        hwloc.topology_load(machine) == 0 &&
+        hwloc.topology_export_xmlbuffer(machine, &buffer, &size, 0) == 0) {
+        xml = memory_copy(buffer);
+        hwloc.free_xmlbuffer(machine, buffer);
+    }
+    hwloc.topology_destroy(machine);
+    return xml;
 }
 
 bool topology_starts(const struct topology *topology, uint32_t position, enum level level)

@@ -65,6 +65,9 @@ struct topology {
  * devices is slow, so it is done on request. Returns NULL, or why it failed. */
 const char *topology_load(struct topology *topology, const struct cpus *allowed, bool with_devices);
 
+/* The whole machine with all its devices as hwloc's XML, for free(); or NULL. */
+char *topology_export(void);
+
 /* Whether the processor at `position` is the first of an object of that level. */
 bool topology_starts(const struct topology *topology, uint32_t position, enum level level);
 uint32_t topology_count(const struct topology *topology, enum level level);

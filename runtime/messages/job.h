@@ -47,6 +47,9 @@
 #define MESSAGE_DISMISS "shell.dismiss" /* the end of the socket that follows is no death */
 #define MESSAGE_SCRATCH "shell.scratch" /* the data is the scratch_names for the next job */
 
+/* From the shell that has found it to the daemon, and from there to other shells like the above. */
+#define MESSAGE_TOPOLOGY "shell.topology" /* the data is hwloc's XML */
+
 /* What `ps` shows a shell as, and the name under which oobd becomes one. Its socket is
  * SHELL_SOCKET. */
 #define SHELL_NAME "oob-shell"

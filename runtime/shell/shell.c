@@ -16,6 +16,7 @@
 #include "runtime/util/memory.h"
 #include "runtime/util/process_status.h"
 #include "runtime/util/scratch.h"
+#include "runtime/wireup/shared_topology.h"
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGTERM};
 #define ENDING_SIGNALS (sizeof ending_signals / sizeof *ending_signals)
@@ -183,6 +184,16 @@ static bool on_scratch(void *context, const struct message *message)
     return true;
 }
 
+static bool on_topology(void *context, const struct message *message)
+{
+    (void)context;
+    const char *xml = message_text(message);
+
+    if (xml)
+        shared_topology_adopt(xml);
+    return xml != NULL;
+}
+
 /* A batch system signals every process of a job. The ranks still have their grace. */
 static void on_ending_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 {
@@ -242,6 +253,7 @@ char *shell_run(int socket)
     shell.ipc =
         ipc_new(shell.loop, socket, &(struct ipc_events){on_opened, on_closed, on_ended, &shell});
     channel_handle(ipc_channel(shell.ipc), MESSAGE_SCRATCH, on_scratch, NULL);
+    channel_handle(ipc_channel(shell.ipc), MESSAGE_TOPOLOGY, on_topology, NULL);
     channel_handle(ipc_channel(shell.ipc), MESSAGE_DISMISS, on_dismiss, &shell);
     ev_idle_init(&shell.early_release, on_early_release);
     shell.early_release.data = &shell;

@@ -31,6 +31,7 @@ libruntime_a_SOURCES += \
 	runtime/wireup/root/queries.c \
 	runtime/wireup/root/root.c \
 	runtime/wireup/root/state.h \
+	runtime/wireup/shared_topology.c runtime/wireup/shared_topology.h \
 	runtime/wireup/spawn.c runtime/wireup/spawn.h \
 	runtime/wireup/wireup.c runtime/wireup/wireup.h
 

@@ -12,6 +12,7 @@
 #include "runtime/wireup/pmi1/socket.h"
 #include "runtime/wireup/pmi_job.h"
 #include "runtime/wireup/pmix/host.h"
+#include "runtime/wireup/shared_topology.h"
 
 /* A fence that is passed sooner costs no messages but its own. */
 #define ANNOUNCE_DELAY_S 0.25
@@ -130,7 +131,7 @@ struct wireup *wireup_new(const struct wireup_settings *settings, struct help_re
     debuggee_init(&wireup->debuggee, wireup->job);
 
     if (settings->protocols & WIREUP_PMI1)
-        wireup->pmi1 = pmi1_server_new(wireup->job);
+        wireup->pmi1 = pmi1_server_new(wireup->job, shared_topology_write);
     if ((settings->protocols & WIREUP_PMIX) && !serve_pmix(wireup, settings, error)) {
         wireup_free(wireup);
         return NULL;

@@ -18,6 +18,20 @@ load mpi/suite
         --mca pmix_base_async_modex 1 --mca pmix_base_collect_data 0 allreduce
 }
 
+@test "Open MPI takes its topology from the launcher, which finds it once for all jobs" {
+    cd "$BATS_TEST_TMPDIR"
+    mkdir libraries
+
+    # With that file, a shell could not load hwloc to find it again.
+    LD_LIBRARY_PATH=$PWD/libraries run -0 isolated oob start --launcher fork -H a:2 sh -ec '
+        oobrun env OMPI_MCA_hwloc_base_verbose=1 allreduce
+        touch libraries/libhwloc.so.15
+        oobrun -n 1 pmi-shell "init; get PMI_hwloc_xmlfile | xargs grep -c type=.Machine; finalize"'
+    equal "$(grep -c 'loading topology from XML' <<<"$output")" 2
+    contains "$output" "world 2 hosts 1 sum 1"
+    equal "${lines[-1]}" 1
+}
+
 @test "Open MPI connects two ranks through a port" {
     prints "met 2 -1 0" -H a,b,c scenes connect
 }

@@ -33,6 +33,17 @@ load mpi/launch
     not contains "$output" "$first"
 }
 
+@test "a host's ranks get its topology in a file, unless the job has settings for hwloc" {
+    run -0 launch -H a:2 pmi-shell 'init; file=$(get PMI_hwloc_xmlfile)
+        grep -q "type=.PU." "$file" && echo "$file"; finalize'
+    equal "${lines[1]}" "${lines[0]}"
+    [[ ! -e ${lines[0]} ]]
+
+    run -0 launch -H a -x HWLOC_COMPONENTS=-pci pmi-shell 'init
+        echo "cmd=get key=PMI_hwloc_xmlfile" >&"$PMI_FD"; head -n 1 <&"$PMI_FD"; finalize'
+    equal "$output" "cmd=get_result rc=-1 msg=not_found"
+}
+
 @test "--pmi chooses the protocols" {
     local script='echo "${PMI_FD:+pmi1}" "${PMIX_RANK:+pmix}"'
 

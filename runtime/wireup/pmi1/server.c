@@ -23,6 +23,7 @@
 #define EXCERPT_MAX 60
 
 #define MAPPING_KEY "PMI_process_mapping"
+#define TOPOLOGY_KEY "PMI_hwloc_xmlfile"
 #define RANK_KEY "oob-key"
 
 /* Flux's client insists on subversion 1, MPICH 5 needs 2 for its sessions, and both ask for 1. Flux
@@ -52,6 +53,8 @@ struct pmi1_server {
     char rank_key[2 * WIREUP_KEY_SIZE + 1];
     char mapping[MAPPING_SIZE];
     bool mapping_made;
+    pmi1_topology_writer *write_topology; /* or NULL */
+    char *topology_file;
 };
 
 static struct pmi1_client *client_of(const struct pmi1_server *server, uint32_t rank)
@@ -156,7 +159,8 @@ static bool serve_put(struct pmi1_client *client, const struct pmi1_request *req
         fault = "key_too_long";
     else if (strlen(value) > VALUE_MAX)
         fault = "value_too_long";
-    else if (strcmp(key, MAPPING_KEY) == 0 || strcmp(key, RANK_KEY) == 0)
+    else if (strcmp(key, MAPPING_KEY) == 0 || strcmp(key, RANK_KEY) == 0 ||
+             strcmp(key, TOPOLOGY_KEY) == 0)
         fault = "key_is_reserved";
     else if (!store_put(client->server->store, key, value))
         fault = "too_much_data_before_a_barrier";
@@ -170,6 +174,11 @@ static const char *look_up(const struct pmi1_client *client, const char *key)
     struct pmi1_server *server = client->server;
     if (strcmp(key, RANK_KEY) == 0)
         return server->rank_key;
+    if (strcmp(key, TOPOLOGY_KEY) == 0) {
+        if (!server->topology_file && server->write_topology)
+            server->topology_file = server->write_topology(server->job);
+        return server->topology_file;
+    }
     if (strcmp(key, MAPPING_KEY) != 0)
         return store_get(server->store, key);
 
@@ -414,10 +423,11 @@ struct pmi1_client *pmi1_client_open(struct pmi1_server *server, uint32_t rank, 
     return client;
 }
 
-struct pmi1_server *pmi1_server_new(struct pmi_job *job)
+struct pmi1_server *pmi1_server_new(struct pmi_job *job, pmi1_topology_writer *write_topology)
 {
     struct pmi1_server *server = memory_new(1, sizeof *server);
     server->job = job;
+    server->write_topology = write_topology;
     server->map = &job->settings.plan->map;
     server->store = store_new();
     server->barriers = barriers_new(job, server->store, on_passed, server);
@@ -454,6 +464,7 @@ void pmi1_server_free(struct pmi1_server *server)
         spawn_request_clear(&server->clients[local].spawn.request);
     barriers_free(server->barriers);
     store_free(server->store);
+    free(server->topology_file);
     free(server->clients);
     sodium_memzero(server, sizeof *server);
     free(server);

@@ -14,7 +14,11 @@
 struct pmi1_server;
 struct pmi1_client;
 
-struct pmi1_server *pmi1_server_new(struct pmi_job *job);
+/* Returns the path of a file with the host's topology, for free(); or NULL. */
+typedef char *pmi1_topology_writer(const struct pmi_job *job);
+
+/* `write_topology` may be NULL. */
+struct pmi1_server *pmi1_server_new(struct pmi_job *job, pmi1_topology_writer *write_topology);
 void pmi1_server_free(struct pmi1_server *server);
 
 /* Whether a rank that behaves like MPICH is between MPI_Init and MPI_Finalize. */

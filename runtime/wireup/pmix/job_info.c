@@ -7,6 +7,7 @@
 
 #include "runtime/wireup/pmix/open_mpi.h"
 #include "runtime/wireup/pmix/state.h"
+#include "runtime/wireup/shared_topology.h"
 
 /* A host has one number in all the jobs that a server knows. The first job's are its own. */
 struct node_id {
@@ -230,6 +231,10 @@ static void describe_own_job(struct info_list *list, const struct nspace *nspace
     info_take_text(list, PMIX_NSDIR,
                    make_folder(memory_format("%s/%s", service->folder, nspace->name)));
     info_add_flag(list, PMIX_TDIR_RMCLEAN, true);
+
+    const char *topology = shared_topology_xml(nspace->job);
+    if (topology)
+        info_add_text(list, PMIX_HWLOC_XML_V2, topology);
 }
 
 struct info_list job_info_make(const struct nspace *nspace)

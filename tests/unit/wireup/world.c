@@ -70,7 +70,7 @@ static void start_host(struct world *world, int host, bool fault_tolerant)
                                        .context = world};
     struct pmi_job *job = pmi_job_new(&settings, &(struct pmi_job_events){0});
     world->jobs[host] = job;
-    world->servers[host] = pmi1_server_new(job);
+    world->servers[host] = pmi1_server_new(job, NULL);
 
     for (uint32_t local = 0; local < job->rank_count; local++) {
         uint32_t rank = job->ranks[local];
