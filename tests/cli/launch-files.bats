@@ -158,7 +158,7 @@ LINES
     equal "$(placed -H a,b x)" 'a=0,2 b=1,3'
     equal "$(C=ours oobrun -n 1 -x B=option -x C printenv A B C)" $'a;b /* c\noption\nours'
 
-    for line in '-x' '--mca btl' '-x A = b' '-x "A=b'; do
+    for line in '-x' '--mca btl' '-x A = b' '-x "A=b' $'-x A=b \\'; do
         printf '\n%s\n' "$line" >.openmpi/mca-params.conf
         run -2 oobrun x
         contains "$output" "mca-params.conf, line 2"

@@ -104,8 +104,9 @@ static bool read_options(struct parameter_file *file, char *line)
     while (valid && *(line += strspn(line, BLANKS)) && *line != '#') {
         char *word = argfile_cut_word(&line);
 
-        valid = word != NULL;
-        if (valid)
+        /* It stops at a backslash that would join the next line, which Open MPI does not do. */
+        valid = word && *line != '\\';
+        if (word)
             strv_take(&words, word);
     }
 
