@@ -106,6 +106,16 @@ check_fabric() {
     diagnoses ping-host-down "$address"
 }
 
+@test "a host whose every ICMP error goes to a hello is still found to have no server" {
+    # Knocks, which hold one byte, are dropped until no hello has come for half a second.
+    on node2 nft 'add table inet walls
+        add set inet walls askers { type ipv4_addr; flags dynamic, timeout; timeout 500ms; }
+        add chain inet walls in { type filter hook input priority filter; }
+        add rule inet walls in udp length > 9 update @askers { ip saddr }
+        add rule inet walls in udp length 9 ip saddr @askers drop'
+    diagnoses ping-no-server --routes node2
+}
+
 @test "a firewall that rejects is named, at either end" {
     serve
     on node2 nft 'add table inet walls
@@ -122,7 +132,7 @@ check_fabric() {
 
 @test "with -W, a client waits for a server that starts late" {
     drop node2 'udp dport 7470'
-    has_tried_long() { (($(dropped node2) > 35)); }
+    has_tried_long() { (($(dropped node2) > 80)); } # hellos and knocks: over 3 s
 
     start client node1 oob-ping -c 1 -W "$PATIENCE_SECONDS" node2
     wait_until has_tried_long

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "oob/tools/command.h"
 #include "oob/tools/document.h"
@@ -11,7 +12,11 @@
 
 /* A target that answers is never knocked at. */
 #define FIRST_KNOCK_SECONDS 1.0
-#define KNOCK_INTERVAL_SECONDS 0.2
+
+/* Linux sends a host one ICMP error a second, about whichever datagram comes first, and liboob's
+ * own get no use from it. So knocks come more often than those, and in the end come alone. */
+#define KNOCK_INTERVAL_SECONDS 0.05
+#define KNOCKS_ALONE 40
 
 /* Time for a server that was started along with us, and for liboob to try its other routes. */
 #define LEAST_WAIT_SECONDS 3.0
@@ -84,7 +89,7 @@ static void write_route(FILE *stream, const json_t *route, enum finding finding)
  * NULL. */
 static struct verdict judge(const struct inquiry *inquiry, FILE *stream)
 {
-    json_t *routes = document_routes(inquiry->session->endpoint, inquiry->peer);
+    const json_t *routes = inquiry->routes;
     enum finding of_target = FINDING_NOT_SENT;
     enum finding of_others = FINDING_NOT_SENT;
     bool is_awaited = json_array_size(routes) == 0;
@@ -113,23 +118,41 @@ static struct verdict judge(const struct inquiry *inquiry, FILE *stream)
         if (stream)
             fputs("nothing yet: the name is still being looked up", stream);
     }
-    json_decref(routes);
 
     enum finding finding = of_target == FINDING_NOT_SENT ? of_others : of_target;
     return (struct verdict){finding, finding != FINDING_SILENT && !is_awaited};
 }
 
+static void list_routes(struct inquiry *inquiry)
+{
+    json_decref(inquiry->routes);
+    inquiry->routes = document_routes(inquiry->session->endpoint, inquiry->peer);
+}
+
 static void open_knocks(struct inquiry *inquiry)
 {
-    json_t *routes = document_routes(inquiry->session->endpoint, inquiry->peer);
     json_t *route;
     size_t index;
 
-    json_array_foreach (routes, index, route)
+    json_array_foreach (inquiry->routes, index, route)
         if (is_udp(route) && inquiry->knock_count < INQUIRY_KNOCKS_MAX)
             knock_open(&inquiry->knocks[inquiry->knock_count++], document_text(route, "remote"),
                        document_text(route, "device"));
-    json_decref(routes);
+}
+
+static void repeat_knocks(struct inquiry *inquiry)
+{
+    for (size_t i = 0; i < inquiry->knock_count; i++)
+        knock_repeat(&inquiry->knocks[i]);
+}
+
+static void knock_alone(struct inquiry *inquiry)
+{
+    oob_disconnect(inquiry->session->endpoint, inquiry->peer);
+    for (int i = 0; i < KNOCKS_ALONE && judge(inquiry, NULL).finding == FINDING_SILENT; i++) {
+        usleep((useconds_t)(KNOCK_INTERVAL_SECONDS * 1e6));
+        repeat_knocks(inquiry);
+    }
 }
 
 bool inquiry_step(struct inquiry *inquiry)
@@ -143,18 +166,24 @@ bool inquiry_step(struct inquiry *inquiry)
         return false;
     }
 
+    list_routes(inquiry);
     if (inquiry->knock_count == 0)
         open_knocks(inquiry);
-    for (size_t i = 0; i < inquiry->knock_count; i++)
-        knock_repeat(&inquiry->knocks[i]);
+    repeat_knocks(inquiry);
     inquiry->due_at = now + KNOCK_INTERVAL_SECONDS;
 
     return !inquiry->session->options->timeout_given &&
            now >= inquiry->began_at + LEAST_WAIT_SECONDS && judge(inquiry, NULL).is_final;
 }
 
-enum finding inquiry_conclude(const struct inquiry *inquiry, char **routes)
+enum finding inquiry_conclude(struct inquiry *inquiry, char **routes)
 {
+    const struct session *session = inquiry->session;
+
+    list_routes(inquiry);
+    if (inquiry->knock_count > 0 && !session->options->timeout_given && !session->interrupts)
+        knock_alone(inquiry);
+
     size_t size;
     FILE *stream = command_need(open_memstream(routes, &size));
     enum finding finding = judge(inquiry, stream).finding;
@@ -167,5 +196,7 @@ void inquiry_end(struct inquiry *inquiry)
 {
     while (inquiry->knock_count > 0)
         knock_close(&inquiry->knocks[--inquiry->knock_count]);
+    json_decref(inquiry->routes);
+    inquiry->routes = NULL;
     inquiry->due_at = INFINITY;
 }
