@@ -20,10 +20,12 @@
 
 /* With one, the cut is CUBIC's (RFC 9438 section 4.6). A small window means many senders, who
  * would overrun the queue at once if each added a packet a round: so the gain for each acknowledged
- * packet has a limit too. */
+ * packet has a limit too. A queue holds few jumbo packets, so there is also one in bytes. It widens
+ * with the window, to keep up with TCP. */
 #define CONGESTED_CUT 0.7
 #define CONGESTED_GAIN_A_ROUND 1.0
 #define CONGESTED_GAIN_A_PACKET (1.0 / 44)
+#define CONGESTED_GAIN_BYTES(window) (105 + 10 * (window))
 
 /* A drain stays if the round trip falls to DRAIN_KEPT, as it does when this sender has half the
  * queue. If not, the next follows some growth of the window, or an interval. TCP's own share of its
@@ -115,12 +117,15 @@ void congestion_sample(struct congestion *congestion, uint32_t latest_ns, uint32
     }
 }
 
-static double gain_a_packet(const struct congestion *congestion)
+static double gain_a_packet(const struct congestion *congestion, uint16_t size)
 {
     double window = congestion->window;
 
-    if (congestion->is_congested)
-        return MIN(CONGESTED_GAIN_A_ROUND / window, CONGESTED_GAIN_A_PACKET);
+    if (congestion->is_congested) {
+        double most = MIN(CONGESTED_GAIN_A_PACKET, CONGESTED_GAIN_BYTES(window) / size);
+
+        return MIN(CONGESTED_GAIN_A_ROUND / window, most);
+    }
 
     /* Doubling a window that already fills a queue would only overrun it. */
     if (window < congestion->threshold &&
@@ -129,12 +134,13 @@ static double gain_a_packet(const struct congestion *congestion)
     return GAIN_A_ROUND / window;
 }
 
-void congestion_acknowledged(struct congestion *congestion, uint32_t packets, uint32_t in_flight)
+void congestion_acknowledged(struct congestion *congestion, uint32_t packets, uint16_t size,
+                             uint32_t in_flight)
 {
-    if (2.0 * in_flight < congestion->window)
+    if (packets == 0 || 2.0 * in_flight < congestion->window)
         return;
 
-    double grown = congestion->window + packets * gain_a_packet(congestion);
+    double grown = congestion->window + packets * gain_a_packet(congestion, size);
     congestion->window = MIN(grown, WINDOW_MAX);
 }
 
@@ -167,6 +173,7 @@ static void judge_loss(struct congestion *congestion, uint64_t now)
     if (now - congestion->stray_at < STRAY_INTERVAL) {
         congestion->lossy_until = now + LOSSY_TIME;
         congestion->is_congested = false;
+        congestion->window = MAX(congestion->window, congestion->uncut_window);
         congestion->full_rtt_ns = 0;
         congestion->drain_at = NEVER;
         congestion->drain_window = WINDOW_MAX;
@@ -184,6 +191,8 @@ void congestion_lost(struct congestion *congestion, uint64_t number, uint64_t ne
     if (is_first && now >= congestion->lossy_until)
         judge_loss(congestion, now);
     if (now >= congestion->lossy_until && has_queue(congestion, QUEUE_DELAY)) {
+        if (!congestion->is_congested)
+            congestion->uncut_window = congestion->window;
         congestion->is_congested = true;
         congestion->calm_samples = 0;
         plan_drain(congestion);

@@ -35,6 +35,7 @@ struct congestion {
     /* Losses that go on after a queue was drained did not come from it. */
     uint32_t full_rtt_ns; /* the longest round trip at a loss from a wide window */
     uint32_t drains_kept; /* since then */
+    double uncut_window;  /* from before the first cut, to go back to */
     uint64_t stray_at;    /* the latest such loss */
     uint64_t lossy_until; /* till then, no loss counts as congestion */
 
@@ -50,8 +51,10 @@ void congestion_start(struct congestion *congestion);
 void congestion_sample(struct congestion *congestion, uint32_t latest_ns, uint32_t smoothed_ns,
                        uint64_t sent_at);
 
-/* `in_flight` is from before the acknowledgement: a window that is not used does not grow. */
-void congestion_acknowledged(struct congestion *congestion, uint32_t packets, uint32_t in_flight);
+/* `size` is the largest packet's. `in_flight` is from before the acknowledgement: a window that is
+ * not used does not grow. */
+void congestion_acknowledged(struct congestion *congestion, uint32_t packets, uint16_t size,
+                             uint32_t in_flight);
 
 void congestion_lost(struct congestion *congestion, uint64_t number, uint64_t next_number,
                      uint64_t now);

@@ -93,6 +93,7 @@ void flight_acknowledge(struct flight *flight, const struct wire_ack *ack, struc
                         uint64_t now)
 {
     uint32_t before = flight->with_data;
+    uint16_t largest_size = 0;
 
     flight->received = MAX(flight->received, ack->received);
     if (flight->lost.count > 0)
@@ -111,6 +112,7 @@ void flight_acknowledge(struct flight *flight, const struct wire_ack *ack, struc
             continue;
 
         settle(flight, packet);
+        largest_size = MAX(largest_size, packet->size);
         if (packet->size >= flight->lost_size)
             flight->strikes = flight->lossy_rounds = 0;
         if (packet->number == ack->largest)
@@ -118,7 +120,7 @@ void flight_acknowledge(struct flight *flight, const struct wire_ack *ack, struc
     }
 
     forget_settled(flight);
-    congestion_acknowledged(&flight->congestion, before - flight->with_data, before);
+    congestion_acknowledged(&flight->congestion, before - flight->with_data, largest_size, before);
     if (flight->congestion.is_congested)
         congestion_pace(&flight->congestion, 0, now);
 }

@@ -199,6 +199,15 @@ TEST(many_senders_fill_a_link_evenly_with_few_losses_and_keep_their_mtu)
     }
 }
 
+/* The queue holds fewer packets than there are senders, and their start weighs more. */
+TEST(many_senders_of_jumbo_packets_also_lose_few)
+{
+    struct outcome outcome = compete((struct setting){32, 192 * KIB, 8972, 0, 0}, 20 * SECOND);
+
+    CU_ASSERT(outcome.share >= 0.85 && outcome.resent < 0.08 && outcome.jain > 0.9);
+    CU_ASSERT_EQUAL(outcome.narrowings, 0);
+}
+
 /* The packets that get through in a round trip. TCP's cut would leave about 13. */
 TEST(random_loss_on_an_idle_path_is_not_taken_for_congestion)
 {
@@ -234,7 +243,7 @@ TEST(random_loss_behind_a_queue_that_never_overflows_is_not_taken_for_congestion
         windows += peer_behind(channels[0])->connection.traffic->flight.congestion.window;
     }
     printf("# a mean window of %.0f packets\n", windows / (double)looks);
-    CU_ASSERT(windows / (double)looks > 20);
+    CU_ASSERT(windows / (double)looks > 25);
     ledger_end();
 }
 
