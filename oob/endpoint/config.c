@@ -180,6 +180,12 @@ static bool parse_progress(const char *text, struct settings *settings)
     return settings->has_thread || strcasecmp(text, "manual") == 0;
 }
 
+static bool parse_cipher(const char *text, struct settings *settings)
+{
+    settings->times_ciphers = strcasecmp(text, "auto") == 0;
+    return settings->times_ciphers || strcasecmp(text, "aes") == 0;
+}
+
 #define A_SIZE "a size such as 65536, 64K or 8M"
 
 static const struct option {
@@ -218,6 +224,8 @@ static const struct option {
      "yes: send large lent messages in place, and so unencrypted"},
     {"zero_copy_threshold", "OOB_ZERO_COPY_THRESHOLD", "256K", parse_zero_copy_threshold,
      A_SIZE ", above 0", "with zero_copy, lent pieces of this size or more are registered"},
+    {"cipher", "OOB_CIPHER", "auto", parse_cipher, "auto or aes",
+     "aes: what is sent in place gets GCM's tag, even where Poly1305 is faster"},
     {"pin_budget", "OOB_PIN_BUDGET", "64M", parse_pin_budget, A_SIZE,
      "the most lent memory to keep registered at one time"},
     {"busy_poll", "OOB_BUSY_POLL", "no", parse_busy_poll, "yes or no",

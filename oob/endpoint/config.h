@@ -21,6 +21,7 @@ struct settings {
     struct link_options link;
     bool has_thread;
     bool zero_copy;
+    bool times_ciphers;
     uint32_t peer_timeout_ms;
     size_t send_budget, receive_budget, max_message, max_address;
 

@@ -5,6 +5,7 @@
 
 #include <sodium.h>
 
+#include "oob/endpoint/cipher_trial.h"
 #include "oob/endpoint/delivery.h"
 #include "oob/endpoint/ending.h"
 #include "oob/endpoint/error.h"
@@ -26,12 +27,21 @@ static void take_woken(struct connection *connection)
     peer_touch(peer_of(connection));
 }
 
+static bool prefers_poly1305(struct connection *connection)
+{
+    const struct settings *settings = &endpoint_of(peer_of(connection))->settings;
+
+    return settings->zero_copy && settings->times_ciphers &&
+           cipher_trial_favours_poly1305(connection->protocol->aes);
+}
+
 static const struct protocol_hooks hooks = {
     .returned = loan_end,
     .advanced = loan_advance,
     .routing = input_routing,
     .describe_routes = routes_describe_own,
     .woken = take_woken,
+    .prefers_poly1305 = prefers_poly1305,
 };
 
 const char *oob_version(void)

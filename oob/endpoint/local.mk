@@ -1,5 +1,6 @@
 libcore_la_SOURCES += \
 	oob/endpoint/address.c oob/endpoint/address.h \
+	oob/endpoint/cipher_trial.c oob/endpoint/cipher_trial.h \
 	oob/endpoint/config.c oob/endpoint/config.h \
 	oob/endpoint/connect.c \
 	oob/endpoint/deadlines.c oob/endpoint/deadlines.h \

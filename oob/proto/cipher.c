@@ -20,8 +20,10 @@ void connection_count_slow_packet(struct connection *connection, size_t size)
         return;
 
     traffic->has_offered_aes = true;
-    if (!protocol->aes)
+    if (!protocol->aes) {
         protocol->aes = aes_keys_new();
+        protocol->prefers_poly1305 = protocol->aes && protocol->hooks->prefers_poly1305(connection);
+    }
     if (protocol->aes)
         traffic->due |= DUE_FEATURES;
 }

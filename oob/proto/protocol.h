@@ -36,6 +36,9 @@ struct protocol_hooks {
 
     /* A connection has something to send because of what happened to another. */
     void (*woken)(struct connection *connection);
+
+    /* AES has just been loaded. Whether packets that are not encrypted should do without it. */
+    bool (*prefers_poly1305)(struct connection *connection);
 };
 
 struct protocol_counters {
@@ -53,6 +56,7 @@ struct protocol {
     uint64_t incarnation; /* random and never 0: this endpoint's name */
     uint64_t last_serial;
     uint32_t peer_timeout_ms;
+    bool prefers_poly1305;
     bool is_finishing; /* no more messages will be queued */
 
     const struct protocol_hooks *hooks;

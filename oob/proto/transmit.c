@@ -292,6 +292,8 @@ __attribute__((noinline)) static void build_direct(struct connection *connection
 
     start_header(connection, &header);
     header.encrypted = false;
+    if (header.kind == WIRE_SHORT_AES && connection->protocol->prefers_poly1305)
+        header.kind = WIRE_SHORT;
     size_t header_size = wire_header_size(header.kind);
     size_t head_size = header_size + WIRE_STREAM_HEAD_SIZE;
     size_t stride = mtu - head_size;

@@ -127,5 +127,5 @@ def rows(scale: float) -> list[Row]:
         *GUESTS.rows(scale),
         Row("ud-loss-bulk", "1 MiB messages at 1% loss", "MB/s",
             {name: partial(under_loss, trial) for name, trial in GUESTS.bulk(scale).items()},
-            [Goal("oob", "UCX", at_least=4)]),
+            [Goal("oob", "UCX", at_least=4), Goal("oob in place", "UCX", at_least=4)]),
     ]  # fmt: skip

@@ -51,8 +51,11 @@ add rule inet faults arriving udp dport 4791 udp length > 2000 @th,1600,128 0 co
 EOF
     json_holds "$(stream -o zero_copy=no -s 1M -c 2)" \
         '.received == 2 and .zero_copy_bytes == 0 and .counters.aes_packets > 200'
-    json_holds "$(stream -s 1M -c 2)" \
+    json_holds "$(stream -o cipher=aes -s 1M -c 2)" \
         '.received == 2 and .zero_copy_bytes > 1048576 and .counters.aes_packets > 200'
+
+    # Which tag this takes depends on the guest's processor.
+    json_holds "$(stream -s 1M -c 2)" '.received == 2 and .zero_copy_bytes > 1048576'
 
     start courier node2 env OOB_LINK=ud courier serve
     on node1 env OOB_LINK=ud OOB_ZERO_COPY=no courier zeros "$(first_line courier)"

@@ -89,6 +89,29 @@ TEST(a_lost_offer_is_repeated_and_aes_outlasts_a_rest)
     }
 }
 
+static uint64_t aes_packets_in_place(const char *cipher, uint64_t gcm_ns)
+{
+    struct pair pair = pair_begin(2, OPTIONS("zero_copy", "yes", "cipher", cipher));
+
+    nonces_slow_aes(gcm_ns);
+    struct channel *channel = make_busy(pair);
+    uint64_t before = counter(pair.near, "aes_packets");
+    CU_ASSERT(before > BUSY_SIZE / 4096 / 4);
+
+    ledger_send(channel, BUSY_SIZE, SEND_LENT);
+    ledger_settle(SECOND);
+    uint64_t packets = counter(pair.near, "aes_packets") - before;
+    ledger_end();
+    return packets;
+}
+
+TEST(a_message_in_place_gets_the_faster_tag_unless_the_option_says_aes)
+{
+    CU_ASSERT(aes_packets_in_place("auto", 0) >= BUSY_SIZE / 4096);
+    CU_ASSERT(aes_packets_in_place("auto", 100) < 10);
+    CU_ASSERT(aes_packets_in_place("aes", 100) >= BUSY_SIZE / 4096);
+}
+
 TEST(a_peer_without_aes_keeps_the_connection_on_chacha)
 {
     struct pair pair = pair_begin(2, NULL);

@@ -23,6 +23,7 @@ struct use {
 
 static struct use *uses;
 static size_t aes_endpoints = SIZE_MAX;
+static uint64_t aes_delay_ns;
 
 /* Returns how many numbers the key has spanned. */
 static uint64_t note(const struct seal_key *key, uint64_t nonce)
@@ -61,6 +62,7 @@ void __wrap_aes_seal(const struct aes_key *key, const struct wire_header *header
                      size_t head_size, struct seal_cursor *cursor, size_t length)
 {
     CHECK(note((const struct seal_key *)key, header->number) < AES_PACKETS_MAX);
+    world.now += aes_delay_ns;
     __real_aes_seal(key, header, head, head_size, cursor, length);
 }
 
@@ -77,11 +79,17 @@ void nonces_limit_aes(size_t endpoints)
     aes_endpoints = endpoints;
 }
 
+void nonces_slow_aes(uint64_t delay_ns)
+{
+    aes_delay_ns = delay_ns;
+}
+
 void nonces_forget(void)
 {
     struct use *use = uses;
 
     aes_endpoints = SIZE_MAX;
+    aes_delay_ns = 0;
     HASH_CLEAR(hh, uses);
     while (use) {
         struct use *next = use->hh.next;

@@ -70,6 +70,7 @@ static void start(struct host *host)
     /* Few storms are busy enough to bring AES about by themselves. */
     if (world_percent(60))
         host->endpoint->protocol.aes = aes_keys_new();
+    host->endpoint->protocol.prefers_poly1305 = world_percent(30);
 }
 
 static void build(void)
