@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/cmd/options.h"
+#include "runtime/cmd/options/parameter_files.h"
 #include "runtime/plan/binding.h"
 #include "runtime/plan/planner.h"
 #include "runtime/util/memory.h"
@@ -56,32 +57,45 @@ static void try_line(char *const *arguments, char *const *environment)
     options_clear(&options);
 }
 
-static void try_files(const uint8_t *data, size_t size)
+/* This follows no path, so it can take the slashes of comments. */
+static void try_parameter_file(const char *path)
 {
-    int file = memfd_create("input", 0);
-    char *path = memory_format("/proc/self/fd/%d", file);
+    struct parameter_file file = {0};
+    struct help_report *error = NULL;
 
-    check(write(file, data, size) == (ssize_t)size);
+    check(parameter_file_read(path, &file, &error) == !error);
+    if (error)
+        help_report_free(error);
+    strv_clear(&file.variables);
+    strv_clear(&file.exports);
+}
+
+static void try_files(char *path)
+{
     try_line((char *[]){"oobrun", "--app", path, NULL}, NULL);
     try_line((char *[]){"oobrun", "--tune", path, "x", NULL}, NULL);
     try_line((char *[]){"oobrun", "--mca", "mca_base_param_files", path, "x", NULL}, NULL);
     try_line((char *[]){"oobrun", "--rankfile", path, "x", NULL}, NULL);
     try_line((char *[]){"oobrun", "-f", path, "x", NULL}, NULL);
-    free(path);
-    close(file);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    /* An input must not name a device that never ends. */
-    if (memchr(data, '/', size))
-        return 0;
-
+    int file = memfd_create("input", 0);
+    char *path = memory_format("/proc/self/fd/%d", file);
     char *text = memory_check(strndup((const char *)data, size));
 
-    setenv("HWLOC_SYNTHETIC", "package:2 l3:2 core:2 pu:2", 1);
-    try_files(data, size);
-    try_line((char *[]){"oobrun", "x", NULL}, (char *[]){text, NULL});
+    check(write(file, data, size) == (ssize_t)size);
+    try_parameter_file(path);
+
+    /* An input must not name a device that never ends. */
+    if (!memchr(data, '/', size)) {
+        setenv("HWLOC_SYNTHETIC", "package:2 l3:2 core:2 pu:2", 1);
+        try_files(path);
+        try_line((char *[]){"oobrun", "x", NULL}, (char *[]){text, NULL});
+    }
     free(text);
+    free(path);
+    close(file);
     return 0;
 }
