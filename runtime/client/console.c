@@ -132,14 +132,6 @@ bool console_is_empty(struct console *console)
     return console_errors_empty(console) && output_empty && files_empty;
 }
 
-uint64_t console_progress(const struct console *console)
-{
-    struct sink *output = standard_sink(console, STREAM_OUTPUT);
-    struct sink *errors = standard_sink(console, STREAM_ERRORS);
-    return sink_progress(output) + (errors == output ? 0 : sink_progress(errors)) +
-           sink_progress(console->destinations.file_sink);
-}
-
 static void on_sink_changed(void *context)
 {
     struct console *console = context;

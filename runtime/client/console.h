@@ -61,9 +61,6 @@ void console_report_failure(struct console *console, const char *text, const uin
 bool console_is_empty(struct console *console);
 bool console_errors_empty(struct console *console);
 
-/* Bytes written so far. */
-uint64_t console_progress(const struct console *console);
-
 /* Detaches, drops what is unwritten, restores the terminal, and leaves standard input just past
  * what the ranks were given. Call it before exiting too. Accepts NULL. */
 void console_free(struct console *console);

@@ -4,53 +4,39 @@
 
 #include "runtime/util/clock.h"
 
-#define CANCELLED_S 2.0 /* in all, from KILL */
-#define READER_S 10.0   /* otherwise, while nothing is read */
-#define CHECK_S 0.2
+#define CANCELLED_S 2.0 /* from KILL */
 
-static void on_check(struct ev_loop *loop, ev_timer *timer, int events)
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
 {
+    (void)loop;
     (void)events;
     struct drain *drain = timer->data;
-    uint64_t progress = console_progress(drain->console);
 
-    if (progress != drain->progress || console_is_empty(drain->console))
-        drain_renew(drain);
-    drain->progress = progress;
-
-    double deadline_s = drain->cancelled ? drain->kill_at_s + CANCELLED_S
-                                         : MAX(drain->kill_at_s, drain->progress_at_s + READER_S);
-
-    if (clock_now_s() >= deadline_s) {
-        ev_timer_stop(loop, timer);
-        drain->expired(drain->context);
-    }
+    drain->has_expired = true;
+    drain->expired(drain->context);
 }
 
 void drain_begin(struct drain *drain, double grace_s, bool cancelled)
 {
-    double kill_at_s = clock_now_s() + grace_s;
+    double now_s = clock_now_s();
+    double kill_at_s = now_s + grace_s;
 
-    drain->cancelled |= cancelled;
-    if (drain->kill_at_s > 0) {
-        drain->kill_at_s = MIN(drain->kill_at_s, kill_at_s);
-        return;
-    }
-
+    if (drain->kill_at_s > 0)
+        kill_at_s =
+            MIN(kill_at_s, drain->cancelled ? drain->kill_at_s : MAX(drain->kill_at_s, now_s));
     drain->kill_at_s = kill_at_s;
-    drain_renew(drain);
-    ev_timer_init(&drain->check, on_check, CHECK_S, CHECK_S);
-    drain->check.data = drain;
-    ev_timer_start(drain->loop, &drain->check);
-}
+    drain->cancelled |= cancelled;
+    if (!drain->cancelled || drain->has_expired)
+        return;
 
-void drain_renew(struct drain *drain)
-{
-    drain->progress_at_s = clock_now_s();
+    ev_timer_stop(drain->loop, &drain->timer);
+    ev_timer_init(&drain->timer, on_timer, kill_at_s + CANCELLED_S - now_s, 0);
+    drain->timer.data = drain;
+    ev_timer_start(drain->loop, &drain->timer);
 }
 
 void drain_stop(struct drain *drain)
 {
-    ev_timer_stop(drain->loop, &drain->check);
+    ev_timer_stop(drain->loop, &drain->timer);
     drain->kill_at_s = 0;
 }

@@ -58,6 +58,7 @@ struct run {
     json_t *counters;
     ev_timer timeout;
     bool timeout_armed;
+    bool is_ending;       /* for a reason that the time limit does not replace */
     char *stacks;         /* when the time ran out */
     ev_timer last_chance; /* runs once we have given up */
     bool gave_up;
@@ -134,7 +135,6 @@ static void check_written(void *context)
     if (run->stage == STAGE_FLUSHING && (console_is_empty(run->console) || run->gave_up)) {
         run->stage = STAGE_REPORTING;
         show_last_reports(run);
-        drain_renew(&run->drain);
         run->last_chance.repeat = LAST_REPORTS_TIMEOUT_S;
         if (run->gave_up)
             ev_timer_again(run->loop, &run->last_chance);
@@ -225,6 +225,10 @@ static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
 
     if (!run->job && console_is_empty(run->console))
         return;
+    if (run->is_ending) {
+        drain_begin(&run->drain, job_grace_after(&run->settings->job, 0), true);
+        return;
+    }
 
     char *seconds = memory_format("%g", run->settings->timeout_s);
     struct help_report *report = help_report("job-timed-out", HELP_ARGS("seconds", seconds));
@@ -338,8 +342,7 @@ static void on_ending(void *context, double grace_s, bool cancelled)
 {
     struct run *run = context;
 
-    if (cancelled || run->settings->job.max_restarts == 0)
-        ev_timer_stop(run->loop, &run->timeout);
+    run->is_ending = cancelled || run->settings->job.max_restarts == 0;
     drain_begin(&run->drain, grace_s, cancelled && (run->own_status == 0 || run->drain.cancelled));
 }
 
@@ -421,8 +424,7 @@ static void watch(struct run *run)
     struct session *session = run->settings->session;
 
     run->signals = (struct signals){.session = session, .order = on_order, .context = run};
-    run->drain = (struct drain){
-        .loop = run->loop, .console = run->console, .expired = on_drain_expired, .context = run};
+    run->drain = (struct drain){.loop = run->loop, .expired = on_drain_expired, .context = run};
     signals_watch(&run->signals, run->loop);
     progress_begin(&run->progress);
     session_listen(session, &(struct session_events){.lost = on_lost,

@@ -74,6 +74,44 @@ memory_is_flat() {
     contains "$stderr" output-dropped
 }
 
+@test "a job that has failed waits for a reader that pauses, as a pager does" {
+    start_blocked '((rank == 3)) || exec yes
+        until [[ -e fail ]]; do sleep 0.05; done; echo last words; exit 3'
+    wait_until is_held_up yes wchar
+    touch fail
+    sleep 13 # the time itself is what is tested
+
+    exec {reader}<blocked {held}>&-
+    equal "$(grep -vx y <&"$reader")" "last words"
+    job_ends 3
+    has_reports "$stderr" rank-exited
+}
+
+# start_failed OPTION...: a job has written more than the FIFO `blocked` holds, and has failed.
+start_failed() {
+    mkfifo blocked
+    exec {held}<>blocked
+    start job node1 sh -c 'exec "$@" >blocked' - oobrun --grace 0.2 "$@" \
+        -n 1 sh -c 'until [ -e pid ]; do sleep 0.05; done; head -c 100K /dev/zero; exit 3' : \
+        -n 1 sh -c 'echo $$ >pid; exec sleep 1000' {held}>&-
+    wait_until test -s pid
+    wait_until not on node1 kill -0 "$(<pid)"
+}
+
+@test "a signal ends that wait" {
+    start_failed
+    signal job TERM
+    job_ends 3
+    contains "$stderr" output-dropped
+}
+
+@test "--timeout ends that wait" {
+    start_failed --timeout 6
+    run --separate-stderr finish job
+    ((status == 3 || status == 124)) # on a busy machine, the time may run out first
+    contains "$stderr" output-dropped
+}
+
 @test "an abort gets past a blocked reader" {
     start_blocked 'yes & until [[ -e abort-$rank ]]; do sleep 0.05; done
         echo "cmd=abort exitcode=9" >&$PMI_FD'
