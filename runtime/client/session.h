@@ -58,7 +58,7 @@ bool session_is_over(const struct session *session);
 /* Hosts are numbered by this list. One that is lost has no slots. */
 struct hostlist *session_hosts(struct session *session);
 
-/* After session_greet(): an object with the options that the instance was started with. */
+/* After session_greet(): an object with the options and "limits" that the instance began with. */
 json_t *session_options(const struct session *session);
 
 /* The owner's: stops the instance once no other client has been there for `quiet_s`, and no job. */

@@ -78,7 +78,7 @@ static int run_copy(struct ev_loop *loop, struct instance *instance, struct opti
         struct job_wish wish;
         struct run_settings settings = {.session = instance->session,
                                         .plan = plan,
-                                        .job = instance_job_settings(options),
+                                        .job = instance_job_settings(instance, options),
                                         .wish = &wish,
                                         .files = source,
                                         .timeout_s = timeout_s,

@@ -134,7 +134,7 @@ static int plan_and_run(struct ev_loop *loop, struct instance *instance, struct 
 
     if (options->universe_size)
         settings->plan->universe_size = options->universe_size;
-    settings->job = instance_job_settings(options);
+    settings->job = instance_job_settings(instance, options);
     settings->job.stdio.input_rank = INPUT_TO_NONE;
     terminal_describe(&settings->job.stdio, false);
     settings->pmix_library = options->pmix_library;

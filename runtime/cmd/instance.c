@@ -21,10 +21,12 @@ const char *instance_named(void)
     return path && path[0] ? path : NULL;
 }
 
-struct job_settings instance_job_settings(const struct options *options)
+struct job_settings instance_job_settings(const struct instance *instance,
+                                          const struct options *options)
 {
     struct job_settings settings = {.protocols = (int)options->pmi,
                                     .stdio = options->stdio,
+                                    .limits = instance->limits,
                                     .grace_s = options->grace_s,
                                     .max_restarts = (int)options->max_restarts,
                                     .keep_going = options->keep_going,
@@ -101,6 +103,10 @@ int instance_join(struct instance *instance, struct ev_loop *loop, struct option
     if (!session_greet(instance->session, &error))
         return command_refuse(error, STATUS_LAUNCHER);
 
+    struct limits standing;
+
+    (void)limits_unpack(&standing, json_object_get(session_options(instance->session), "limits"));
+    instance->limits = limits_changed(&standing);
     options->request.instance = session_hosts(instance->session);
     error = compare_options(options, session_options(instance->session));
     return error ? command_refuse(error, STATUS_USAGE) : EXIT_SUCCESS;
@@ -194,7 +200,10 @@ int instance_start(struct instance *instance, struct ev_loop *loop, struct optio
                                      .single_job = kind == INSTANCE_ONE_JOB,
                                      .options = describe_options(options, true)};
     uint32_t *started = choose_started(&hosts, plan, &settings.started_count);
+    struct limits limits = limits_own();
 
+    if (json_object_set_new(settings.options, "limits", limits_pack(&limits)))
+        memory_exhausted();
     settings.started = started;
     settings.node.tolerant = kind != INSTANCE_ONE_JOB || options->keep_going ||
                              options->fault_tolerant || options->max_restarts > 0;

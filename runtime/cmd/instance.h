@@ -9,8 +9,9 @@
 /* All zeros is none. */
 struct instance {
     struct session *session;
-    pid_t root; /* if we started it */
-    char *path; /* of its socket then; NULL if there could be none */
+    struct limits limits; /* ours, where they differ from those of one that we have joined */
+    pid_t root;           /* if we started it */
+    char *path;           /* of its socket then; NULL if there could be none */
 };
 
 enum instance_kind {
@@ -33,7 +34,8 @@ int instance_start(struct instance *instance, struct ev_loop *loop, struct optio
                    enum instance_kind kind, struct plan *plan);
 
 /* What the options say of each job. */
-struct job_settings instance_job_settings(const struct options *options);
+struct job_settings instance_job_settings(const struct instance *instance,
+                                          const struct options *options);
 
 /* Kills our jobs that remain. If we started the instance, waits for its end. */
 void instance_close(struct instance *instance);

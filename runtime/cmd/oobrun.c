@@ -68,16 +68,17 @@ static int run_in_instance(struct launch *launch, struct options *options, struc
         wish.oversubscribe = true;
     }
 
-    status = run_job(launch->loop, &(struct run_settings){.session = instance->session,
-                                                          .plan = plan,
-                                                          .job = instance_job_settings(options),
-                                                          .wish = &wish,
-                                                          .pmix_library = options->pmix_library,
-                                                          .files = files,
-                                                          .timeout_s = options->timeout_s,
-                                                          .lost_hosts = noted,
-                                                          .timing = &launch->timing,
-                                                          .timing_as_json = options->json});
+    status = run_job(launch->loop,
+                     &(struct run_settings){.session = instance->session,
+                                            .plan = plan,
+                                            .job = instance_job_settings(instance, options),
+                                            .wish = &wish,
+                                            .pmix_library = options->pmix_library,
+                                            .files = files,
+                                            .timeout_s = options->timeout_s,
+                                            .lost_hosts = noted,
+                                            .timing = &launch->timing,
+                                            .timing_as_json = options->json});
     if (status == STATUS_LAUNCHER)
         plan_next_check(launch, options, plan, &lost_hosts);
     strv_clear(&lost_hosts);

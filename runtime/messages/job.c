@@ -75,9 +75,10 @@ void job_start_send(struct channel *channel, int target, const char *kind,
     }
 
     json_t *head = memory_check(
-        json_pack("{s[o o I I I i b] sO* sO*}", "start", pack_settings(&start->settings), sizes,
+        json_pack("{s[o o I I I i b] sO* sO* so*}", "start", pack_settings(&start->settings), sizes,
                   start->id, start->family, start->environment, start->restarts,
-                  start->virtual_hosts, "shares", start->shares, "gpus", start->gpus));
+                  start->virtual_hosts, "shares", start->shares, "gpus", start->gpus, "limits",
+                  limits_pack(&start->settings.limits)));
 
     if (more && json_object_update_new(head, more))
         memory_exhausted();
@@ -111,16 +112,20 @@ bool job_start_read(struct job_start *start, const struct message *message)
 {
     json_t *settings;
     json_t *sizes;
+    json_t *limits = NULL;
     int virtual_hosts;
 
     *start = (struct job_start){0};
-    if (json_unpack(message->head, "{s[o o I I I i b] s?o s?o}", "start", &settings, &sizes,
+    if (json_unpack(message->head, "{s[o o I I I i b] s?o s?o s?o}", "start", &settings, &sizes,
                     &start->id, &start->family, &start->environment, &start->restarts,
-                    &virtual_hosts, "shares", &start->shares, "gpus", &start->gpus) < 0)
+                    &virtual_hosts, "shares", &start->shares, "gpus", &start->gpus, "limits",
+                    &limits) < 0)
         return false;
 
     start->virtual_hosts = virtual_hosts;
-    return unpack_settings(&start->settings, settings) && cut_parts(start->parts, sizes, message) &&
+    return unpack_settings(&start->settings, settings) &&
+           limits_unpack(&start->settings.limits, limits) &&
+           cut_parts(start->parts, sizes, message) &&
            ends_as_text(start->parts[JOB_PMIX_LIBRARY]) &&
            ends_as_text(start->parts[JOB_ENVIRONMENT]);
 }

@@ -5,6 +5,7 @@
 #define RUNTIME_MESSAGES_JOB_H
 
 #include "runtime/ipc/ipc.h"
+#include "runtime/messages/limits.h"
 #include "runtime/messages/stdio.h"
 
 /* From the manager to the hosts. */
@@ -73,6 +74,7 @@ struct exit_code {
 struct job_settings {
     int protocols; /* enum wireup_protocols */
     struct stdio_settings stdio;
+    struct limits limits;
     double grace_s; /* or GRACE_UNSAID */
     int max_restarts;
     bool keep_going;

@@ -108,6 +108,7 @@ static enum fault_kind become(const struct process_request *request)
     if (chdir(request->folder) < 0)
         return FAULT_FOLDER;
 
+    limits_apply(&request->limits);
     reset_signals();
     if (request->ignores_broken_pipes)
         (void)signal(SIGPIPE, SIG_IGN);

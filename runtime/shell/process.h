@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "runtime/messages/fault.h"
+#include "runtime/messages/limits.h"
 #include "runtime/plan/binding.h"
 
 /* Where a rank finds its PMI socket: one digit, as shells need, and above those that scripts use.
@@ -22,6 +23,7 @@ struct process_request {
     bool controlling;                      /* the first is to be its controlling terminal */
     int pmi_descriptor;                    /* or -1 */
     const struct rlimit *descriptor_limit; /* NULL to leave it */
+    struct limits limits;
     const struct binding *binding;
     uint32_t local_rank;
     bool ignores_broken_pipes;

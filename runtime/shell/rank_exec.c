@@ -190,6 +190,7 @@ pid_t rank_exec_start(struct rank_exec *exec, uint32_t rank, uint32_t local_rank
                                       .folder = folder,
                                       .pmi_descriptor = wired.descriptor,
                                       .descriptor_limit = descriptors_given_limit(),
+                                      .limits = exec->settings.limits,
                                       .binding = exec->binding,
                                       .local_rank = local_rank,
                                       .held = exec->settings.held};

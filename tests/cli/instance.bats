@@ -36,6 +36,19 @@ INSTANCE=(--rsh virtual-ssh --fanout 2 -H "a:2,b:2,c:2" --iface lo)
     has_reports "$stderr" rank-exited
 }
 
+@test "a job has the limits, file mask and nice value that were set for it, and the next has not" {
+    cat >workflow <<'END'
+show='echo $(umask) $(ulimit -Ss) $(ulimit -Sn) $(nice)'
+(umask 077; ulimit -S -s 4000 -n 300; nice -n 19 oobrun -N 1 sh -c "$show"
+    nice -n 19 oob each --array 1 sh -c "$show") >changed
+oobrun -N 1 sh -c "$show" >next
+sh -c "$show" >own
+END
+    on node1 oob start "${INSTANCE[@]}" bash -e workflow
+    equal "$(uniq -c changed | xargs)" "4 0077 4000 300 19"
+    equal "$(uniq next)" "$(<own)"
+}
+
 @test "jobs that run together get different slots and cores, and the next waits its turn" {
     HWLOC_SYNTHETIC="package:1 core:4 pu:1" instance_start --launcher fork -H a:4
     for name in one two; do
