@@ -214,10 +214,15 @@ EOF
     tasks -j 1 --joblog log --resume '[[ $1 != bad || -e mended ]] && echo "$1"' <again >out
     equal "$(<out)" $'cut\nbad\ntwice\nnew\n\xfe'
     equal "$(jq .status log | xargs)" "0 0 0 1 0 0 0 0 0"
+
+    each --joblog crashed --array 1 true
+    truncate -s +300 crashed
+    each --joblog crashed --resume --array 1-2 true
+    equal "$(jq .task crashed | xargs)" "1 2"
 }
 
 @test "a file that is no job log is left alone, and a log that fails is reported" {
-    for text in 'precious' '{"version":2}\n' '{"vers\n{}\n' '{"version":1}\r{"version":1}'; do
+    for text in 'precious' '\0\0' '{"version":2}\n' '{"vers\n{}\n' '{"version":1}\r{"version":1}'; do
         printf %b "$text" >log
         run -2 --separate-stderr each --joblog log --resume --array 1 touch ran
         reports joblog-invalid

@@ -204,10 +204,15 @@ static const char *read_entry(struct joblog *log, json_t *entry)
     return NULL;
 }
 
-static bool is_cut_entry(const char *line, size_t size)
+/* After a host has crashed, what had not reached the disk may read as zeros. */
+static bool is_cut_entry(const char *line, size_t size, bool is_first)
 {
-    size_t compared = size < strlen(LINE_START) ? size : strlen(LINE_START);
-    return line[size - 1] != '\n' && !memchr(line, '\r', size - 1) &&
+    size_t kept = size;
+    while (kept > 0 && line[kept - 1] == '\0')
+        kept--;
+
+    size_t compared = kept < strlen(LINE_START) ? kept : strlen(LINE_START);
+    return (kept > 0 || !is_first) && line[size - 1] != '\n' && !memchr(line, '\r', size - 1) &&
            memcmp(line, LINE_START, compared) == 0;
 }
 
@@ -221,7 +226,7 @@ static struct help_report *read_line(struct joblog *log, const char *line, size_
 
     if (strspn(start, " \t\r\n") < length) {
         json_t *entry = json_loadb(start, length, 0, NULL);
-        if (!entry && is_cut_entry(line, size)) {
+        if (!entry && is_cut_entry(line, size, number == 1)) {
             bool removed = ftruncate(fileno(log->stream), ftello(log->stream) - (off_t)size) == 0;
             return removed ? NULL : describe_failure(log, strerror(errno));
         }
