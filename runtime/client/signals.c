@@ -2,16 +2,20 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "runtime/util/clock.h"
+#include "runtime/util/loop.h"
 #include "runtime/util/status.h"
 
 /* timeout(1) and a terminal that hangs up each send their one signal twice. */
 #define ECHO_S 0.5
+
+static bool had_interrupt_key;
 
 /* The loop's timers, --timeout among them, stand still meanwhile. */
 static void suspend(const struct signals *signals, struct ev_loop *loop)
@@ -46,12 +50,14 @@ static void on_signal(struct ev_loop *loop, ev_io *watcher, int events)
         return;
 
     int number = (int)arrival.ssi_signo;
+    bool is_key = number == SIGINT && arrival.ssi_code == SI_KERNEL;
 
+    had_interrupt_key |= is_key;
     if (number == SIGUSR1 || number == SIGUSR2)
         signals->order(signals->context, ORDER_SIGNAL, number);
     else if (number == SIGTSTP)
         suspend(signals, loop);
-    else if (number == SIGINT && arrival.ssi_code == SI_KERNEL)
+    else if (is_key)
         signals->order(signals->context, ORDER_INTERRUPT, number);
     else
         terminate(signals, number);
@@ -86,4 +92,16 @@ void signals_watch(struct signals *signals, struct ev_loop *loop)
     ev_io_init(&signals->arrivals, on_signal, descriptor, EV_READ);
     signals->arrivals.data = signals;
     ev_io_start(loop, &signals->arrivals);
+}
+
+void signals_die_if_interrupted(int status)
+{
+    bool parent_had_key = had_interrupt_key && getpgid(getppid()) == getpgrp();
+
+    if (!parent_had_key || status != STATUS_SIGNAL + SIGINT)
+        return;
+
+    (void)fflush(NULL);
+    loop_unblock_signals();
+    (void)raise(SIGINT);
 }

@@ -23,4 +23,8 @@ struct signals {
 /* Blocks those signals, and unblocks all others. Call it before any thread is started. */
 void signals_watch(struct signals *signals, struct ev_loop *loop);
 
+/* Call it last. In a script, if Ctrl-C is the cause of this exit status, the process dies of INT.
+ * Otherwise bash would take the key for handled, and go on with the next command. */
+void signals_die_if_interrupted(int status);
+
 #endif

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "runtime/client/signals.h"
 #include "runtime/cmd/command.h"
 #include "runtime/cmd/subcommands.h"
 #include "runtime/util/status.h"
@@ -42,8 +43,12 @@ int main(int count, char **arguments)
     }
 
     for (size_t i = 0; i < SUBCOMMANDS; i++) {
-        if (strcmp(name, subcommands[i].name) == 0)
-            return subcommands[i].run(arguments + 1);
+        if (strcmp(name, subcommands[i].name) == 0) {
+            int status = subcommands[i].run(arguments + 1);
+
+            signals_die_if_interrupted(status);
+            return status;
+        }
     }
     return command_refuse(count > 1 ? help_report("command-unknown", HELP_ARGS("name", name))
                                     : help_report("command-missing", NULL),

@@ -7,6 +7,7 @@
 
 #include "help/help.h"
 #include "runtime/client/run.h"
+#include "runtime/client/signals.h"
 #include "runtime/client/wish.h"
 #include "runtime/cmd/command.h"
 #include "runtime/cmd/instance.h"
@@ -157,5 +158,11 @@ int main(int count, char **arguments)
     struct launch launch = {0};
 
     timing_begin(&launch.timing);
-    return command_run(&oobrun_syntax, arguments, &launch, obey);
+
+    int status = command_run(&oobrun_syntax, arguments, &launch, obey);
+
+    /* A plain job always returns its status, as under mpirun. */
+    if (instance_named())
+        signals_die_if_interrupted(status);
+    return status;
 }

@@ -179,6 +179,17 @@ END
     has_reports "$stderr" instance-unreachable
 }
 
+@test "Ctrl-C ends a script, and not only the job or ensemble that it is at" {
+    local step
+
+    for step in 'oobrun -n 1' 'oob each --array 1' 'env -u OOB_INSTANCE oob start oobrun -n 1'; do
+        echo "$step sh -c 'echo up >\$0; exec sleep 600' \$(tty); touch went-on" >workflow
+        PATIENCE_SECONDS=$PATIENCE_SECONDS run -130 python3 "$BATS_TEST_DIRNAME/job/terminal.py" \
+            oob start --launcher fork -H a bash workflow <<<$'expect up\ntype \\x03'
+        [[ ! -e went-on ]]
+    done
+}
+
 @test "another user can neither use nor watch an instance, even past its folder" {
     local other=(setpriv --reuid 65534 --regid 65534 --clear-groups)
     local ask='import socket, sys
