@@ -48,6 +48,7 @@ struct group {
     size_t rank_count;
 
     enum loss_reason reason;
+    bool signalled;
     struct strv causes; /* by host */
     char *witness;
 };
@@ -168,10 +169,12 @@ bool failure_summary_add_loss(struct failure_summary *summary, const struct loss
                           .weight = loss->reason >= LOSS_DIED ? WEIGHT_DEAD_HOST : WEIGHT_FAILURE,
                           .status = STATUS_LAUNCHER,
                           .reason = loss->reason,
+                          .signalled = loss->signalled,
                           .witness = (char *)loss->witness};
     const char *version = loss->reason == LOSS_OTHER_VERSION ? loss->cause : "";
     struct group *group =
-        find_group(summary, memory_format("loss %d %s", loss->reason, version), &first, now_s);
+        find_group(summary, memory_format("loss %d %d %s", loss->reason, loss->signalled, version),
+                   &first, now_s);
 
     strv_add(&group->hosts, host);
     strv_add(&group->causes, loss->cause);
@@ -357,7 +360,9 @@ void failure_summary_tell(struct failure_summary *summary, bool every, bool news
         if (group->told || (news && !(lost && group->reason >= LOSS_DIED)))
             continue;
 
-        char *text = wanted ? describe(summary, group) : NULL;
+        /* A batch system's TERM may reach the shells before it reaches us. */
+        bool explained = group->signalled && summary->groups->origin == ORIGIN_SIGNAL;
+        char *text = wanted && !explained ? describe(summary, group) : NULL;
 
         if (text)
             report(context, text, group->ranks, group->rank_count);

@@ -96,13 +96,16 @@ void world_lose_host(struct world *world, int host, const struct loss *loss)
 static bool on_shell_lost(void *context, const struct message *message)
 {
     struct world *world = context;
-    struct loss loss = {.reason = LOSS_DIED, .cause = message_text(message), .witness = ""};
+    struct loss loss = {.reason = LOSS_DIED,
+                        .cause = message_text(message),
+                        .witness = "",
+                        .signalled = message_flag(message, "signalled")};
 
     if (!loss.cause || (uint32_t)message->source >= world->allocation.count)
         return false;
 
     /* A batch system's TERM reaches the shells too, which is no news once the job has had it. */
-    if (!world->job->cancelled || !message_flag(message, "signalled"))
+    if (!world->job->cancelled || !loss.signalled)
         lose_ranks(world, message->source, &loss);
     return true;
 }

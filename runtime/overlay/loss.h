@@ -2,6 +2,8 @@
 #ifndef RUNTIME_OVERLAY_LOSS_H
 #define RUNTIME_OVERLAY_LOSS_H
 
+#include <stdbool.h>
+
 #include "help/help.h"
 
 enum loss_reason {
@@ -25,6 +27,7 @@ struct loss {
     enum loss_reason reason;
     const char *cause;   /* what was seen, such as ssh's own words */
     const char *witness; /* the host that saw it */
+    bool signalled;      /* a job's shell there was told to end */
 };
 
 /* `hosts` names the host at fault, or several with the same fault as a folded list, and `first` the

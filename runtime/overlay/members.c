@@ -152,7 +152,7 @@ static void pass_on(struct tree *tree, const struct departure *departure)
 void members_lose(struct tree *tree, struct child *child, enum loss_reason reason,
                   const char *cause)
 {
-    struct loss loss = {child->hosts.first, reason, cause, tree->name};
+    struct loss loss = {child->hosts.first, reason, cause, tree->name, false};
 
     if (child->lost || tree->stopped)
         return;
@@ -178,7 +178,7 @@ void members_lose(struct tree *tree, struct child *child, enum loss_reason reaso
 void tree_give_up(struct tree *tree, int host, enum loss_reason reason, const char *cause)
 {
     if (tree_is_root(tree))
-        repair_lose(tree, &(struct loss){host, reason, cause, tree->name}, false);
+        repair_lose(tree, &(struct loss){host, reason, cause, tree->name, false}, false);
     else if (tree_own_child(tree, host))
         members_lose(tree, tree_own_child(tree, host), reason, cause);
 }

@@ -223,3 +223,15 @@ TEST(a_garbled_message_is_reported_with_both_its_ends)
     expect_reports(&trial, CAUSE, VARIABLES("n0005 sent a message that a witness cannot read"));
     trial_end(&trial);
 }
+
+TEST(shells_that_got_the_jobs_signal_first_are_not_told_as_lost)
+{
+    struct trial trial = trial_begin();
+    struct loss loss = {.reason = LOSS_DIED, .cause = "TERM", .witness = "", .signalled = true};
+
+    failure_summary_add_loss(trial.summary, &loss, "n0001", trial.now_s);
+    add_loss(&trial, LOSS_DIED, 1, "a crash");
+    failure_summary_add_signal(trial.summary, SIGTERM, trial.now_s);
+    expect_reports(&trial, CAUSE, (char *[]){"got signal 15", "daemon on n0002", NULL});
+    trial_end(&trial);
+}
