@@ -5,6 +5,7 @@
 #include "runtime/util/scratch.h"
 #include "runtime/util/status.h"
 #include "runtime/wireup/pmix/state.h"
+#include "runtime/wireup/shared_topology.h"
 
 struct pmix_service *pmix_service_new(const struct pmix_service_settings *settings)
 {
@@ -54,6 +55,11 @@ uint16_t pmix_service_start(struct pmix_service *service, struct help_report **e
     service->folder = scratch_folder(SCRATCH_DISK, error);
     if (!service->folder)
         return 0;
+
+    /* Once the library has started, hwloc would go without the plugins that find GPUs. */
+    for (const struct nspace *each = service->nspaces; each; each = each->hh.next)
+        if (each->job)
+            (void)shared_topology_xml(each->job);
 
     add_upcalls(&service->upcalls);
     upcalls_open(service->settings->loop, service);
