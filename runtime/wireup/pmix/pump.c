@@ -59,9 +59,6 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     if (size < 0 && errno == EAGAIN)
         return;
 
-    /* libpmix leaves Nagle's algorithm on, so a message that gets no reply would hold the next one
-     * back for the 40 ms of a delayed acknowledgement. The kernel forgets this option. */
-    setsockopt(watcher->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
     if (size > 0)
         size = send(direction->writable.fd, piece, (size_t)size, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (size < 0 && errno == EAGAIN) {
@@ -86,6 +83,10 @@ static void join(struct pump *pump, const int sockets[2])
     connection->pump = pump;
     DL_APPEND(pump->connections, connection);
 
+    /* Nagle's algorithm on the rank's side holds MPI_Finalize up for 40 ms, which TCP_QUICKACK here
+     * would end. But Open MPI 4 needs that pause: in a short program on a busy host, it otherwise
+     * unloads code that another of its threads has yet to run, and one job in a thousand crashes.
+     */
     for (int side = 0; side < 2; side++) {
         setsockopt(sockets[side], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
