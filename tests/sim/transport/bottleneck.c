@@ -247,6 +247,29 @@ TEST(random_loss_behind_a_queue_that_never_overflows_is_not_taken_for_congestion
     ledger_end();
 }
 
+TEST(cuts_are_taken_back_when_losses_outlast_the_queue)
+{
+    struct congestion congestion;
+    uint64_t now = SECOND;
+
+    congestion_start(&congestion);
+    congestion.window = 200;
+    congestion_sample(&congestion, 100 * MICROSECOND, 100 * MICROSECOND, now);
+    congestion_sample(&congestion, 10 * MILLISECOND, 10 * MILLISECOND, now);
+    congestion_lost(&congestion, 0, 1, now);
+
+    /* Each cut shortens the round trip. */
+    for (uint32_t rtt_ns = 10 * MILLISECOND; rtt_ns > 2 * MILLISECOND; rtt_ns /= 2) {
+        now += 50 * MILLISECOND;
+        congestion_sample(&congestion, rtt_ns, rtt_ns, now);
+    }
+    congestion_lost(&congestion, 1, 2, now);
+    CU_ASSERT(congestion.window < 100);
+
+    congestion_lost(&congestion, 2, 3, now + 50 * MILLISECOND);
+    CU_ASSERT(congestion.window > 190);
+}
+
 TEST(a_path_that_narrows_behind_a_full_queue_is_still_found)
 {
     begin(&(struct setting){
