@@ -20,10 +20,11 @@
 char *bootstrap_info_format(const struct bootstrap_info *info)
 {
     json_t *object = memory_check(
-        json_pack("{ss ss* ss ss* si si sb sb sO}", "version", PACKAGE_VERSION, "key_server",
-                  info->key_server, "address", info->address, "host", info->host, "attempt",
-                  info->attempt, "timeout_ms", info->timeout_ms, "may_tunnel", info->may_tunnel,
-                  "tunnel_likely", info->tunnel_likely, "options", info->options));
+        json_pack("{ss ss* ss ss* ss* si si si sb sb sO}", "version", PACKAGE_VERSION, "key_server",
+                  info->key_server, "address", info->address, "host", info->host, "root",
+                  info->root, "number", info->number, "attempt", info->attempt, "timeout_ms",
+                  info->timeout_ms, "may_tunnel", info->may_tunnel, "tunnel_likely",
+                  info->tunnel_likely, "options", info->options));
     char *members = memory_check(json_dumps(object, JSON_COMPACT | JSON_EMBED));
     char *line = memory_format(LINE_START "%0*d\",%s}\n", (int)KEY_DIGITS, 0, members);
 
@@ -74,10 +75,11 @@ static bool unpack(struct bootstrap_info *info)
 {
     info->may_tunnel = json_is_true(json_object_get(info->source, "may_tunnel"));
     info->tunnel_likely = json_is_true(json_object_get(info->source, "tunnel_likely"));
-    return json_unpack(info->source, "{s?s ss s?s si si so}", "key_server", &info->key_server,
-                       "address", &info->address, "host", &info->host, "attempt", &info->attempt,
+    return json_unpack(info->source, "{s?s ss s?s s?s s?i si si so}", "key_server",
+                       &info->key_server, "address", &info->address, "host", &info->host, "root",
+                       &info->root, "number", &info->number, "attempt", &info->attempt,
                        "timeout_ms", &info->timeout_ms, "options", &info->options) == 0 &&
-           info->host;
+           info->host && info->number >= 0;
 }
 
 bool bootstrap_info_read(int descriptor, struct bootstrap_info *info)

@@ -17,6 +17,8 @@ struct bootstrap_info {
     const char *key_server;                /* NULL, or where to ask for the job's key */
     const char *address;                   /* of the node that launched the daemon */
     const char *host;                      /* NULL under Slurm, where all share one line */
+    const char *root;                      /* NULL, or where to turn if that node is lost */
+    int number;                            /* of the host, for the root */
     int attempt;
     int timeout_ms;     /* for an answer from either address */
     bool may_tunnel;    /* if none comes, the daemon's standard input and output can carry frames */

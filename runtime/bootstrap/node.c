@@ -48,6 +48,7 @@ struct node {
 
     /* oobd's. */
     ev_timer lifeline;
+    bool adoptable; /* even before it is welcomed */
     bool welcomed;
     bool released;
 };
@@ -282,6 +283,9 @@ static void on_reached(void *context, tree_peer peer)
     struct node *node = context;
     json_t *claim = json_pack("{ss si}", "host", node->info.host, "attempt", node->info.attempt);
 
+    node->adoptable = node->info.root != NULL;
+    if (node->adoptable)
+        tree_set_fallback(node->tree, node->info.root, node->info.number);
     tree_announce(node->tree, peer, transport_address(&node->transport), memory_check(claim));
 }
 
@@ -289,7 +293,7 @@ static void on_lifeline_ended(void *context)
 {
     struct node *node = context;
 
-    if (node->welcomed)
+    if (node->welcomed || node->adoptable)
         set_timer(node, &node->lifeline, LIFELINE_DELAY_S);
     else
         release(node);

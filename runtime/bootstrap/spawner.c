@@ -207,6 +207,8 @@ static void launch(struct start *start)
 
     info.address = transport_address(spawner->transport);
     info.host = start->name;
+    info.root = tree_fallback_address(spawner->tree);
+    info.number = start->number;
     info.attempt = ++start->attempt;
     info.may_tunnel = start->remote && links_are_automatic(info.options);
     if (start->remote)

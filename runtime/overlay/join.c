@@ -7,6 +7,7 @@
  *
  * In a tolerant tree a parent holds its welcome back until the root has heard of the new daemon. So
  * a host that the root does not know has run nothing, and can be launched again if its parent dies.
+ * One that the root does know is never launched again, so it asks to be adopted, welcomed or not.
  *
  * The root welcomes the daemons that it adopts too, since it cannot know which of them had been. */
 #include <stdlib.h>
@@ -311,6 +312,17 @@ void tree_launch_rest(struct tree *tree)
     }
 }
 
+const char *tree_fallback_address(const struct tree *tree)
+{
+    return tree->tolerant && !tree_is_root(tree) ? tree->root_address : NULL;
+}
+
+void tree_set_fallback(struct tree *tree, const char *root_address, int self)
+{
+    tree->root_address = memory_copy(root_address);
+    tree->self = self;
+}
+
 void tree_announce(struct tree *tree, tree_peer spawner, const char *address, json_t *claim)
 {
     json_t *head = memory_check(json_pack("{ss so}", "address", address, "claim", claim));
@@ -354,13 +366,13 @@ bool join_hear_welcome(struct tree *tree, tree_peer peer, const struct message *
     tree->own->epoch = (uint32_t)epoch;
     tree->relayed = relayed;
     tree->tolerant = json_is_true(json_object_get(message->head, "tolerant"));
+    free(tree->root_address);
     tree->root_address = memory_copy(root);
     tree->parent.peer = peer;
     tree->parent_is_root = from_root;
-    tree->confirmed = true;
     tree->lifeline_to_root = json_is_true(json_object_get(message->head, "by_root")) ||
                              look_up(tree, roster, self).by_root;
-    parent_watch(tree);
+    parent_confirm(tree);
     take_place(tree, hosts, roster, &settings);
     return true;
 }

@@ -16,7 +16,7 @@ static enum tree_watch watch_of(const struct tree *tree)
     return tree->parent_is_root && !tree->lifeline_to_root ? WATCH_WARY : WATCH_USUAL;
 }
 
-void parent_watch(struct tree *tree)
+static void watch_parent(struct tree *tree)
 {
     tree->transport->watch(tree->context, tree->parent.peer, watch_of(tree));
 }
@@ -33,7 +33,7 @@ static void move(struct tree *tree, tree_peer root)
     tree->parent.peer = root;
     tree->parent_is_root = true;
     tree->confirmed = false;
-    parent_watch(tree);
+    watch_parent(tree);
 
     tree_tell_neighbour(tree, &tree->parent, &(struct message){.kind = "tree.seek", .head = head});
     DL_FOREACH (tree->news.entries, entry)
@@ -52,20 +52,20 @@ static void seek_root(struct tree *tree, const char *cause)
         move(tree, root);
 }
 
-static void confirm(struct tree *tree)
+void parent_confirm(struct tree *tree)
 {
     if (tree->former_parent != TREE_PEER_NONE)
         tree->transport->disconnect(tree->context, tree->former_parent);
     tree->former_parent = TREE_PEER_NONE;
     tree->confirmed = true;
     if (!tree->stopped)
-        parent_watch(tree);
+        watch_parent(tree);
 }
 
 void parent_follow_root(struct tree *tree, tree_peer root)
 {
     move(tree, root);
-    confirm(tree);
+    parent_confirm(tree);
 }
 
 /* A daemon that takes the root for dead ends its subtree too. If each level had to find that out
@@ -73,7 +73,7 @@ void parent_follow_root(struct tree *tree, tree_peer root)
 void parent_hang_up(struct tree *tree, enum loss_reason reason, const char *cause)
 {
     tree->parent.peer = TREE_PEER_NONE;
-    if (!tree->placed || tree->parent_is_root || reason == LOSS_GARBLED)
+    if (!tree->root_address || tree->parent_is_root || reason == LOSS_GARBLED)
         tree_release(tree, tree->placed && watch_of(tree) != WATCH_USUAL && reason == LOSS_CUT_OFF,
                      cause);
     else
@@ -83,7 +83,7 @@ void parent_hang_up(struct tree *tree, enum loss_reason reason, const char *caus
 static void probe_root(struct tree *tree)
 {
     tree->confirmed = false;
-    parent_watch(tree);
+    watch_parent(tree);
     tree_tell_neighbour(tree, &tree->parent, &(struct message){.kind = "tree.ping"});
 }
 
@@ -95,7 +95,7 @@ void tree_lose_lifeline(struct tree *tree)
     if (tree->stopped)
         return;
 
-    if (!tree->placed)
+    if (!tree->root_address)
         tree_release(tree, false, cause);
     else if (!tree->parent_is_root)
         seek_root(tree, cause);
@@ -110,7 +110,7 @@ bool parent_hear(struct tree *tree, const struct message *message)
     else if (strcmp(message->kind, "tree.ping") == 0)
         tree_tell_neighbour(tree, &tree->parent, &(struct message){.kind = "tree.pong"});
     else if (strcmp(message->kind, "tree.welcome") == 0 || strcmp(message->kind, "tree.pong") == 0)
-        confirm(tree);
+        parent_confirm(tree);
     else
         return false;
     return true;

@@ -3,6 +3,7 @@
  * With one judge, a host is never both lost and adopted, nor adopted twice. With one adopter,
  * relays need keep no messages. The price is up to a fan-out more children for each loss. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/overlay/state.h"
 #include "runtime/util/memory.h"
@@ -150,6 +151,12 @@ bool repair_hear_blame(struct tree_channel *channel, const struct message *messa
 
 /* ---- A daemon that asks to be adopted ---- */
 
+/* A host that was launched again may for a moment have two daemons, and only one may have ranks. */
+static bool is_superseded(const struct host_record *record, const char *address)
+{
+    return record->address ? strcmp(record->address, address) != 0 : record->launched;
+}
+
 bool repair_hear_seek(struct tree *tree, tree_peer peer, const struct message *message)
 {
     const char *address;
@@ -164,7 +171,7 @@ bool repair_hear_seek(struct tree *tree, tree_peer peer, const struct message *m
     }
 
     if (json_unpack(message->head, "{ss}", "address", &address) != 0 ||
-        !tree_child_toward(tree, host))
+        !tree_child_toward(tree, host) || is_superseded(&tree->records[host], address))
         return false;
 
     /* This may be the only sign that its parent has died. */

@@ -315,7 +315,9 @@ bool repair_hear_blame(struct tree_channel *channel, const struct message *messa
 
 /* ---- parent.c, on a daemon ---- */
 
-void parent_watch(struct tree *tree);
+/* The parent has answered. */
+void parent_confirm(struct tree *tree);
+
 void parent_hang_up(struct tree *tree, enum loss_reason reason, const char *cause);
 
 /* The root has adopted this daemon. */

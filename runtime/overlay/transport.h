@@ -111,6 +111,12 @@ int tree_add_host(struct tree *tree, const struct tree_host *details);
  * be adopted: it launches all those itself that lie below its children who have yet to join. */
 void tree_launch_rest(struct tree *tree);
 
+/* On a daemon of a tolerant tree, the root's address; else NULL. Tell it to those it launches. */
+const char *tree_fallback_address(const struct tree *tree);
+
+/* Lets a new daemon turn to the root, should it lose its parent before it has been welcomed. */
+void tree_set_fallback(struct tree *tree, const char *root_address, int self);
+
 /* Makes a new tree a daemon: it checks in with the node that launched it, and waits at `address`
  * for its parent's welcome. Takes the claim's reference. */
 void tree_announce(struct tree *tree, tree_peer spawner, const char *address, json_t *claim);

@@ -285,9 +285,13 @@ static void boot(struct sim_host *host)
         return;
     }
 
+    const char *root_address =
+        tree_fallback_address(cluster_host(host->cluster, host->spawner)->tree);
     tree_peer spawner = network_connect(host, HELP_NUMBER(host->spawner));
 
     host->tree = tree_new(&transport, host);
+    if (root_address)
+        tree_set_fallback(host->tree, root_address, host->number);
     network_watch(host, spawner, WATCH_USUAL);
     tree_announce(host->tree, spawner, HELP_NUMBER(host->number), json_integer(host->number));
 }

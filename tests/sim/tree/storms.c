@@ -22,7 +22,7 @@
 struct storm {
     uint64_t random;
 
-    /* It has only faults whose cost is certain, and none before the tree has started. */
+    /* It has only faults whose cost is certain, and in the start only if the tree is tolerant. */
     bool mild;
     bool is_victim[TRAFFIC_HOSTS_MAX];
 
@@ -57,7 +57,9 @@ static void strike(struct cluster *cluster, struct storm *storm)
         storm->is_victim[host] = true;
         deaths[what](cluster, host);
     } else if (what == 3) {
-        cluster_drop_ssh(cluster, host);
+        /* A login that drops is not tried again here, and may cost its host. */
+        if (!storm->mild || cluster_host(cluster, host)->joined)
+            cluster_drop_ssh(cluster, host);
     } else if (what < 6) {
         cluster_pause(cluster, what == 4 ? host : other, outage_s(storm));
     } else if (what == 6) {
@@ -85,7 +87,7 @@ static void act(struct cluster *cluster)
 {
     struct storm *storm = cluster->user;
     bool root_runs = cluster_host(cluster, CHANNEL_ROOT)->paused_until_s <= cluster->now_s;
-    bool may_strike = !storm->mild || cluster->complete_s > 0;
+    bool may_strike = !storm->mild || cluster->complete_s > 0 || cluster->settings.tolerant;
 
     if (may_strike && choose(storm, 1, storm->actions_left) <= storm->faults_left) {
         storm->faults_left--;
@@ -215,25 +217,38 @@ TEST(an_orphan_that_the_root_welcomes_first_does_not_trust_its_lifeline)
     run_storm(35547);
 }
 
-static bool is_lost_alone(double death_s)
+/* False once the tree is complete within so many steps. */
+static bool die_in_start(int steps, void (*die)(struct cluster *, int), int victim)
 {
     struct cluster_settings settings = {
         .hosts = 4, .fanout = 1, .tolerant = true, .model = &cluster_usual_model};
     struct cluster *cluster = cluster_new(&settings, NULL, NULL);
-    bool alone = true;
 
-    while (cluster->now_s < death_s && cluster_step(cluster))
+    while (steps-- > 0 && cluster_step(cluster))
         continue;
-    cluster_kill(cluster, 1);
+
+    bool starting = cluster->complete_s == 0;
+
+    die(cluster, victim);
     cluster_run(cluster);
-    for (int number = 0; number < settings.hosts; number++)
-        alone &= cluster_host(cluster, number)->losses_named == (number == 1);
+    for (int number = 0; number < settings.hosts; number++) {
+        const struct sim_host *host = cluster_host(cluster, number);
+        bool lost = number == victim;
+
+        CU_ASSERT_EQUAL(host->losses_named, lost);
+        CU_ASSERT(lost || (host->joined && !host->dead));
+    }
     cluster_free(cluster);
-    return alone;
+    return starting;
 }
 
-TEST(a_daemon_that_dies_while_it_starts_others_costs_only_itself)
+TEST(a_daemon_that_dies_at_any_step_of_the_start_costs_only_itself)
 {
-    for (int step = 0; step < 20; step++)
-        CU_ASSERT(is_lost_alone(step * 0.05));
+    static void (*const deaths[])(struct cluster *, int) = {cluster_kill, cluster_terminate,
+                                                            cluster_crash};
+
+    for (size_t death = 0; death < sizeof deaths / sizeof *deaths; death++)
+        for (int victim = 0; victim < 3; victim++)
+            for (int steps = 0; die_in_start(steps, deaths[death], victim); steps++)
+                continue;
 }

@@ -9,6 +9,8 @@ TEST(bootstrap_info_arrives_as_it_was_written)
     struct bootstrap_info sent = {.key = {1, 0, 255, [BOOTSTRAP_KEY_SIZE - 1] = 7},
                                   .address = "somewhere",
                                   .host = "n1",
+                                  .root = "above",
+                                  .number = 9,
                                   .attempt = 2,
                                   .timeout_ms = 1500,
                                   .options = json_pack("{ss}", "link", "ud")};
@@ -21,7 +23,8 @@ TEST(bootstrap_info_arrives_as_it_was_written)
     CU_ASSERT(memcmp(got.key, sent.key, sizeof got.key) == 0);
     CU_ASSERT_STRING_EQUAL(got.address, "somewhere");
     CU_ASSERT_STRING_EQUAL(got.host, "n1");
-    CU_ASSERT(got.attempt == 2 && got.timeout_ms == 1500);
+    CU_ASSERT_STRING_EQUAL(got.root, "above");
+    CU_ASSERT(got.number == 9 && got.attempt == 2 && got.timeout_ms == 1500);
     CU_ASSERT(json_equal(got.options, sent.options));
 
     close(ends[0]);
