@@ -187,7 +187,8 @@ launch() {
     local job
 
     agent 'touch "$log"; until [[ -e $log.stopped ]]; do sleep 0.05; done'
-    oobrun --rsh ./agent --peer-timeout 2 -H a hostname >out 2>&1 3>&- &
+    oobrun --rsh ./agent --peer-timeout 2 -H a \
+        sh -c 'until [ -e go ]; do sleep 0.05; done; hostname' >out 2>&1 3>&- &
     job=$!
     wait_until test -e "$LOG"
 
@@ -197,6 +198,7 @@ launch() {
     wait_until pgrep -x oobd
     sleep 3
     kill -CONT $job
+    touch go
 
     wait $job || fail "$(<out)"
     equal "$(<out)" a
