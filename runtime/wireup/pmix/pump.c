@@ -84,9 +84,8 @@ static void join(struct pump *pump, const int sockets[2])
     DL_APPEND(pump->connections, connection);
 
     /* Nagle's algorithm on the rank's side holds MPI_Finalize up for 40 ms, which TCP_QUICKACK here
-     * would end. But Open MPI 4 needs that pause: in a short program on a busy host, it otherwise
-     * unloads code that another of its threads has yet to run, and one job in a thousand crashes.
-     */
+     * would end. But Open MPI 4 needs that pause: in a short program on a busy host, it may unload
+     * code that another of its threads has yet to run, and crash. */
     for (int side = 0; side < 2; side++) {
         setsockopt(sockets[side], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 
