@@ -30,6 +30,9 @@ teardown() {
 
 @test "a daemon that freezes is given up, and its ranks are ended" {
     job_start --peer-timeout 2 ''
+
+    # The end of its ssh wakes it, and it might be adopted before the root has heard of its loss.
+    drop node1 'ip saddr 10.77.1.3'
     hit STOP 1 daemon
     job_ends 125
     contains "$stderr" "node3 stopped answering node2"
