@@ -199,6 +199,8 @@ open_mpi_at() {
     equal "$(placed -H a ./linked)" a=0,1
     equal "$(placed -H a env A=1 ./linked)" a=0,1
     equal "$(placed -H a true : ./linked)" 'a=0,1,2,3'
+    mkdir work && cp linked work/moved
+    equal "$(placed -H a -wdir work moved)" a=0,1
     equal "$(placed -H a true)" a=0
     equal "$(OPAL_SYSCONFDIR=$PWD/etc/site placed -H a true)" a=0,1
     equal "$(placed -H a --mca mca_base_param_files none ./linked)" a=0

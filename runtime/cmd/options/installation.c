@@ -52,9 +52,10 @@ static char *library_of(const struct option_use *use, const struct app_request *
 {
     const struct app_request *all = &use->options->request.all;
     const char *folder = app->folder ? app->folder : all->folder;
+    char *absolute = realpath(folder ? folder : ".", NULL);
     struct strv environment = {0};
     struct rank_program program = {.arguments = app->arguments.items,
-                                   .folder = folder ? folder : ".",
+                                   .folder = absolute ? absolute : "/",
                                    .environment = &environment};
 
     add_search_path(&environment, use, app, "PATH", "bin");
@@ -68,6 +69,7 @@ static char *library_of(const struct option_use *use, const struct app_request *
     char *library = path ? linkage_find_open_mpi(&program) : NULL;
 
     free(path);
+    free(absolute);
     strv_clear(&environment);
     return library;
 }
