@@ -25,7 +25,7 @@
 #define CONGESTED_CUT 0.7
 #define CONGESTED_GAIN_A_ROUND 1.0
 #define CONGESTED_GAIN_A_PACKET (1.0 / 44)
-#define CONGESTED_GAIN_BYTES(window) (105 + 10 * (window))
+#define CONGESTED_GAIN_BYTES(window) MAX(114, 60 + 25 * (window))
 
 /* A drain stays if the round trip falls to DRAIN_KEPT, as it does when this sender has half the
  * queue. If not, the next follows some growth of the window, or an interval. TCP's own share of its
@@ -36,10 +36,12 @@
 #define DRAIN_INTERVAL (250 * MILLISECOND)
 #define DRAIN_PAUSE (2 * SECOND)
 
-/* A loss is stray if it follows this many drains, at this share of the round trip that the full
- * queue had. Two within the interval mark the path as lossy for a time. */
-#define STRAY_DRAINS 2
+/* A loss is stray if it comes at this share of the round trip that the full queue had, after this
+ * many cuts that shortened it. Those are drains, or cuts for losses that left it at the smaller
+ * share. Two within the interval mark the path as lossy for a time. */
 #define STRAY_RTT_SHARE 0.7
+#define STRAY_CUTS 2
+#define SHORTENED_RTT_SHARE 0.5
 #define STRAY_INTERVAL (200 * MILLISECOND)
 #define LOSSY_TIME (2 * SECOND)
 
@@ -83,7 +85,7 @@ static void drain(struct congestion *congestion, uint32_t latest_ns, uint64_t se
         return;
     }
 
-    congestion->drains_kept += congestion->undrained_window > 0;
+    congestion->helpful_cuts += congestion->undrained_window > 0;
     congestion->undrained_window = 0;
     congestion->drain_window = WINDOW_MAX;
     congestion->drain_at = 0;
@@ -164,11 +166,14 @@ static void judge_loss(struct congestion *congestion, uint64_t now)
          */
         if (congestion->window > WINDOW_FIRST)
             congestion->full_rtt_ns = MAX(congestion->full_rtt_ns, congestion->standing_ns);
-        congestion->drains_kept = 0;
+        congestion->helpful_cuts = 0;
         return;
     }
-    if (congestion->drains_kept < STRAY_DRAINS)
+    if (congestion->helpful_cuts < STRAY_CUTS) {
+        congestion->helpful_cuts +=
+            congestion->standing_ns < SHORTENED_RTT_SHARE * congestion->full_rtt_ns;
         return;
+    }
 
     if (now - congestion->stray_at < STRAY_INTERVAL) {
         congestion->lossy_until = now + LOSSY_TIME;

@@ -33,11 +33,11 @@ struct congestion {
     double drain_window; /* past which the next starts early */
 
     /* Losses that go on after a queue was drained did not come from it. */
-    uint32_t full_rtt_ns; /* the longest round trip at a loss from a wide window */
-    uint32_t drains_kept; /* since then */
-    double uncut_window;  /* from before the first cut, to go back to */
-    uint64_t stray_at;    /* the latest such loss */
-    uint64_t lossy_until; /* till then, no loss counts as congestion */
+    uint32_t full_rtt_ns;  /* the longest round trip at a loss from a wide window */
+    uint32_t helpful_cuts; /* since then */
+    double uncut_window;   /* from before the first cut, to go back to */
+    uint64_t stray_at;     /* the latest such loss */
+    uint64_t lossy_until;  /* till then, no loss counts as congestion */
 
     /* From a loss in a queue until that queue is gone. Only then are packets paced. */
     bool is_congested;

@@ -243,7 +243,7 @@ TEST(random_loss_behind_a_queue_that_never_overflows_is_not_taken_for_congestion
         windows += peer_behind(channels[0])->connection.traffic->flight.congestion.window;
     }
     printf("# a mean window of %.0f packets\n", windows / (double)looks);
-    CU_ASSERT(windows / (double)looks > 25);
+    CU_ASSERT(windows / (double)looks > 60);
     ledger_end();
 }
 
