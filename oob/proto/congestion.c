@@ -90,7 +90,7 @@ static void drain(struct congestion *congestion, uint32_t latest_ns, uint64_t se
     congestion->drain_window = WINDOW_MAX;
     congestion->drain_at = 0;
     if (congestion->window <= DRAIN_WINDOW_MIN ||
-        !has_queue(congestion, MAX(QUEUE_DELAY, congestion->least_ns)))
+        !has_queue(congestion, MAX(QUEUE_DELAY, congestion->least_ns / 2)))
         return;
     congestion->undrained_window = congestion->window;
     congestion->undrained_rtt_ns = congestion->standing_ns;
