@@ -110,22 +110,35 @@ static bool read_with_files(struct hostsource *source, struct host_reader *reade
 }
 
 /* Installations ship a default file that is all comments, so one without hosts is passed over. */
+static bool read_default_file(struct hostsource *source, struct host_reader *reader,
+                              const char *path, bool in_turns)
+{
+    const struct strv files = {(char *[]){(char *)path, NULL}, 1};
+
+    if (!path)
+        return true;
+
+    reader->keeps_turns |= in_turns;
+    if (!read_with_files(source, reader, &(struct strv){0}, &files, &source->in_shared_files))
+        return false;
+    if (reader->list->count == 0)
+        reader->source = NULL;
+    return true;
+}
+
+/* The reader has a source once one of these has given hosts. */
 static bool read_default(struct hostsource *source, struct host_reader *reader)
 {
     const struct plan_request *request = source->request;
-    const struct strv files = {(char *[]){(char *)request->default_host_file, NULL}, 1};
 
-    if (request->default_host_file) {
-        reader->keeps_turns |= request->default_in_turns;
-        if (!read_with_files(source, reader, &(struct strv){0}, &files, &source->in_shared_files))
+    if (!read_default_file(source, reader, request->default_host_file, request->default_in_turns))
+        return false;
+    if (!reader->source) {
+        reader->keeps_turns = request->sequential;
+        if (!batch_read(reader, source->environment))
             return false;
-        if (reader->list->count > 0)
-            return true;
     }
-
-    reader->source = NULL;
-    reader->keeps_turns = request->sequential;
-    return batch_read(reader, source->environment);
+    return reader->source || read_default_file(source, reader, request->system_host_file, false);
 }
 
 bool hostsource_names_hosts(const struct app_request *app)

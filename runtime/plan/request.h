@@ -66,6 +66,7 @@ struct plan_request {
     uint32_t app_count;
 
     const char *default_host_file; /* for programs that name no hosts */
+    const char *system_host_file;  /* likewise, but only outside an allocation */
     bool default_in_turns;
     struct strv excluded; /* lists of hosts that get no ranks */
     bool no_local;        /* nor does this host */

@@ -191,6 +191,22 @@ open_mpi_at() {
     equal "$(placed -H option ./linked)" option=0
 }
 
+@test "the system's default host file counts where nothing else names hosts" {
+    open_mpi_at "$PWD/mpi" "$PWD/mpi/etc"
+    touch mpi/etc/openmpi-mca-params.conf
+    echo '# no hosts' >mpi/etc/openmpi-default-hostfile
+    equal "$(placed -n 1 ./linked)" "$HOSTNAME=0"
+
+    echo 'four slots=2' >>mpi/etc/openmpi-default-hostfile
+    equal "$(placed ./linked)" four=0,1
+    echo 'five slots=1' >mpi/etc/prte-default-hostfile
+    equal "$(placed ./linked)" five=0
+
+    equal "$(placed -n 1 true)" "$HOSTNAME=0"
+    equal "$(placed -H option ./linked)" option=0
+    equal "$(LSB_MCPU_HOSTS='allocated 1' placed ./linked)" allocated=0
+}
+
 @test "a system-wide file is found outside the prefix, and binds only that Open MPI's programs" {
     open_mpi_at "$PWD/usr" "$PWD/etc/site"
     echo 'rmaps_base_n_pernode = 2' >etc/site/openmpi-mca-params.conf

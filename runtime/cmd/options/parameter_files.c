@@ -55,6 +55,8 @@ struct parameter_files parameter_files_list(const struct option_use *use)
     }
     add_from(&files.defaults, home, ".prte/mca-params.conf");
     add_from(&files.defaults, system.prrte, PRRTE_PARAMETERS);
+    add_from(&files.host_files, system.prrte, "prte-default-hostfile");
+    add_from(&files.host_files, system.open_mpi, "openmpi-default-hostfile");
 
     free(system.open_mpi);
     free(system.prrte);

@@ -9,6 +9,7 @@
 struct parameter_files {
     struct strv overriding; /* these win over the command line's parameters and the environment */
     struct strv defaults;
+    struct strv host_files; /* the system's default ones */
 };
 
 struct parameter_files parameter_files_list(const struct option_use *use);

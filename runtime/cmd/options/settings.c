@@ -144,7 +144,7 @@ static bool apply_files(struct applier *applier, const struct strv *paths)
 bool settings_apply(const struct option_use *use, char *const *environment,
                     struct help_report **error)
 {
-    const struct plan_request *request = &use->options->request;
+    struct plan_request *request = &use->options->request;
     struct applier applier = {.use = *use, .error = error};
 
     /* A command that only looks at a job has no use for them. */
@@ -160,7 +160,11 @@ bool settings_apply(const struct option_use *use, char *const *environment,
     for (char *const *variable = environment; valid && variable && *variable; variable++)
         valid = apply_variable(&applier, *variable);
     valid = valid && apply_files(&applier, &files.defaults);
+    if (files.host_files.count > 0 && !request->default_host_file)
+        request->system_host_file =
+            options_keep(use->options, memory_copy(files.host_files.items[0]));
 
+    strv_clear(&files.host_files);
     strv_clear(&files.overriding);
     strv_clear(&files.defaults);
     strv_clear(&applier.seen);
