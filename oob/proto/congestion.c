@@ -37,13 +37,17 @@
 #define DRAIN_PAUSE (2 * SECOND)
 
 /* A loss is stray if it comes at this share of the round trip that the full queue had, after this
- * many cuts that shortened it. Those are drains, or cuts for losses that left it at the smaller
- * share. Two within the interval mark the path as lossy for a time. */
+ * many cuts that shortened it. Two within the interval mark the path as lossy for a time. */
 #define STRAY_RTT_SHARE 0.7
 #define STRAY_CUTS 2
-#define SHORTENED_RTT_SHARE 0.5
 #define STRAY_INTERVAL (200 * MILLISECOND)
 #define LOSSY_TIME (2 * SECOND)
+
+/* Losses may come too often for any drain to finish, so their cuts count too. But one of many
+ * senders sees the round trip change for others' reasons: it has a tiny window, or losses close
+ * together. */
+#define SHORTENED_RTT_SHARE 0.5
+#define LONE_LOSS_PACKETS 16
 
 /* Pacing lets this much sending leave together, and two packets more. */
 #define PACING_BURST MILLISECOND
@@ -159,7 +163,7 @@ static void plan_drain(struct congestion *congestion)
 }
 
 /* A slow receiver shows as a queue too, but one that drops nothing. */
-static void judge_loss(struct congestion *congestion, uint64_t now)
+static void judge_loss(struct congestion *congestion, uint64_t number, uint64_t now)
 {
     if (congestion->standing_ns >= STRAY_RTT_SHARE * congestion->full_rtt_ns) {
         /* With a small window, a long round trip is others' doing, or a host that was not running.
@@ -171,7 +175,9 @@ static void judge_loss(struct congestion *congestion, uint64_t now)
     }
     if (congestion->helpful_cuts < STRAY_CUTS) {
         congestion->helpful_cuts +=
-            congestion->standing_ns < SHORTENED_RTT_SHARE * congestion->full_rtt_ns;
+            congestion->standing_ns < SHORTENED_RTT_SHARE * congestion->full_rtt_ns &&
+            congestion->window > DRAIN_WINDOW_MIN &&
+            number >= congestion->next_round + LONE_LOSS_PACKETS;
         return;
     }
 
@@ -194,7 +200,7 @@ void congestion_lost(struct congestion *congestion, uint64_t number, uint64_t ne
     /* Others may have lost packets too, and their cuts would pass for the drain's effect. */
     undo_drain(congestion);
     if (is_first && now >= congestion->lossy_until)
-        judge_loss(congestion, now);
+        judge_loss(congestion, number, now);
     if (now >= congestion->lossy_until && has_queue(congestion, QUEUE_DELAY)) {
         if (!congestion->is_congested)
             congestion->uncut_window = congestion->window;

@@ -247,6 +247,27 @@ TEST(random_loss_behind_a_queue_that_never_overflows_is_not_taken_for_congestion
     ledger_end();
 }
 
+/* As when many senders start together on a busy host. */
+TEST(one_long_round_trip_does_not_make_a_crowded_queue_look_lossy)
+{
+    struct congestion congestion;
+    uint64_t now = SECOND;
+
+    congestion_start(&congestion);
+    congestion.window = 19;
+    congestion_sample(&congestion, 400 * MICROSECOND, 400 * MICROSECOND, now);
+    congestion_sample(&congestion, 10 * MILLISECOND, 10 * MILLISECOND, now);
+    congestion_lost(&congestion, 0, 1, now);
+
+    /* The gaps between losses grow as the window shrinks. */
+    for (uint64_t number = 1; number < 1000; number += congestion.window > 4 ? 5 : 20) {
+        now += 50 * MILLISECOND;
+        congestion_sample(&congestion, 4 * MILLISECOND, 4 * MILLISECOND, now);
+        congestion_lost(&congestion, number, number + 1, now);
+        CU_ASSERT(congestion.is_congested);
+    }
+}
+
 TEST(cuts_are_taken_back_when_losses_outlast_the_queue)
 {
     struct congestion congestion;
