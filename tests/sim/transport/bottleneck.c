@@ -260,11 +260,12 @@ TEST(one_long_round_trip_does_not_make_a_crowded_queue_look_lossy)
     congestion_lost(&congestion, 0, 1, now);
 
     /* The gaps between losses grow as the window shrinks. */
-    for (uint64_t number = 1; number < 1000; number += congestion.window > 4 ? 5 : 20) {
+    for (uint64_t number = 1; number < 1000;) {
         now += 50 * MILLISECOND;
         congestion_sample(&congestion, 4 * MILLISECOND, 4 * MILLISECOND, now);
         congestion_lost(&congestion, number, number + 1, now);
         CU_ASSERT(congestion.is_congested);
+        number += congestion.window > 4 ? 5 : 20;
     }
 }
 
