@@ -247,17 +247,23 @@ TEST(random_loss_behind_a_queue_that_never_overflows_is_not_taken_for_congestion
     ledger_end();
 }
 
+static struct congestion after_loss_at_10_ms(double window, uint32_t least_ns, uint64_t now)
+{
+    struct congestion congestion;
+
+    congestion_start(&congestion);
+    congestion.window = window;
+    congestion_sample(&congestion, least_ns, least_ns, now);
+    congestion_sample(&congestion, 10 * MILLISECOND, 10 * MILLISECOND, now);
+    congestion_lost(&congestion, 0, 1, now);
+    return congestion;
+}
+
 /* As when many senders start together on a busy host. */
 TEST(one_long_round_trip_does_not_make_a_crowded_queue_look_lossy)
 {
-    struct congestion congestion;
     uint64_t now = SECOND;
-
-    congestion_start(&congestion);
-    congestion.window = 19;
-    congestion_sample(&congestion, 400 * MICROSECOND, 400 * MICROSECOND, now);
-    congestion_sample(&congestion, 10 * MILLISECOND, 10 * MILLISECOND, now);
-    congestion_lost(&congestion, 0, 1, now);
+    struct congestion congestion = after_loss_at_10_ms(19, 400 * MICROSECOND, now);
 
     /* The gaps between losses grow as the window shrinks. */
     for (uint64_t number = 1; number < 1000;) {
@@ -271,14 +277,8 @@ TEST(one_long_round_trip_does_not_make_a_crowded_queue_look_lossy)
 
 TEST(cuts_are_taken_back_when_losses_outlast_the_queue)
 {
-    struct congestion congestion;
     uint64_t now = SECOND;
-
-    congestion_start(&congestion);
-    congestion.window = 200;
-    congestion_sample(&congestion, 100 * MICROSECOND, 100 * MICROSECOND, now);
-    congestion_sample(&congestion, 10 * MILLISECOND, 10 * MILLISECOND, now);
-    congestion_lost(&congestion, 0, 1, now);
+    struct congestion congestion = after_loss_at_10_ms(200, 100 * MICROSECOND, now);
 
     /* Each cut shortens the round trip. */
     for (uint32_t rtt_ns = 10 * MILLISECOND; rtt_ns > 2 * MILLISECOND; rtt_ns /= 2) {
