@@ -227,6 +227,33 @@ open_mpi_at() {
     equal "$(OMPI_MCA_orte_launch_agent='' placed -H a ./linked)" a=0
 }
 
+@test "Python that imports mpi4py gets the system-wide files of the mpirun in PATH" {
+    open_mpi_at "$PWD/mpi" "$PWD/mpi/etc"
+    echo 'rmaps_base_n_pernode = 2' >mpi/etc/openmpi-mca-params.conf
+    mkdir mpi/bin work
+    cp linked mpi/bin/ompi_info
+    install /bin/true mpi/bin/mpirun
+    install /bin/true mpi/bin/python3
+    printf '%s\r\n' '#!/usr/bin/env python3' 'def main():' '    import os, mpi4py.MPI' >work/uses
+    printf '%s\n' '# import mpi4py' 'import mpi4py_like' 'print("mpi4py")' >plain.py
+    chmod +x work/uses
+    PATH=$PWD/mpi/bin:$PATH
+
+    equal "$(placed -H a python3 -X dev -u work/uses)" a=0,1
+    equal "$(placed -H a -wdir work ./uses)" a=0,1
+    equal "$(placed -H a env A=1 python3 -c 'import os; from mpi4py import MPI')" a=0,1
+    equal "$(placed -H a python3 -m mpi4py.futures plain.py)" a=0,1
+
+    equal "$(placed -H a python3 plain.py work/uses)" a=0
+    equal "$(placed -H a python3 -m pip install mpi4py)" a=0
+    equal "$(placed -H a cat work/uses)" a=0
+    equal "$(echo kept | { placed -H a python3 /dev/stdin && cat; })" $'a=0\nkept'
+
+    mv mpi/bin/mpirun mpi/bin/mpiexec.hydra
+    ln -s mpiexec.hydra mpi/bin/mpirun
+    equal "$(placed -H a work/uses)" a=0
+}
+
 @test "the arguments that mpirun would give to ssh reach it" {
     printf '#!/bin/sh\necho "$*" >%s/asked\nexec virtual-ssh "$@"\n' "$PWD" >ssh
     chmod +x ssh

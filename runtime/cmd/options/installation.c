@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/cmd/options/mpi4py.h"
+#include "runtime/cmd/options/values.h"
 #include "runtime/shell/linkage.h"
 #include "runtime/shell/process.h"
 #include "runtime/util/memory.h"
@@ -48,6 +50,32 @@ static void add_search_path(struct strv *environment, const struct option_use *u
         strv_take(environment, memory_format("%s=%s", name, value));
 }
 
+/* mpirun reads the files of its own installation, so the one in PATH stands for a program that does
+ * not show its own. That of Open MPI 5 is not linked with the library, but `ompi_info` beside it
+ * is.
+ */
+static char *library_of_mpirun(const struct rank_program *program)
+{
+    char *found = process_find("mpirun", NULL, environment_get(program->environment->items, "PATH"),
+                               program->folder);
+    char *real = found ? realpath(found, NULL) : NULL;
+    char *library = NULL;
+
+    if (real && CHOOSE(basename(real), "mpirun", "orterun") >= 0) {
+        char *tool = memory_format("%.*sompi_info", (int)(basename(real) - real), real);
+
+        library =
+            linkage_find_open_mpi(&(struct rank_program){.path = tool,
+                                                         .arguments = (char *[]){tool, NULL},
+                                                         .folder = program->folder,
+                                                         .environment = program->environment});
+        free(tool);
+    }
+    free(real);
+    free(found);
+    return library;
+}
+
 static char *library_of(const struct option_use *use, const struct app_request *app)
 {
     const struct app_request *all = &use->options->request.all;
@@ -68,13 +96,15 @@ static char *library_of(const struct option_use *use, const struct app_request *
 
     char *library = path ? linkage_find_open_mpi(&program) : NULL;
 
+    if (path && !library && mpi4py_is_used(&program))
+        library = library_of_mpirun(&program);
     free(path);
     free(absolute);
     strv_clear(&environment);
     return library;
 }
 
-/* The folder of Open MPI's libraries, for the first program that is linked with them; or NULL. */
+/* The folder of Open MPI's libraries, for the first program that uses them; or NULL. */
 static char *find_libraries(const struct option_use *use)
 {
     const struct plan_request *request = &use->options->request;

@@ -10,6 +10,7 @@ libruntime_a_SOURCES += \
 	runtime/cmd/options/job.c \
 	runtime/cmd/options/mapping.c runtime/cmd/options/mapping.h \
 	runtime/cmd/options/mpi.c \
+	runtime/cmd/options/mpi4py.c runtime/cmd/options/mpi4py.h \
 	runtime/cmd/options/nearest.c runtime/cmd/options/nearest.h \
 	runtime/cmd/options/parameter_files.c runtime/cmd/options/parameter_files.h \
 	runtime/cmd/options/parser.c \
