@@ -126,8 +126,6 @@ static const char *find_conflict(const struct options *options)
     for (uint32_t i = 0; i < request->app_count; i++)
         per_host |= request->apps[i].ranks_per_host > 0;
 
-    if (options->said.rank_file && !request->rank_file)
-        return "--map-by rankfile needs its file, as in rankfile:FILE=ranks.";
     if ((request->rank_file || request->sequential) &&
         (per_host || policy->ranks_per_object || request->map_spread || request->rank_spread))
         return "A rank file, or --map-by seq, says where each rank runs. Leave out -N, ppr, and "
@@ -142,9 +140,44 @@ static const char *find_conflict(const struct options *options)
                "the two.";
     if (policy->listing && policy->cpus_per_rank)
         return "A list gives each rank its processors. Leave out --cpus-per-rank or PE.";
-    if (policy->listing >= LISTING_SET && !request->cpu_set)
+    return NULL;
+}
+
+static const char *find_gap(const struct options *options)
+{
+    if (options->said.rank_file && !options->request.rank_file)
+        return "--map-by rankfile needs its file, as in rankfile:FILE=ranks.";
+    if (options->request.binding.listing >= LISTING_SET && !options->request.cpu_set)
         return "--bind-to cpu-list needs the list, as in --cpu-list 0-3.";
     return NULL;
+}
+
+static bool would_conflict(const struct options *options)
+{
+    struct options finished = *options;
+
+    imply_binding(&finished);
+    imply_ranking(&finished);
+    return find_conflict(&finished) != NULL;
+}
+
+void options_yield_placement(struct options *options, const struct options *before)
+{
+    struct plan_request *request = &options->request;
+
+    if (!would_conflict(options) || would_conflict(before))
+        return;
+
+    options->said = before->said;
+    request->all.ranks_per_host = before->request.all.ranks_per_host;
+    request->all.per_turn = before->request.all.per_turn;
+    request->map_spread = before->request.map_spread;
+    request->rank_spread = before->request.rank_spread;
+    request->sequential = before->request.sequential;
+    request->rank_file = before->request.rank_file;
+    request->binding = before->request.binding;
+    request->user_list = before->request.user_list;
+    request->cpu_set = before->request.cpu_set;
 }
 
 static bool finish(struct options *options, char *const *environment, struct help_report **error)
@@ -153,8 +186,10 @@ static bool finish(struct options *options, char *const *environment, struct hel
     imply_binding(options);
     imply_ranking(options);
 
-    const char *conflict = find_conflict(options);
+    const char *conflict = find_gap(options);
 
+    if (!conflict)
+        conflict = find_conflict(options);
     if (conflict)
         *error = help_report("options-conflict", HELP_ARGS("problem", conflict));
     return !conflict;

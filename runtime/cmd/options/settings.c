@@ -62,6 +62,19 @@ static const char *honour(const struct option_use *use, const struct setting *se
     return option_apply_text(use, setting->text, NULL);
 }
 
+/* Several options set the label, and several the files, so one that was given may not be the one
+ * that a setting stands for. */
+static void yield_output(struct stdio_settings *stdio, const struct stdio_settings *before)
+{
+    if (before->label)
+        stdio->label = before->label;
+    if (before->folder || before->file_stem) {
+        stdio->folder = before->folder;
+        stdio->file_stem = before->file_stem;
+        stdio->print_too = before->print_too;
+    }
+}
+
 static bool apply_row(struct applier *applier, const struct setting *setting, const char *variable,
                       const char *value)
 {
@@ -82,8 +95,12 @@ static bool apply_row(struct applier *applier, const struct setting *setting, co
 
     use.values[0] = value;
 
+    const struct options before = *use.options;
     const char *problem = honour(&use, setting);
 
+    yield_output(&use.options->stdio, &before.stdio);
+    if (use.is_standing)
+        options_yield_placement(use.options, &before);
     return !problem || options_refuse_value(applier->error, variable, value, problem);
 }
 
@@ -152,11 +169,17 @@ bool settings_apply(const struct option_use *use, char *const *environment,
         return true;
 
     struct parameter_files files = parameter_files_list(use);
-    bool valid = apply_files(&applier, &files.overriding) &&
-                 apply_last_first(&applier, &request->all.environment);
 
+    applier.use.is_standing = true;
+
+    bool valid = apply_files(&applier, &files.overriding);
+
+    applier.use.is_standing = false;
+    valid = valid && apply_last_first(&applier, &request->all.environment);
     for (uint32_t i = 0; valid && i < request->app_count; i++)
         valid = apply_last_first(&applier, &request->apps[i].environment);
+
+    applier.use.is_standing = true;
     for (char *const *variable = environment; valid && variable && *variable; variable++)
         valid = apply_variable(&applier, *variable);
     valid = valid && apply_files(&applier, &files.defaults);

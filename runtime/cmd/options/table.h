@@ -18,7 +18,8 @@ struct option_use {
     void *field;                /* the member that the row names, if any */
     const char *values[2];
     char *const *environment;
-    bool is_setting; /* it stands for a variable or an MCA parameter, and yields to options */
+    bool is_setting;  /* it stands for a variable or an MCA parameter, and yields to options */
+    bool is_standing; /* and that is from the environment or a file, not the command line */
 };
 
 /* Returns what is wrong, as a sentence, or NULL. */
@@ -90,6 +91,10 @@ const char *option_variable(const struct options *options, char *const *environm
 
 /* As -x VALUE for all programs, unless an earlier one has named that variable. */
 void option_export_by_default(struct options *options, const char *value);
+
+/* Undoes what a setting has said of placement and binding if that contradicts `before`, a shallow
+ * copy of the options from just before it. */
+void options_yield_placement(struct options *options, const struct options *before);
 
 bool option_exists(const struct option_use *use, const char *option);
 

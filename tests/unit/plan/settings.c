@@ -40,6 +40,27 @@ TEST(options_win_over_parameters_and_those_over_the_environment)
                    VARIABLES("OMPI_MCA_rmaps_base_oversubscribe=1"), "too-few-slots", "");
 }
 
+TEST(a_standing_setting_yields_to_an_option_that_contradicts_it)
+{
+    expect_hosts("-H a,b -N 1 x", VARIABLES("OMPI_MCA_rmaps_base_mapping_policy=ppr:2:socket"),
+                 "a b");
+    expect_hosts("-H a,b,a --map-by seq x", VARIABLES("I_MPI_PERHOST=2"), "a b a");
+    expect_bound("--map-by slot:PE=1 x", VARIABLES("I_MPI_PIN_DOMAIN=2"), LEVEL_CORE);
+    expect_bound("x", VARIABLES("HYDRA_BINDING=core", "I_MPI_PERHOST=2"), LEVEL_CORE);
+    expect_refusal("--map-by seq --mca rmaps_base_n_pernode 2 x", NULL, "options-conflict", "");
+
+    struct launch launch =
+        launch_parse("-l --output-dir mine --rankfile ranks x",
+                     VARIABLES("OMPI_MCA_orte_tag_output=1", "OMPI_MCA_orte_output_filename=theirs",
+                               "OMPI_MCA_hwloc_base_binding_policy=none", "HYDRA_MAPPING=node"));
+
+    CU_ASSERT_PTR_NULL(launch.error);
+    expect_text(launch.options.stdio.label, "[%r] ");
+    expect_text(launch.options.stdio.folder, "mine");
+    CU_ASSERT_FALSE(launch.options.stdio.print_too);
+    launch_clear(&launch);
+}
+
 static void expect_rsh(const char *line, char *const *environment, const char *rsh)
 {
     struct launch launch = launch_make(line, environment);
