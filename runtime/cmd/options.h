@@ -37,6 +37,8 @@ struct options {
         const char *bind_to;
         const char *prefix;
         const char *rsh_arguments;
+        bool rsh_is_standing; /* it is only for when ssh is the launcher anyway */
+        bool rsh_arguments_are_standing;
     } said; /* what is only needed until all options are read */
 
     /* options/starting.c */

@@ -36,10 +36,21 @@ static const char *take_agent(const struct option_use *use)
     const char *value = use->values[0];
     const char *colon = strstr(value, " :");
     char *first = memory_check(strndup(value, colon ? (size_t)(colon - value) : strlen(value)));
+
+    use->options->said.rsh_is_standing |= use->is_standing && !use->options->rsh;
+
     const char *problem = option_apply(use, "--rsh", first);
 
     free(first);
     return problem;
+}
+
+static const char *take_agent_arguments(const struct option_use *use)
+{
+    struct options *options = use->options;
+
+    options->said.rsh_arguments_are_standing |= use->is_standing && !options->said.rsh_arguments;
+    return option_apply(use, "-bootstrap-exec-args", use->values[0]);
 }
 
 /* In an allocation, srun is the default, and Slurm itself sets these variables to say so. */
@@ -281,8 +292,10 @@ const struct setting settings[] = {
 
     /* Starting */
     SPECIAL("plm_rsh_agent plm_ssh_agent pls_rsh_agent orte_rsh_agent", take_agent,
-            "As `--rsh`, with the first agent that it names."),
-    AS("plm_rsh_args plm_ssh_args", "-bootstrap-exec-args VALUE"),
+            "As `--rsh`, with the first agent that it names. Unless it is on the command line, "
+            "srun still starts the daemons in a Slurm allocation, as under mpirun."),
+    SPECIAL("plm_rsh_args plm_ssh_args", take_agent_arguments,
+            "As `-bootstrap-exec-args`, and likewise."),
     AS("plm_rsh_num_concurrent plm_ssh_num_concurrent", "--start-window VALUE"),
     IF_TRUE("plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "--start-from-root"),
     IF_TRUE("plm_rsh_force_rsh plm_ssh_force_ssh", "--launcher ssh"),

@@ -43,8 +43,13 @@ static bool finish(struct options *options, char *const *environment, struct hel
 {
     const char *arguments = options->said.rsh_arguments;
 
-    if (!options->launcher_given && !options->rsh && slurm_in_allocation(environment))
+    if (!options->launcher_given && (!options->rsh || options->said.rsh_is_standing) &&
+        slurm_in_allocation(environment)) {
         options->launcher = NODE_SLURM;
+        options->rsh = NULL;
+    }
+    if (options->launcher == NODE_SLURM && options->said.rsh_arguments_are_standing)
+        arguments = NULL;
 
     if (arguments && options->launcher == NODE_SLURM)
         return options_refuse_value(

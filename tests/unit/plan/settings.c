@@ -79,6 +79,19 @@ TEST(arguments_for_ssh_reach_it)
                    "option-value-invalid", "--launcher ssh");
 }
 
+TEST(standing_settings_for_ssh_leave_an_allocation_to_srun)
+{
+    char *const *environment = VARIABLES("SLURM_JOB_NODELIST=n1", "OMPI_MCA_plm_rsh_agent=site",
+                                         "OMPI_MCA_plm_rsh_args=-p1");
+    struct launch launch = launch_make("x", environment);
+
+    CU_ASSERT(launch.plan && launch.options.launcher == NODE_SLURM);
+    launch_clear(&launch);
+    expect_rsh("--launcher ssh x", environment, "site -p1");
+    expect_rsh("--rsh mine x", environment, "mine -p1");
+    expect_rsh("--mca plm_rsh_agent mine x", environment, "mine -p1");
+}
+
 TEST(what_slurm_sets_for_other_launchers_changes_nothing)
 {
     expect_rsh("x",
