@@ -107,6 +107,14 @@ const char *option_variable(const struct options *options, char *const *environm
     return environment_get(environment, name);
 }
 
+const char *option_variable_of(const struct option_use *use, const struct app_request *app,
+                               const char *name)
+{
+    const char *own = environment_get(app->environment.items, name);
+
+    return own ? own : option_variable(use->options, use->environment, name);
+}
+
 void option_export_by_default(struct options *options, const char *value)
 {
     struct strv *set = &options->request.all.environment;

@@ -28,20 +28,12 @@ static const struct package prrte = {PRRTE_PARAMETERS, "libprrte.so.*", "PRTE_SY
 
 /* ---- The programs' libraries ---- */
 
-static const char *variable_of(const struct option_use *use, const struct app_request *app,
-                               const char *name)
-{
-    const char *own = environment_get(app->environment.items, name);
-
-    return own ? own : option_variable(use->options, use->environment, name);
-}
-
 /* As the ranks will have it, once --prefix has been applied. */
 static void add_search_path(struct strv *environment, const struct option_use *use,
                             const struct app_request *app, const char *name, const char *folder)
 {
     const char *prefix = use->options->said.prefix;
-    const char *value = variable_of(use, app, name);
+    const char *value = option_variable_of(use, app, name);
 
     if (prefix)
         strv_take(environment,

@@ -10,7 +10,21 @@
 
 static const char *value_for_ranks(const struct option_use *use, const char *name)
 {
-    return option_variable(use->options, use->environment, name);
+    return option_variable_of(use, &use->options->request.apps[0], name);
+}
+
+static bool programs_differ_in(const struct option_use *use, const char *name)
+{
+    const struct plan_request *request = &use->options->request;
+    const char *first = value_for_ranks(use, name);
+
+    for (uint32_t i = 1; i < request->app_count; i++) {
+        const char *own = option_variable_of(use, &request->apps[i], name);
+
+        if (strcmp(own ? own : "", first ? first : "") != 0)
+            return true;
+    }
+    return false;
 }
 
 static const char *take_hydra_host_file(const struct option_use *use)
@@ -180,7 +194,9 @@ static const char *take_intel_domain(const struct option_use *use)
         "number, omp and auto. Use --bind-to, or --map-by ppr:N:OBJECT:PE=N.";
 
     count.values[0] = threads;
-    if (!intel_pins(use) || !threads)
+    if (intel_pins(use) && CHOOSE(size, "omp") == 0 && programs_differ_in(use, "OMP_NUM_THREADS"))
+        problem = "All programs of a job are bound alike, and these differ in OMP_NUM_THREADS.";
+    else if (!intel_pins(use) || !threads)
         problem = NULL;
     else if (choice >= 0)
         problem = option_apply(use, "--bind-to", objects[choice]);

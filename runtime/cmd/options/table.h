@@ -89,6 +89,10 @@ const char *option_apply_text(const struct option_use *use, const char *text,
 const char *option_variable(const struct options *options, char *const *environment,
                             const char *name);
 
+/* Likewise, with what the options set for that program alone first. */
+const char *option_variable_of(const struct option_use *use, const struct app_request *app,
+                               const char *name);
+
 /* As -x VALUE for all programs, unless an earlier one has named that variable. */
 void option_export_by_default(struct options *options, const char *value);
 

@@ -21,7 +21,11 @@ TEST(a_parameter_counts_wherever_it_is_given)
     expect_bound("x", VARIABLES("HYDRA_BINDING=core"), LEVEL_CORE);
     expect_bound("-genv I_MPI_PIN_DOMAIN numa x", NULL, LEVEL_NUMA);
     expect_bound("x", VARIABLES("I_MPI_PIN_DOMAIN=omp", "OMP_NUM_THREADS=2"), LEVEL_HWTHREAD);
+    expect_bound("-env I_MPI_PIN_DOMAIN omp -env OMP_NUM_THREADS 2 x", NULL, LEVEL_HWTHREAD);
+    expect_refusal("x : -env OMP_NUM_THREADS 2 y", VARIABLES("I_MPI_PIN_DOMAIN=omp"),
+                   "option-value-invalid", "differ in OMP_NUM_THREADS");
     expect_bound("x", VARIABLES("I_MPI_PIN_DOMAIN=core", "I_MPI_PIN=off"), LEVEL_NONE);
+    expect_bound("-env I_MPI_PIN off x", VARIABLES("I_MPI_PIN_DOMAIN=core"), LEVEL_NONE);
     expect_hosts("-H a,b x", VARIABLES("I_MPI_PERHOST=2"), "a a b b");
     expect_hosts("-H a:2,b:2 x", VARIABLES("PRTE_MCA_rmaps_default_mapping_policy=node"),
                  "a b a b");
