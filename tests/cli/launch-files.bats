@@ -203,6 +203,7 @@ open_mpi_at() {
     equal "$(placed ./linked)" five=0
 
     equal "$(placed -n 1 true)" "$HOSTNAME=0"
+    equal "$(OMPI_MCA_orte_default_hostfile=none placed ./linked)" "$HOSTNAME=0"
     equal "$(placed -H option ./linked)" option=0
     equal "$(LSB_MCPU_HOSTS='allocated 1' placed ./linked)" allocated=0
 }

@@ -23,6 +23,12 @@ static const char *take_host_file_in_turns(const struct option_use *use)
     return take_host_file(use);
 }
 
+static const char *take_default_file(const struct option_use *use)
+{
+    return value_text(CHOOSE(use->values[0], "none") == 0 ? "/dev/null" : use->values[0],
+                      use->field);
+}
+
 static const struct option_entry entries[] = {
     {"-H --host", "LIST", take_hosts, 0, "hosts and their slots: a:2,b:2 or n[01-16]",
      "A bare name has one slot, and repeats add up. Beside a host file, it picks among the file's "
@@ -34,8 +40,9 @@ static const struct option_entry entries[] = {
     {"-f -machinefile", "FILE", take_host_file_in_turns, 0,
      "as --hostfile, in the order of its lines",
      "A file with `slots=` in it was written for mpirun, and its repeats add up."},
-    {"--default-hostfile", "FILE", take_text, FIELD(request.default_host_file), NULL,
-     "A host file for programs that name no hosts. One that holds no host is passed over."},
+    {"--default-hostfile", "FILE", take_default_file, FIELD(request.default_host_file), NULL,
+     "A host file for programs that name no hosts. One that holds no host is passed over, and "
+     "`none` turns off any that a setting or the system names."},
     {"--exclude", "LIST", take_word, FIELD(request.excluded), "leave these hosts out",
      "Names that are not among the job's hosts are ignored."},
     {"--nolocal", NULL, take_flag, FIELD(request.no_local), "leave this host out", NULL},
