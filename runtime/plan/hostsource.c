@@ -164,6 +164,14 @@ static bool read_any(struct hostsource *source, struct host_reader *reader,
     return lists->count > 0 ? read_lists(reader, "--host", lists) : read_default(source, reader);
 }
 
+bool hostsource_excludes(struct hostsource *source, const struct host *host)
+{
+    return (source->excluded.count > 0 &&
+            hostlist_find(&source->excluded, host->name) != HOST_NONE) ||
+           (source->request->no_local &&
+            (host->stands_in || !host_needs_login(host->name, host->user, host->port)));
+}
+
 static bool exclude(struct hostsource *source, struct host_reader *reader)
 {
     const struct plan_request *request = source->request;
@@ -176,10 +184,8 @@ static bool exclude(struct hostsource *source, struct host_reader *reader)
     for (uint32_t i = 0; i < reader->list->count; i++) {
         struct host *host = &reader->list->hosts[i];
 
-        if ((source->excluded.count > 0 &&
-             hostlist_find(&source->excluded, host->name) != HOST_NONE) ||
-            (request->no_local &&
-             (host->stands_in || !host_needs_login(host->name, host->user, host->port)))) {
+        /* A rank file's hosts take the place of one that only stands in. */
+        if (hostsource_excludes(source, host) && !(host->stands_in && request->rank_file)) {
             host->slots = 0;
             host->slots_given = true;
         }

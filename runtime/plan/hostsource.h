@@ -31,6 +31,9 @@ struct hostlist *hostsource_read(struct hostsource *source, const struct app_req
 
 bool hostsource_names_hosts(const struct app_request *app);
 
+/* Whether --exclude or --nolocal leaves it out. Only after hostsource_read(). */
+bool hostsource_excludes(struct hostsource *source, const struct host *host);
+
 void hostsource_clear(struct hostsource *source);
 
 #endif

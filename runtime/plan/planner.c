@@ -122,9 +122,8 @@ static bool read_rank_file(struct planner *planner)
     struct hostlist *listed = plan->app_count == 1 ? planner->lists[0] : &plan->pool;
     bool unlisted = listed->hosts[0].stands_in;
 
-    if (!rankfile_read(planner->request->rank_file, unlisted ? NULL : listed,
-                       &planner->hosts.aliases, &planner->rank_file, &plan->rank_cpus,
-                       planner->error))
+    if (!rankfile_read(planner->request->rank_file, unlisted ? NULL : listed, &planner->hosts,
+                       &planner->rank_file, &plan->rank_cpus, planner->error))
         return false;
 
     if (unlisted)

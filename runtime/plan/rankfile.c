@@ -23,7 +23,7 @@ struct entry {
 struct rankfile {
     const char *path;
     struct hostlist *known;
-    struct host_aliases *aliases;
+    struct hostsource *source;
     struct hostlist *hosts;
     struct help_report **error;
     struct entry *entries;
@@ -67,6 +67,8 @@ static const char *add_host(struct rankfile *file, const struct host *host, stru
     entry->host = hostlist_find(file->hosts, host->name);
     if (entry->host != HOST_NONE)
         return NULL;
+    if (hostsource_excludes(file->source, host))
+        return "Its host is left out by --exclude or --nolocal.";
     if (file->hosts->count == HOSTS_MAX)
         return "A job has 262144 hosts at most.";
 
@@ -89,7 +91,7 @@ static const char *read_host(struct rankfile *file, const char *word, struct ent
     struct hostlist named = {0};
     struct help_report *error = NULL;
     struct host_reader reader = {
-        .list = &named, .error = &error, .aliases = file->aliases, .source = file->path};
+        .list = &named, .error = &error, .aliases = &file->source->aliases, .source = file->path};
     const char *problem = "A host's name must follow the rank, as in rank 0=node1.";
 
     if (!strpbrk(word, ",=") && (word[0] == '[' || !strchr(word, '[')) &&
@@ -190,11 +192,11 @@ static bool take_in_order(struct rankfile *file, struct strv *cpus)
     return true;
 }
 
-bool rankfile_read(const char *path, struct hostlist *known, struct host_aliases *aliases,
+bool rankfile_read(const char *path, struct hostlist *known, struct hostsource *source,
                    struct hostlist *hosts, struct strv *cpus, struct help_report **error)
 {
     struct rankfile file = {
-        .path = path, .known = known, .aliases = aliases, .hosts = hosts, .error = error};
+        .path = path, .known = known, .source = source, .hosts = hosts, .error = error};
     const char *cause;
     bool valid = textfile_read(path, read_line, &file, &cause) && take_in_order(&file, cpus);
 

@@ -10,14 +10,14 @@
 #include <stdbool.h>
 
 #include "help/help.h"
-#include "runtime/hosts/aliases.h"
 #include "runtime/hosts/hostlist.h"
+#include "runtime/plan/hostsource.h"
 #include "runtime/util/strv.h"
 
 /* Makes `hosts`, which is empty, a list whose turns are the ranks in order, and `cpus` each rank's
  * processors as cpulist_logical() reads them. Unless `known` is NULL, the hosts must be among its.
  */
-bool rankfile_read(const char *path, struct hostlist *known, struct host_aliases *aliases,
+bool rankfile_read(const char *path, struct hostlist *known, struct hostsource *source,
                    struct hostlist *hosts, struct strv *cpus, struct help_report **error);
 
 #endif

@@ -81,6 +81,17 @@ LINES
     contains "$(bound --rankfile <(echo rank 0=a slot=7-8))" processors-absent
 }
 
+@test "a rank file cannot use a host that is left out" {
+    printf '%s\n' 'rank 0=a slot=0' 'rank 1=b slot=0' >ranks
+    run -2 oobrun --dry-run --rankfile ranks --exclude b x
+    contains "$output" 'ranks, line 2'
+    run -2 oobrun --dry-run -H a,b --rankfile <(echo rank 0=+n1 slot=0) --exclude b x
+    contains "$output" 'left out by --exclude'
+    run -2 oobrun --dry-run --rankfile <(echo rank 0=localhost slot=0) --nolocal x
+    contains "$output" 'left out by --exclude or --nolocal'
+    equal "$(placed --rankfile ranks --nolocal --exclude c x)" 'a=0 b=1'
+}
+
 @test "lists of processors bind as written" {
     equal "$(bound -H a:3 --cpu-set 2-3,6)" 'a:2-3,6 a:2-3,6 a:2-3,6'
     equal "$(bound -H a:3 --cpu-set 2-3,6 --bind-to core)" 'a:2 a:3 a:6'
