@@ -86,7 +86,10 @@ static int run_copy(struct ev_loop *loop, struct instance *instance, struct opti
 
         wish_for_plan(session_hosts(instance->session), plan, &wish);
         wish.freedom = FREEDOM_NONE;
-        wish.slots_per_rank = 0;
+
+        /* Among other jobs it takes no slot. Alone it does, or a lost host would be reported both
+         * as its own and as an idle one. */
+        wish.slots_per_rank = session_is_owner(instance->session) ? 1 : 0;
         settings.job.copying = true;
         settings.job.protocols = WIREUP_NONE;
         settings.job.stdio.input_rank = INPUT_TO_NONE;

@@ -259,6 +259,7 @@ kill_writer() {
     echo '[[ $host != a ]] || exit 1' >before
     run -125 copy tree disk/first
     contains "$output" "cannot start the daemon on a"
+    has_reports "$output" daemon-start-failed
     copies_are tree first b c
 
     # While c has not joined, b has not been asked for its second answer.
