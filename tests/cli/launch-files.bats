@@ -249,21 +249,21 @@ open_mpi_at() {
     printf '%s\r\n' '#!/usr/bin/env python3' 'def main():' '    import os, mpi4py.MPI' >work/uses
     printf '%s\n' '# import mpi4py' 'import mpi4py_like' 'print("mpi4py")' >plain.py
     chmod +x work/uses
-    PATH=$PWD/mpi/bin:$PATH
+    placed_on_a() { PATH=$PWD/mpi/bin:$PATH placed -H a "$@"; }
 
-    equal "$(placed -H a python3 -X dev -u work/uses)" a=0,1
-    equal "$(placed -H a -wdir work ./uses)" a=0,1
-    equal "$(placed -H a env A=1 python3 -c 'import os; from mpi4py import MPI')" a=0,1
-    equal "$(placed -H a python3 -m mpi4py.futures plain.py)" a=0,1
+    equal "$(placed_on_a python3 -X dev -u work/uses)" a=0,1
+    equal "$(placed_on_a -wdir work ./uses)" a=0,1
+    equal "$(placed_on_a env A=1 python3 -c 'import os; from mpi4py import MPI')" a=0,1
+    equal "$(placed_on_a python3 -m mpi4py.futures plain.py)" a=0,1
 
-    equal "$(placed -H a python3 plain.py work/uses)" a=0
-    equal "$(placed -H a python3 -m pip install mpi4py)" a=0
-    equal "$(placed -H a cat work/uses)" a=0
-    equal "$(echo kept | { placed -H a python3 /dev/stdin && cat; })" $'a=0\nkept'
+    equal "$(placed_on_a python3 plain.py work/uses)" a=0
+    equal "$(placed_on_a python3 -m pip install mpi4py)" a=0
+    equal "$(placed_on_a cat work/uses)" a=0
+    equal "$(echo kept | { placed_on_a python3 /dev/stdin && cat; })" $'a=0\nkept'
 
     mv mpi/bin/mpirun mpi/bin/mpiexec.hydra
     ln -s mpiexec.hydra mpi/bin/mpirun
-    equal "$(placed -H a work/uses)" a=0
+    equal "$(placed_on_a work/uses)" a=0
 }
 
 @test "the arguments that mpirun would give to ssh reach it" {
