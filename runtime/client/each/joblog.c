@@ -17,9 +17,12 @@
 #define LINE_START "{\"version\":"
 #define TIME_DIGITS 13 /* of a time since 1970, to the millisecond */
 
+/* Among a billion commands, two share a digest with a chance under one in 10^11. */
+#define DIGEST_BYTES 12
+
 /* A command that has succeeded. Its digest stands for it, so that a long log takes little room. */
 struct success {
-    unsigned char digest[crypto_generichash_BYTES_MIN];
+    unsigned char digest[DIGEST_BYTES];
     uint32_t unclaimed;
 };
 
@@ -46,7 +49,9 @@ static char *join(const struct strv *command, size_t *size)
 static struct success success_of_bytes(const void *bytes, size_t size)
 {
     struct success success = {.unclaimed = 1};
-    crypto_generichash(success.digest, sizeof success.digest, bytes, size, NULL, 0);
+    unsigned char digest[crypto_generichash_BYTES_MIN];
+    crypto_generichash(digest, sizeof digest, bytes, size, NULL, 0);
+    memcpy(success.digest, digest, DIGEST_BYTES);
     return success;
 }
 
@@ -61,7 +66,7 @@ static struct success success_of(const struct strv *command)
 
 static int compare_successes(const void *one, const void *other)
 {
-    return memcmp(one, other, crypto_generichash_BYTES_MIN);
+    return memcmp(one, other, DIGEST_BYTES);
 }
 
 static struct success *find_success(const struct joblog *log, const struct strv *command)
@@ -240,12 +245,36 @@ static struct help_report *read_line(struct joblog *log, const char *line, size_
     return line[size - 1] == '\n' ? NULL : joblog_append(log, "\n");
 }
 
+/* Puts `moved` into a heap whose place `at` is empty. */
+static void sift_down(struct success *heap, size_t count, size_t at, struct success moved)
+{
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && compare_successes(&heap[child], &heap[child + 1]) < 0;
+        if (compare_successes(&moved, &heap[child]) >= 0)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = moved;
+}
+
+/* A heapsort, because glibc's qsort() takes as much memory again. */
+static void sort_successes(struct success *successes, size_t count)
+{
+    for (size_t i = count / 2; i-- > 0;)
+        sift_down(successes, count, i, successes[i]);
+    while (count-- > 1) {
+        struct success last = successes[count];
+        successes[count] = successes[0];
+        sift_down(successes, count, 0, last);
+    }
+}
+
 static void index_successes(struct joblog *log)
 {
     if (log->success_count == 0)
         return;
 
-    qsort(log->successes, log->success_count, sizeof *log->successes, compare_successes);
+    sort_successes(log->successes, log->success_count);
     size_t last = 0;
     for (size_t i = 1; i < log->success_count; i++) {
         if (compare_successes(&log->successes[last], &log->successes[i]) == 0)
