@@ -130,8 +130,12 @@ static struct batch *take_batch(struct sink *sink)
 
 static void finish_batch(struct sink *sink, struct batch *batch, int error)
 {
+    /* Whoever hears that there is room may count on the batch's space in the spools' file. */
+    uint64_t size = batch->bytes.size;
+    spool_clear(&batch->bytes);
+
     pthread_mutex_lock(&sink->lock);
-    sink->backlog -= BATCH_OVERHEAD_BYTES + batch->bytes.size;
+    sink->backlog -= BATCH_OVERHEAD_BYTES + size;
     bool has_room = sink->full && sink->backlog <= ROOM_BYTES;
     bool emptied = sink->emptiness_awaited && sink->backlog == 0;
     if (has_room)

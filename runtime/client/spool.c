@@ -6,6 +6,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <utlist.h>
@@ -13,7 +15,15 @@
 #include "runtime/util/memory.h"
 
 #define MEMORY_BYTES_MAX ((size_t)8 << 20)
-#define CHUNK_BYTES ((size_t)32 << 10) /* a smaller one is added to, and stays in memory */
+
+/* A smaller chunk is added to, and stays in memory. Only a brief spool has larger ones, so the file
+ * is made of slots of this size, and any that is free will do for the next chunk. */
+#define CHUNK_BYTES ((size_t)32 << 10)
+
+/* The file system is left with a byte free for this many in the file, because the ranks, and our
+ * own output, may need it too. */
+#define STORED_PER_FREE 8
+#define UNASKED_SLOTS_MAX 64
 
 struct chunk {
     struct chunk *prev, *next;
@@ -26,12 +36,14 @@ struct chunk {
 static struct {
     _Atomic size_t memory_bytes;
 
-    pthread_mutex_t lock; /* over the next two */
-    off_t end;
-    uint64_t stored_bytes;
+    pthread_mutex_t lock; /* over the next three */
+    size_t slots;
+    off_t *free_slots;
+    size_t free_count;
 
     /* Only the thread that appends changes these. */
     int file;
+    uint64_t allowed_slots; /* before the file system is asked again */
     int error;
     bool error_taken;
 } store = {.lock = PTHREAD_MUTEX_INITIALIZER, .file = -1};
@@ -56,24 +68,54 @@ static bool open_store(void)
     return store.file >= 0;
 }
 
-static off_t reserve(uint64_t size)
+static bool has_room(void)
+{
+    if (store.allowed_slots > 0) {
+        store.allowed_slots--;
+        return true;
+    }
+
+    struct statvfs disk;
+    if (fstatvfs(store.file, &disk) < 0 || disk.f_blocks == 0)
+        return true;
+
+    pthread_mutex_lock(&store.lock);
+    uint64_t spared = (store.slots - store.free_count) / STORED_PER_FREE;
+    pthread_mutex_unlock(&store.lock);
+
+    uint64_t available = disk.f_bavail * disk.f_frsize / CHUNK_BYTES;
+    if (available <= spared) {
+        store.error = ENOSPC;
+        return false;
+    }
+    store.allowed_slots = MIN((available - spared) / 2, UNASKED_SLOTS_MAX);
+    return true;
+}
+
+static off_t reserve(void)
 {
     pthread_mutex_lock(&store.lock);
-    off_t offset = store.end;
-    store.end += (off_t)size;
-    store.stored_bytes += size;
+    off_t offset = store.free_count > 0 ? store.free_slots[--store.free_count]
+                                        : (off_t)(store.slots++ * CHUNK_BYTES);
     pthread_mutex_unlock(&store.lock);
     return offset;
 }
 
-static void release(off_t offset, uint64_t size)
+/* Of slots in a row. */
+static void release(off_t start, off_t end)
 {
-    (void)fallocate(store.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, (off_t)size);
+    if (start == end)
+        return;
+
+    (void)fallocate(store.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, end - start);
 
     pthread_mutex_lock(&store.lock);
-    store.stored_bytes -= size;
-    if (store.stored_bytes == 0 && ftruncate(store.file, 0) == 0)
-        store.end = 0;
+    for (; end > start; end -= (off_t)CHUNK_BYTES) {
+        store.free_slots = memory_grow(store.free_slots, store.free_count, sizeof end);
+        store.free_slots[store.free_count++] = end - (off_t)CHUNK_BYTES;
+    }
+    if (store.free_count == store.slots && ftruncate(store.file, 0) == 0)
+        store.free_count = store.slots = 0;
     pthread_mutex_unlock(&store.lock);
 }
 
@@ -85,6 +127,12 @@ struct help_report *spool_take_failure(void)
     store.error_taken = true;
     return help_report("spool-failed",
                        HELP_ARGS("folder", store_folder(), "cause", strerror(store.error)));
+}
+
+void spool_forget_failure(void)
+{
+    store.error = 0;
+    store.error_taken = false;
 }
 
 /* ---- Chunks ---- */
@@ -106,16 +154,16 @@ static void free_bytes(struct chunk *chunk)
 
 static void store_chunk(struct chunk *chunk)
 {
-    if (store.error || (store.file < 0 && !open_store()))
+    if (store.error || (store.file < 0 && !open_store()) || !has_room())
         return;
 
-    chunk->offset = reserve(chunk->size);
+    chunk->offset = reserve();
     for (size_t done = 0; done < chunk->size;) {
         ssize_t written = pwrite(store.file, chunk->bytes + done, chunk->size - done,
                                  chunk->offset + (off_t)done);
         if (written < 0) {
             store.error = errno;
-            release(chunk->offset, chunk->size);
+            release(chunk->offset, chunk->offset + (off_t)CHUNK_BYTES);
             return;
         }
         done += (size_t)written;
@@ -130,26 +178,34 @@ static bool is_open(const struct chunk *chunk)
 
 /* ---- Spools ---- */
 
-void spool_append(struct spool *spool, const void *bytes, size_t size)
+/* Gives how many of the bytes it took. */
+static size_t append_chunk(struct spool *spool, const char *bytes, size_t size)
 {
-    if (size == 0)
-        return;
-
     struct chunk *last = spool->chunks ? spool->chunks->prev : NULL;
     if (!last || !is_open(last)) {
         last = memory_new(1, sizeof *last);
         DL_APPEND(spool->chunks, last);
     }
 
+    if (!spool->brief)
+        size = MIN(size, CHUNK_BYTES - last->size);
+
     size_t needed = last->size + size;
     if (!last->bytes || needed > last->capacity)
-        grow(last, needed < CHUNK_BYTES ? 2 * needed : needed);
+        grow(last, MAX(needed, MIN(2 * needed, CHUNK_BYTES)));
     memcpy(last->bytes + last->size, bytes, size);
     last->size += size;
     spool->size += size;
 
     if (!spool->brief && !is_open(last) && store.memory_bytes > MEMORY_BYTES_MAX)
         store_chunk(last);
+    return size;
+}
+
+void spool_append(struct spool *spool, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;)
+        done += append_chunk(spool, (const char *)bytes + done, size - done);
 }
 
 /* Small chunks are copied, or many short lines would each keep one in memory. */
@@ -201,16 +257,25 @@ ssize_t spool_read(const struct spool *spool, struct spool_cursor *cursor,
     return size;
 }
 
+/* Each hole is costly to make, so neighbours are released together. */
 void spool_clear(struct spool *spool)
 {
+    off_t start = 0;
+    off_t end = 0;
     struct chunk *chunk;
     struct chunk *next;
     DL_FOREACH_SAFE (spool->chunks, chunk, next) {
-        if (!chunk->bytes)
-            release(chunk->offset, chunk->size);
+        if (!chunk->bytes) {
+            if (chunk->offset != end) {
+                release(start, end);
+                start = chunk->offset;
+            }
+            end = chunk->offset + (off_t)CHUNK_BYTES;
+        }
         free_bytes(chunk);
         free(chunk);
     }
+    release(start, end);
     spool->chunks = NULL;
     spool->size = 0;
 }

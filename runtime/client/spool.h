@@ -37,8 +37,11 @@ ssize_t spool_read(const struct spool *spool, struct spool_cursor *cursor,
 
 void spool_clear(struct spool *spool);
 
-/* Once, a report if the file has failed; otherwise NULL. Spools then stay in memory, so nothing is
- * lost, but what fills them must be stopped. */
+/* Once, a report if the file has failed or its file system is nearly full; otherwise NULL. Spools
+ * then stay in memory, so nothing is lost, but what fills them must be stopped. */
 struct help_report *spool_take_failure(void);
+
+/* The file is tried again from now on, and its next failure is a new one. */
+void spool_forget_failure(void);
 
 #endif

@@ -18,6 +18,12 @@ tasks() {
         ${!#}" - {}
 }
 
+# cramped COMMAND...: with 8 MiB under TMPDIR, and as much in memory, there is room for about 15.
+cramped() {
+    mkdir -p small
+    unshare --mount bash -c 'mount -t tmpfs -o size=8m tmpfs small && TMPDIR=$PWD/small "$@"' - "$@"
+}
+
 @test "each input is one argument, whatever it holds" {
     printf '%s\n' 'two  words' '$(touch ran); `touch ran`' "it's \"{}\" *" -n $'\xff\t\\n' ' padded ' >inputs
 
@@ -93,6 +99,57 @@ print(usage.ru_maxrss, file=open("peak", "w"))' oob each "${LAUNCH[@]}" --array 
         bash -c 'yes $(printf %0127d $1) | head -c 24M' - | uniq -c >counts
     equal "$(awk '{ print $1 }' counts | xargs)" "196608 196608 196608"
     (($(<peak) < limit)) || fail "a process grew to $(<peak) KiB"
+}
+
+@test "a task that floods TMPDIR fails alone, whoever's write finds it full, and its space is used again" {
+    cat >task <<'END'
+#!/bin/bash
+case $1 in
+hoard) yes hoard | head -c 13M; touch hoarded; exec sleep 600 ;;
+innocent) until [[ -e hoarded ]]; do sleep 0.02; done; yes innocent | head -n 600000 ;;
+flood) until grep -qs innocent log; do sleep 0.02; done; exec yes flood ;;
+later) until grep -qs flood log; do sleep 0.02; done; yes later | head -n 2000000 ;;
+esac
+END
+    chmod +x task
+
+    # A limit on the size of files is like a file system that cannot free a part of one.
+    for limit in unlimited 8192; do
+        rm -f hoarded log
+        run -125 --separate-stderr cramped bash -c 'set -o pipefail; (ulimit -f $0; "$@") | uniq -c' \
+            "$limit" oob each "${LAUNCH[@]}" --joblog log ./task <<<$'hoard\ninnocent\nflood\nlater'
+        equal "$(xargs <<<"$output")" "600000 innocent 2000000 later"
+        equal "$(jq -r '"\(.task) \(.status)"' log | sort | xargs)" "1 125 2 0 3 125 4 0"
+        contains "$stderr" $'task 3 failed: ./task flood\n  cannot keep data in '"$PWD/small"
+        reports spool-failed spool-failed tasks-failed
+    done
+}
+
+@test "a flood leaves room for the other tasks' files and for the log" {
+    run -125 --separate-stderr cramped oob each "${LAUNCH[@]}" --joblog small/log --array 1-2 bash -c '
+        (($1 == 2)) || exec yes
+        until [[ -s small/log ]]; do echo >small/own || exit; done; echo fine' -
+    equal "$output" fine
+    reports spool-failed tasks-failed
+}
+
+@test "when output that waits for its reader fills TMPDIR, tasks wait too, and a signal still ends them" {
+    cat >script <<'END'
+is_full() { (($(stat -f -c %a small) * $(stat -f -c %S small) < 1200000)); }
+mkfifo pipe
+oob each "${@:2}" --array 1-2 bash -c '(($1 == 1)) || until [[ -e printing ]]; do sleep 0.02; done
+    yes $1 | head -c 13M' - >pipe &
+exec <pipe
+read -r && touch printing
+until is_full; do sleep 0.02; done
+if [[ $1 == read ]]; then uniq -c; else kill -TERM $!; fi
+wait $!
+END
+    run -0 cramped timeout "$PATIENCE_SECONDS" bash script read "${LAUNCH[@]}"
+    equal "$(xargs <<<"$output")" "$(((13 << 19) - 1)) 1 $((13 << 19)) 2"
+
+    rm pipe printing
+    cramped timeout "$PATIENCE_SECONDS" bash script signal "${LAUNCH[@]}" 2>err || equal $? 143
 }
 
 @test "a task has the ranks, labels and files that are asked for" {
@@ -219,6 +276,12 @@ EOF
     truncate -s +300 crashed
     each --joblog crashed --resume --array 1-2 true
     equal "$(jq .task crashed | xargs)" "1 2"
+}
+
+@test "--resume finds each success in a long log, as often as it is there" {
+    { seq 5000 | grep -vx 1234 && seq 2 500; } |
+        sed 's/.*/{"version":1,"command":["echo","&"],"status":0}/' >log
+    equal "$(in_turn --joblog log --resume --array 1-5001,1-501 echo | xargs)" "1234 5001 1 501"
 }
 
 @test "a file that is no job log is left alone, and a log that fails is reported" {

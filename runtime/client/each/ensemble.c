@@ -159,8 +159,7 @@ static void on_progress(struct ev_loop *loop, ev_timer *timer, int events)
 static void on_printer_changed(void *context)
 {
     struct ensemble *ensemble = context;
-    if (ensemble->settings->job.stdio.folder)
-        tasks_resume_output(&ensemble->tasks);
+    tasks_resume_output(&ensemble->tasks);
     wake(ensemble);
 }
 

@@ -22,23 +22,32 @@ struct task_output {
     const struct task_command *command;
     struct stdio_settings settings;
     uint32_t attempt;
+    task_output_overflowed *overflowed;
+    void *context;
 
     struct destinations kept;
     struct rank_outputs outputs;
     struct task_world *worlds;
     uint32_t world_count;
+    uint64_t size;
     bool held;
+    bool awaits_room; /* that the output of tasks which have ended is taking */
+    bool hurried;
+    bool dropped;
     struct strv reports;
 };
 
 struct task_output *task_output_new(struct printer *printer, const struct stdio_settings *settings,
-                                    const struct task_command *command, uint32_t attempt)
+                                    const struct task_command *command, uint32_t attempt,
+                                    task_output_overflowed *overflowed, void *context)
 {
     struct task_output *output = memory_new(1, sizeof *output);
     *output = (struct task_output){.printer = printer,
                                    .command = command,
                                    .settings = *settings,
                                    .attempt = attempt,
+                                   .overflowed = overflowed,
+                                   .context = context,
                                    .outputs = {.settings = &output->settings,
                                                .destinations = &output->kept,
                                                .is_retry = attempt > 1}};
@@ -79,10 +88,14 @@ void task_output_set_aside(struct task_output *output)
     free(aside);
 }
 
-/* Only files push back. What is kept has a spool, so that a slow reader holds up no task. */
+/* What is kept has a spool, so a slow reader holds up no task until the spools' file is full. */
 void task_output_resume(struct task_output *output)
 {
-    bool held = output->settings.folder && sink_is_full(output->kept.file_sink);
+    output->awaits_room =
+        output->awaits_room && !output->hurried && printer_is_full(output->printer);
+
+    bool held =
+        output->awaits_room || (output->settings.folder && sink_is_full(output->kept.file_sink));
     if (held == output->held)
         return;
 
@@ -94,18 +107,59 @@ void task_output_resume(struct task_output *output)
     }
 }
 
+void task_output_hurry(struct task_output *output)
+{
+    output->hurried = true;
+    task_output_resume(output);
+}
+
 static bool on_output(void *context, const struct message *message)
 {
     struct task_world *world = context;
     struct task_output *output = world->output;
+    if (output->dropped)
+        return true;
+
+    /* Asked first, because the printer may catch up just after a write has failed. */
+    bool room_will_come = !output->hurried && printer_is_full(output->printer);
+    spool_forget_failure();
     if (!rank_outputs_take(&output->outputs, &world->world, message))
         return false;
+    output->size += message->size;
 
-    task_output_resume(output);
     struct help_report *failure = spool_take_failure();
-    if (failure)
-        printer_fail(output->printer, STATUS_LAUNCHER, failure);
+    if (failure && room_will_come)
+        output->awaits_room = true;
+    else if (failure)
+        output->overflowed(output->context, failure);
+    help_report_free(failure);
+    task_output_resume(output);
     return true;
+}
+
+uint64_t task_output_size(const struct task_output *output)
+{
+    return output->size;
+}
+
+void task_output_drop(struct task_output *output, const struct help_report *report)
+{
+    struct task_world *world;
+    DL_FOREACH (output->worlds, world)
+        rank_outputs_end_world(&output->outputs, &world->world);
+    rank_outputs_flush(&output->outputs);
+    for (int stream = 0; stream < STREAMS; stream++)
+        spool_clear(&output->kept.standard[stream]->merge.ready);
+
+    output->size = 0;
+    output->dropped = true;
+    strv_add(&output->reports, report->text);
+    task_output_hurry(output);
+}
+
+bool task_output_is_dropped(const struct task_output *output)
+{
+    return output->dropped;
 }
 
 static bool on_notice(void *context, const struct message *message)

@@ -7,9 +7,13 @@
 
 struct task_output;
 
+/* There is no room for more output, and printing will make none. Some must be dropped. */
+typedef void task_output_overflowed(void *context, const struct help_report *report);
+
 /* Attempts count from 1. The printer and the command must outlive it. */
 struct task_output *task_output_new(struct printer *printer, const struct stdio_settings *settings,
-                                    const struct task_command *command, uint32_t attempt);
+                                    const struct task_command *command, uint32_t attempt,
+                                    task_output_overflowed *overflowed, void *context);
 
 /* With --output-dir, before the first world is attached. The path must outlive it. */
 void task_output_use_folder(struct task_output *output, const char *folder);
@@ -22,8 +26,18 @@ void task_output_attach(struct task_output *output, struct channel *channel,
                         const struct plan *plan, uint32_t first_rank);
 void task_output_detach(struct task_output *output, struct channel *channel);
 
-/* The printer may have room again for what goes to files. */
+/* The printer may have room again. */
 void task_output_resume(struct task_output *output);
+
+/* The task is being ended, so it no longer waits for a reader to make room. */
+void task_output_hurry(struct task_output *output);
+
+/* How much it has taken, and not dropped. */
+uint64_t task_output_size(const struct task_output *output);
+
+/* Frees all that is kept, ignores all that is to come, and keeps the report on why. */
+void task_output_drop(struct task_output *output, const struct help_report *report);
+bool task_output_is_dropped(const struct task_output *output);
 
 /* Keeps a report, which is about those ranks. */
 void task_output_report(struct task_output *output, const char *text, const uint32_t *ranks,

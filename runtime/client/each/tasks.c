@@ -50,6 +50,7 @@ void tasks_halt(struct tasks *tasks, bool all, int number)
             task->cancelled = tasks->skipped = true;
             ev_timer_stop(tasks->loop, &task->timeout);
             session_order(task->job, ORDER_TERMINATE, number, NULL);
+            task_output_hurry(task->output);
         }
     }
     tasks->changed(tasks->context);
@@ -98,6 +99,20 @@ static void on_sender_failed(void *context, const struct help_report *report)
 {
     struct task *task = context;
     session_order(task->job, ORDER_FAIL, STATUS_LAUNCHER, report->text);
+}
+
+/* The task whose output found no room may have written little. The one that wrote most pays. */
+static void on_overflowed(void *context, const struct help_report *report)
+{
+    struct task *largest = context;
+    struct task *task;
+    DL_FOREACH (largest->tasks->list, task) {
+        if (task_output_size(task->output) > task_output_size(largest->output))
+            largest = task;
+    }
+
+    task_output_drop(largest->output, report);
+    session_order(largest->job, ORDER_FAIL, STATUS_LAUNCHER, NULL);
 }
 
 static const char *folder_of(struct task *task)
@@ -218,8 +233,9 @@ static void give_up(struct task *task, int status)
 {
     struct tasks *tasks = task->tasks;
     task_output_print(task->output, true);
+    if (!task->cancelled || task_output_is_dropped(task->output))
+        task_output_print_reports(task->output, task->cancelled ? " failed" : NULL);
     if (!task->cancelled) {
-        task_output_print_reports(task->output, NULL);
         tasks_note_failure(tasks, status ? status : STATUS_LAUNCHER, NULL);
         tasks->skipped = true;
         tasks_halt(tasks, false, SIGTERM);
@@ -234,17 +250,22 @@ static void on_ended(void *context, const struct job_outcome *outcome)
     tasks->running -= task->started;
     ev_timer_stop(tasks->loop, &task->timeout);
 
+    /* It may have ended by itself before the manager heard that its output was dropped. */
+    int status = outcome->status;
+    if (status == 0 && task_output_is_dropped(task->output))
+        status = STATUS_LAUNCHER;
+
     /* A task that we ended may return 0 from its handler, with its work undone. */
     char *hosts = note_hosts(task, &outcome->hosts);
     if (task->cancelled || !task->started || session_is_over(tasks->settings->session)) {
-        give_up(task, outcome->status);
-    } else if (outcome->status != 0 && may_retry(task, outcome->host_lost)) {
+        give_up(task, status);
+    } else if (status != 0 && may_retry(task, outcome->host_lost)) {
         task_output_set_aside(task->output);
         task_output_print(task->output, true);
         task_output_print_reports(task->output, " failed, and is tried again");
         submit(task);
     } else {
-        conclude(task, outcome->status, hosts);
+        conclude(task, status, hosts);
     }
 
     free(hosts);
@@ -261,7 +282,7 @@ static void submit(struct task *task)
 
     task_output_free(task->output);
     task->output = task_output_new(task->tasks->printer, &settings->job.stdio, &task->command,
-                                   ++task->attempts);
+                                   ++task->attempts, on_overflowed, task);
     task->started = false;
 
     struct app app = settings->plan->apps[0];

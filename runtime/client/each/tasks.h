@@ -34,7 +34,7 @@ void tasks_halt(struct tasks *tasks, bool all, int number);
 /* Passes on a signal that does not end them. */
 void tasks_signal(const struct tasks *tasks, int number);
 
-/* The printer may have room again for what goes to files. */
+/* The printer may have room again. */
 void tasks_resume_output(const struct tasks *tasks);
 
 /* For a failure that is no task's. The report, which is printed, may be NULL. */
