@@ -120,7 +120,7 @@ END
             "$limit" oob each "${LAUNCH[@]}" --joblog log ./task <<<$'hoard\ninnocent\nflood\nlater'
         equal "$(xargs <<<"$output")" "600000 innocent 2000000 later"
         equal "$(jq -r '"\(.task) \(.status)"' log | sort | xargs)" "1 125 2 0 3 125 4 0"
-        contains "$stderr" $'task 3 failed: ./task flood\n  cannot keep data in '"$PWD/small"
+        contains "$stderr" $'task 3 failed (its output is dropped): ./task flood\n  cannot keep data in '"$PWD/small"
         reports spool-failed spool-failed tasks-failed
     done
 }
@@ -295,6 +295,9 @@ EOF
 
     run -2 --separate-stderr flock held oob each --joblog held --resume --array 1 true
     reports joblog-unusable
+    run -2 --separate-stderr eval 'each --joblog /dev/stdout --array 1 echo >both'
+    reports joblog-unusable
+    run -2 eval 'each --joblog both --array 1 echo 2>both'
     run -125 --separate-stderr each --joblog /dev/full --array 1 true
     reports joblog-unusable
 }
@@ -311,6 +314,12 @@ EOF
     head -c 400K <&"$held" >/dev/null
     wait $!
     equal "$(wc -l <log)" 2
+}
+
+@test "a closed pipe ends the tasks with 141, and what they had written is not shown" {
+    run -141 --separate-stderr eval 'set -o pipefail; tasks --array 1-2 "echo \$1; touch up-\$1
+        ((\$1 == 1)) || exec sleep 600; await up-2; await closed" | { exec <&-; touch closed; }'
+    equal "$stderr" ""
 }
 
 @test "a signal ends the running tasks, which are not logged" {

@@ -303,6 +303,13 @@ static struct help_report *read_entries(struct joblog *log)
     return error;
 }
 
+static bool is_open_as(const struct stat *file, int descriptor)
+{
+    struct stat other;
+    return fstat(descriptor, &other) == 0 && other.st_dev == file->st_dev &&
+           other.st_ino == file->st_ino;
+}
+
 /* Some cluster file systems have no locks, and the log is still of use there. */
 static struct help_report *prepare(struct joblog *log, bool resume)
 {
@@ -313,6 +320,8 @@ static struct help_report *prepare(struct joblog *log, bool resume)
     if (!S_ISREG(file.st_mode))
         return resume ? describe_failure(log, "--resume needs a regular file") : NULL;
 
+    if (is_open_as(&file, STDOUT_FILENO) || is_open_as(&file, STDERR_FILENO))
+        return describe_failure(log, "The tasks' output goes to the same file, and would spoil it");
     if (flock(fileno(log->stream), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return describe_failure(log, "Another `oob each` is writing to it");
     if (!resume)

@@ -223,8 +223,9 @@ void task_output_print_reports(struct task_output *output, const char *note)
 {
     for (size_t i = 0; i < output->reports.count; i++) {
         char *command = task_command_show(output->command);
-        char *text = memory_format("task %" PRIu64 "%s: %s\n  %s", output->command->number,
-                                   note ? note : "", command, output->reports.items[i]);
+        char *text = memory_format(
+            "task %" PRIu64 "%s%s: %s\n  %s", output->command->number, note ? note : "",
+            output->dropped ? " (its output is dropped)" : "", command, output->reports.items[i]);
         printer_report(output->printer, note ? text : output->reports.items[i]);
         free(text);
         free(command);

@@ -232,6 +232,11 @@ static void conclude(struct task *task, int status, const char *hosts)
 static void give_up(struct task *task, int status)
 {
     struct tasks *tasks = task->tasks;
+
+    /* A reader that has closed its pipe, as head does, has asked for no more. */
+    if (tasks->own_status == STATUS_SIGNAL + SIGPIPE)
+        return;
+
     task_output_print(task->output, true);
     if (!task->cancelled || task_output_is_dropped(task->output))
         task_output_print_reports(task->output, task->cancelled ? " failed" : NULL);
