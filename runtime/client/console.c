@@ -212,6 +212,11 @@ static void on_input_failed(void *context, int error)
          help_report("input-failed", HELP_ARGS("cause", strerror(error))));
 }
 
+static void on_input_kept(void *context)
+{
+    update(context);
+}
+
 static void on_typed(void *context)
 {
     struct console *console = context;
@@ -237,8 +242,9 @@ static void start_input(struct console *console, struct channel *channel, const 
         return;
 
     if (!console->input)
-        console->input = input_new(console->loop, &console->settings,
-                                   &(struct input_events){on_input_failed, on_typed, console});
+        console->input =
+            input_new(console->loop, &console->settings,
+                      &(struct input_events){on_input_failed, on_typed, on_input_kept, console});
     console->input_channel = channel;
     console->input_target = rank < 0 ? CHANNEL_ALL : (int)rankmap_host(&plan->map, (uint32_t)rank);
 

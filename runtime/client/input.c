@@ -57,8 +57,10 @@ static void send_input(struct input *input, const char *bytes, size_t size)
 /* The bytes at hand have left standard input, and the ranks have been sent them. */
 static void retire(struct input *input)
 {
-    if (input->restartable && input->file_start < 0)
+    if (input->restartable && input->file_start < 0) {
         spool_append(&input->history, input->bytes, input->size);
+        input->events.kept(input->events.context);
+    }
     input->size = 0;
 }
 

@@ -17,6 +17,7 @@ struct input;
 struct input_events {
     void (*failed)(void *context, int error);
     void (*typed)(void *context); /* a person has given some */
+    void (*kept)(void *context);  /* some has gone into a spool, for later attempts */
     void *context;
 };
 

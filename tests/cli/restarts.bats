@@ -33,6 +33,14 @@ load job/isolated
     equal "$(grep -rl attempt logs | wc -l)" 3
 }
 
+@test "input that cannot be kept for a restart ends the job, though the job writes nothing" {
+    mkdir small
+    run -125 --separate-stderr unshare --mount sh -c \
+        'mount -t tmpfs -o size=1m tmpfs small && { head -c 32M /dev/zero | TMPDIR=$PWD/small "$@"; }' - \
+        timeout "$PATIENCE_SECONDS" oobrun -n 1 --max-restarts 1 sh -c 'cat >/dev/null; exec sleep 600'
+    has_reports "$stderr" spool-failed
+}
+
 @test "an interrupt or a time-out is never retried" {
     job_start --max-restarts 5 ''
     signal job INT
