@@ -15,12 +15,7 @@ export MPICC=$MPIS/mpich-5/bin/mpicc
     prints "world 3 sum 3 even 2" -H a:2,b:1 scenes session
 }
 
-# Under any launcher, this build sometimes connects to a process that has ended. On shared memory
-# that is fatal, while on TCP it only complains.
-@test "MPICH 5 spawns: with arguments, a host and a folder, nested and at once" {
-    UCX_TLS=tcp UCX_LOG_LEVEL=fatal spawns
-}
-
+@test "MPICH 5 spawns: with arguments, a host and a folder, nested and at once" { spawns; }
 @test "MPICH 5 gets an error for a spawn that cannot start" { survives_a_spawn_that_cannot_start; }
 @test "an MPICH 5 job has its child's output and status" { fails_with_its_child; }
 @test "MPICH 5 does not wait for a child that skips MPI_Init" { misses_a_child_that_skips_init; }

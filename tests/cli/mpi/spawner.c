@@ -17,6 +17,13 @@ static char program[LINE_SIZE];
 static int rank;
 static int size;
 
+/* MPICH 5 lets a child disconnect and end while a slow parent is still connecting to it. */
+static void part_from(MPI_Comm others)
+{
+    MPI_Barrier(others);
+    MPI_Comm_disconnect(&others);
+}
+
 /* Rank 0 of the parent's side gets the children's lines, joined by semicolons. */
 static void hear(MPI_Comm children, char line[LINE_SIZE])
 {
@@ -31,7 +38,7 @@ static void hear(MPI_Comm children, char line[LINE_SIZE])
         MPI_Recv(words, LINE_SIZE, MPI_CHAR, child, 0, children, MPI_STATUS_IGNORE);
         length += snprintf(line + length, (size_t)(LINE_SIZE - length), "; %s", words);
     }
-    MPI_Comm_disconnect(&children);
+    part_from(children);
 }
 
 static void print_from(const char *scene, MPI_Comm children)
@@ -94,7 +101,7 @@ static void be_child(MPI_Comm parent, int argc, char **argv)
     }
 
     MPI_Send(line, (int)strlen(line) + 1, MPI_CHAR, 0, 0, parent);
-    MPI_Comm_disconnect(&parent);
+    part_from(parent);
 }
 
 /* ---- The parent's scenes ---- */
