@@ -245,36 +245,12 @@ static struct help_report *read_line(struct joblog *log, const char *line, size_
     return line[size - 1] == '\n' ? NULL : joblog_append(log, "\n");
 }
 
-/* Puts `moved` into a heap whose place `at` is empty. */
-static void sift_down(struct success *heap, size_t count, size_t at, struct success moved)
-{
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && compare_successes(&heap[child], &heap[child + 1]) < 0;
-        if (compare_successes(&moved, &heap[child]) >= 0)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moved;
-}
-
-/* A heapsort, because glibc's qsort() takes as much memory again. */
-static void sort_successes(struct success *successes, size_t count)
-{
-    for (size_t i = count / 2; i-- > 0;)
-        sift_down(successes, count, i, successes[i]);
-    while (count-- > 1) {
-        struct success last = successes[count];
-        successes[count] = successes[0];
-        sift_down(successes, count, 0, last);
-    }
-}
-
 static void index_successes(struct joblog *log)
 {
     if (log->success_count == 0)
         return;
 
-    sort_successes(log->successes, log->success_count);
+    qsort(log->successes, log->success_count, sizeof *log->successes, compare_successes);
     size_t last = 0;
     for (size_t i = 1; i < log->success_count; i++) {
         if (compare_successes(&log->successes[last], &log->successes[i]) == 0)
