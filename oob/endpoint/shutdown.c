@@ -38,7 +38,7 @@ static void await_acknowledgements(oob_endpoint *endpoint, uint64_t until)
             connection_finish(&peer->connection);
     }
 
-    /* The peers are told before another thread can have the endpoint, and see that we have begun. */
+    /* The peers are told before another thread can get the lock and see that we have begun. */
     progress_turn(endpoint);
     endpoint->now = poller_now();
     while ((endpoint->protocol.queued > 0 || awaits_final_messages(endpoint)) &&
