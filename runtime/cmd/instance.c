@@ -51,7 +51,8 @@ static json_t *describe_options(const struct options *options, bool with_default
     const char *const texts[][2] = {
         {"--launcher",
          options->launcher_given || with_defaults ? launchers[options->launcher] : NULL},
-        {"--rsh", options->rsh},
+        {"--rsh", options->said.rsh},
+        {"-bootstrap-exec-args", options->said.rsh_arguments},
         {"--daemon", options->daemon},
         {"--link", options->link || !with_defaults ? options->link : "auto"},
         {"--device", options->device},

@@ -36,10 +36,11 @@ struct options {
         bool ordered;
         const char *bind_to;
         const char *prefix;
+        const char *rsh; /* without the arguments below */
         const char *rsh_arguments;
         bool rsh_is_standing; /* it is only for when ssh is the launcher anyway */
         bool rsh_arguments_are_standing;
-    } said; /* what is only needed until all options are read */
+    } said; /* what the other members were made from */
 
     /* options/starting.c */
     enum node_launcher launcher; /* by default Slurm in an allocation, unless --rsh is given */

@@ -239,6 +239,24 @@ open_mpi_at() {
     equal "$(OMPI_MCA_orte_launch_agent='' placed -H a ./linked)" a=0
 }
 
+@test "in an instance, only the command line's settings for daemons must match" {
+    local start=(oob start --rsh virtual-ssh -H a)
+
+    open_mpi_at "$PWD/mpi" "$PWD/mpi/etc"
+    printf '%s\n' 'oob_tcp_if_include = ib0' 'plm_rsh_agent = qrsh' 'plm = tm' \
+        'orte_launch_agent = mine' 'rmaps_base_n_pernode = 1' 'orte_tag_output = 1' \
+        >mpi/etc/openmpi-mca-params.conf
+
+    run -0 "${start[@]}" env MPICH_PORT_RANGE=7000:7099 oobrun --pmi none echo x : ./linked
+    equal "$output" '[1,0]<stdout>:x'
+    OMPI_MCA_plm_rsh_args=-x "${start[@]}" oobrun --pmi none --rsh virtual-ssh ./linked
+
+    for typed in 'oob_tcp_if_include ib0' 'plm_rsh_agent qrsh' 'plm_rsh_args -x'; do
+        run -2 "${start[@]}" oobrun --mca "${typed% *}" "${typed#* }" ./linked
+        has_reports "$output" instance-option
+    done
+}
+
 @test "Python that imports mpi4py gets the system-wide files of the mpirun in PATH" {
     open_mpi_at "$PWD/mpi" "$PWD/mpi/etc"
     echo 'rmaps_base_n_pernode = 2' >mpi/etc/openmpi-mca-params.conf

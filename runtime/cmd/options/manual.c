@@ -82,14 +82,14 @@ static void write_foreign(const char *title, option_taker *take)
     }
 }
 
-static void write_settings(void)
+static void write_settings(const struct setting *rows)
 {
     static const char *const openings[SETTING_KINDS] = {
         [SETTING_VALUE] = "As \\fB",           [SETTING_IF_TRUE] = "If true, \\fB",
         [SETTING_IF_FALSE] = "If false, \\fB", [SETTING_SPECIAL] = "",
         [SETTING_HARMLESS] = "Accepted. ",     [SETTING_REFUSED] = "Refused. "};
 
-    for (const struct setting *setting = settings; setting->names; setting++) {
+    for (const struct setting *setting = rows; setting->names; setting++) {
         write_term(setting->names, NULL);
         write_line(openings[setting->kind], setting->text,
                    setting->kind < SETTING_SPECIAL ? "\\fP." : "");
@@ -112,7 +112,8 @@ int main(void)
         } else if (strcmp(line, "@EACH_OPTIONS@\n") == 0) {
             write_group(each_syntax.own);
         } else if (strcmp(line, "@SETTINGS@\n") == 0) {
-            write_settings();
+            write_settings(daemon_settings);
+            write_settings(job_settings);
         } else {
             fputs(line, stdout);
         }

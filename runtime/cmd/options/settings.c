@@ -6,6 +6,7 @@
 
 #include "runtime/cmd/options/parameter_files.h"
 #include "runtime/cmd/options/values.h"
+#include "runtime/ipc/listener.h"
 #include "runtime/util/memory.h"
 
 struct applier {
@@ -44,6 +45,26 @@ static const char *name_in_table(const char *variable)
             return variable;
     }
     return NULL;
+}
+
+static const struct setting *find_row(const struct setting *rows, const char *name)
+{
+    while (rows->names && !names_hold(rows->names, name))
+        rows++;
+    return rows->names ? rows : NULL;
+}
+
+/* An instance's daemons run already, so a default for how to start them cannot change a job. */
+static const struct setting *find_setting(const struct option_use *use, const char *name)
+{
+    const struct setting *setting = find_row(daemon_settings, name);
+
+    if (!setting)
+        return find_row(job_settings, name);
+
+    const char *instance = environment_get(use->environment, INSTANCE_VARIABLE);
+
+    return use->is_standing && instance && *instance ? NULL : setting;
 }
 
 static const char *honour(const struct option_use *use, const struct setting *setting)
@@ -113,12 +134,10 @@ static bool apply_variable(struct applier *applier, const char *assignment)
     char *value = memory_copy(assignment);
     char *variable = strsep(&value, "=");
     const char *name = name_in_table(variable);
-    const struct setting *setting = settings;
+    const struct setting *setting = find_setting(&applier->use, name);
 
     options_keep(applier->use.options, variable);
-    while (setting->names && !names_hold(setting->names, name))
-        setting++;
-    if (!setting->names || environment_get(applier->seen.items, name))
+    if (!setting || environment_get(applier->seen.items, name))
         return true;
 
     strv_take(&applier->seen, memory_format("%s=", name));

@@ -25,11 +25,13 @@ struct setting {
     option_taker *take;
 };
 
-extern const struct setting settings[]; /* ended by {0} */
+/* Each is ended by {0}. The first, which is searched first, says how daemons start and connect. */
+extern const struct setting daemon_settings[], job_settings[];
 
 /* Applies the settings of the system's overriding file, of the variables that the options set, of
  * `environment`, and then of the other parameter files. The first to speak of an option wins, and
- * so any option on the command line does. `use` stands for all programs. */
+ * so any option on the command line does. `use` stands for all programs.
+ * In an instance, only the command line can speak of the daemons. */
 bool settings_apply(const struct option_use *use, char *const *environment,
                     struct help_report **error);
 

@@ -249,7 +249,44 @@ static const char *take_intel_list(const struct option_use *use)
         names, SETTING_REFUSED, advice, NULL \
     }
 
-const struct setting settings[] = {
+const struct setting daemon_settings[] = {
+    SPECIAL("plm_rsh_agent plm_ssh_agent pls_rsh_agent orte_rsh_agent", take_agent,
+            "As `--rsh`, with the first agent that it names. Unless it is on the command line, "
+            "srun still starts the daemons in a Slurm allocation, as under mpirun."),
+    SPECIAL("plm_rsh_args plm_ssh_args", take_agent_arguments,
+            "As `-bootstrap-exec-args`, and likewise."),
+    AS("plm_rsh_num_concurrent plm_ssh_num_concurrent", "--start-window VALUE"),
+    IF_TRUE("plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "--start-from-root"),
+    IF_TRUE("plm_rsh_force_rsh plm_ssh_force_ssh", "--launcher ssh"),
+    SPECIAL("plm", take_open_mpi_launcher, "As `--launcher`."),
+    SPECIAL("HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", take_launcher,
+            "As `--launcher`."),
+    SPECIAL("HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC",
+            take_launcher_program, "As `--rsh`, unless it names srun."),
+    SPECIAL("HYDRA_LAUNCHER_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS",
+            take_launcher_arguments,
+            "As `-bootstrap-exec-args`, unless it is the `--external-launcher` that Slurm sets."),
+    SPECIAL("plm_slurm_args", take_srun_arguments,
+            "Refused, unless it is the `--external-launcher` that Slurm sets."),
+    AS("orte_startup_timeout prte_startup_timeout I_MPI_JOB_STARTUP_TIMEOUT",
+       "--start-timeout VALUE"),
+    AS("oob_tcp_if_include oob_tcp_include prte_if_include HYDRA_IFACE I_MPI_HYDRA_IFACE",
+       "--iface VALUE"),
+    SPECIAL("oob_tcp_static_ipv4_ports oob_tcp_dynamic_ipv4_ports prte_static_ipv4_ports "
+            "prte_dynamic_ipv4_ports "
+            "MPIEXEC_PORT*RANGE MPICH_PORT*RANGE MPIR_CVAR_PORT*RANGE I_MPI_PORT_RANGE",
+            take_port_range, "As `--ports`."),
+    BARRED("orte_launch_agent prte_launch_agent",
+           "Name oobd, or a script that runs it, with --daemon."),
+    BARRED("plm_rsh_pass_libpath plm_ssh_pass_libpath",
+           "Set LD_LIBRARY_PATH, which oobrun forwards."),
+    BARRED("plm_rsh_chdir plm_ssh_chdir", "Use -wdir."),
+    BARRED("HYDRA_USE_DDD HYDRA_USE_VALGRIND HYDRA_USE_STRACE",
+           "Name a script that runs oobd under that tool with --daemon."),
+    {0},
+};
+
+const struct setting job_settings[] = {
     IGNORED("*_verbose *_priority orte_debug* prte_debug* HYDRA_DEBUG I_MPI_HYDRA_DEBUG",
             "They ask for another launcher's trace, or choose among its parts."),
 
@@ -306,43 +343,10 @@ const struct setting settings[] = {
            "A rank file has logical numbers. --bind-to user:LIST takes the kernel's."),
     BARRED("rmaps rmaps_dist_device rmaps_resilient_*", "Choose the mapping with --map-by."),
 
-    /* Starting */
-    SPECIAL("plm_rsh_agent plm_ssh_agent pls_rsh_agent orte_rsh_agent", take_agent,
-            "As `--rsh`, with the first agent that it names. Unless it is on the command line, "
-            "srun still starts the daemons in a Slurm allocation, as under mpirun."),
-    SPECIAL("plm_rsh_args plm_ssh_args", take_agent_arguments,
-            "As `-bootstrap-exec-args`, and likewise."),
-    AS("plm_rsh_num_concurrent plm_ssh_num_concurrent", "--start-window VALUE"),
-    IF_TRUE("plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", "--start-from-root"),
-    IF_TRUE("plm_rsh_force_rsh plm_ssh_force_ssh", "--launcher ssh"),
-    SPECIAL("plm", take_open_mpi_launcher, "As `--launcher`."),
-    SPECIAL("HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", take_launcher,
-            "As `--launcher`."),
-    SPECIAL("HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC",
-            take_launcher_program, "As `--rsh`, unless it names srun."),
-    SPECIAL("HYDRA_LAUNCHER_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS",
-            take_launcher_arguments,
-            "As `-bootstrap-exec-args`, unless it is the `--external-launcher` that Slurm sets."),
-    SPECIAL("plm_slurm_args", take_srun_arguments,
-            "Refused, unless it is the `--external-launcher` that Slurm sets."),
-    AS("orte_startup_timeout prte_startup_timeout I_MPI_JOB_STARTUP_TIMEOUT",
-       "--start-timeout VALUE"),
-    AS("oob_tcp_if_include oob_tcp_include prte_if_include HYDRA_IFACE I_MPI_HYDRA_IFACE",
-       "--iface VALUE"),
-    SPECIAL("oob_tcp_static_ipv4_ports oob_tcp_dynamic_ipv4_ports prte_static_ipv4_ports "
-            "prte_dynamic_ipv4_ports "
-            "MPIEXEC_PORT*RANGE MPICH_PORT*RANGE MPIR_CVAR_PORT*RANGE I_MPI_PORT_RANGE",
-            take_port_range, "As `--ports`."),
-    BARRED("orte_launch_agent prte_launch_agent",
-           "Name oobd, or a script that runs it, with --daemon."),
+    /* Programs */
     BARRED("orte_fork_agent prte_fork_agent prte_exec_agent I_MPI_GTOOL",
            "Put the wrapper before the program on the command line."),
-    BARRED("plm_rsh_pass_libpath plm_ssh_pass_libpath",
-           "Set LD_LIBRARY_PATH, which oobrun forwards."),
-    BARRED("plm_rsh_chdir plm_ssh_chdir", "Use -wdir."),
     BARRED("HYDRA_CONFIG_FILE", "Give the file with -configfile."),
-    BARRED("HYDRA_USE_DDD HYDRA_USE_VALGRIND HYDRA_USE_STRACE",
-           "Name a script that runs oobd under that tool with --daemon."),
 
     /* Environment */
     SPECIAL("mca_base_env_list", take_variable_list, "As `-x` for each item."),

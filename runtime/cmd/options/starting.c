@@ -41,16 +41,17 @@ static void set_defaults(struct options *options)
 
 static bool finish(struct options *options, char *const *environment, struct help_report **error)
 {
-    const char *arguments = options->said.rsh_arguments;
-
     if (!options->launcher_given && (!options->rsh || options->said.rsh_is_standing) &&
         slurm_in_allocation(environment)) {
         options->launcher = NODE_SLURM;
         options->rsh = NULL;
     }
     if (options->launcher == NODE_SLURM && options->said.rsh_arguments_are_standing)
-        arguments = NULL;
+        options->said.rsh_arguments = NULL;
 
+    const char *arguments = options->said.rsh_arguments;
+
+    options->said.rsh = options->rsh;
     if (arguments && options->launcher == NODE_SLURM)
         return options_refuse_value(
             error, "the arguments of ssh", arguments,

@@ -132,13 +132,19 @@ static void expect_option(const char *text)
     expect_text(entry && entry->take && !entry->values == !strchr(name, ' ') ? text : NULL, text);
 }
 
+static void expect_options(const struct setting *rows)
+{
+    for (; rows->names; rows++) {
+        if (rows->kind < SETTING_SPECIAL)
+            expect_option(rows->text);
+    }
+}
+
 /* A setting whose option had been renamed would be dropped without a word. */
 TEST(every_row_that_stands_for_an_option_names_one)
 {
-    for (const struct setting *setting = settings; setting->names; setting++) {
-        if (setting->kind < SETTING_SPECIAL)
-            expect_option(setting->text);
-    }
+    expect_options(daemon_settings);
+    expect_options(job_settings);
     for (const struct option_group *const *group = oobrun_syntax.groups; *group; group++) {
         for (const struct option_entry *entry = (*group)->entries; entry->spellings; entry++) {
             if (entry->take == take_same_as)
