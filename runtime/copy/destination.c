@@ -287,13 +287,21 @@ static int open_base(struct destination *destination, const char *path)
     return 0;
 }
 
+static bool lacks_name(const char *path)
+{
+    const char *last = basename(path);
+
+    return !*last || strcmp(last, ".") == 0 || strcmp(last, "..") == 0;
+}
+
 int destination_open(struct destination *destination, const char *path)
 {
     bool from_folder = entry_of(destination, 0)->type == ENTRY_FOLDER;
     struct stat status;
     bool to_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     bool shared = to_folder && (status.st_mode & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH);
-    bool inside = path[strlen(path) - 1] == '/' || shared || (to_folder && !from_folder);
+    bool inside = strcmp(entry_of(destination, 0)->name, CONTENT_NAME) != 0 &&
+                  (lacks_name(path) || shared || (to_folder && !from_folder));
 
     destination->path = memory_copy(path);
     if (!inside)
@@ -343,10 +351,10 @@ char *destination_path(const struct destination *destination, uint32_t index)
     if (top == ENTRY_NONE)
         return memory_copy(path);
 
+    int length = (int)strlen(path) - (path[strlen(path) - 1] == '/');
     char *top_path = destination->top_name
-                         ? memory_copy(path)
-                         : memory_format("%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/",
-                                         entry_of(destination, top)->name);
+                         ? memory_format("%.*s", length, path)
+                         : memory_format("%.*s/%s", length, path, entry_of(destination, top)->name);
     char *result = manifest_path(destination->manifest, index, top_path);
 
     free(top_path);

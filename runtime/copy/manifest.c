@@ -34,8 +34,13 @@ static bool is_valid(const struct manifest *manifest, const struct entry *entry)
     if (entry->parent != ENTRY_NONE &&
         (entry->parent >= manifest->count || manifest->entries[entry->parent].type != ENTRY_FOLDER))
         return false;
-    return entry->type < ENTRY_TYPES && is_name(entry->name) && (entry->mode & ~modes) == 0 &&
-           entry->size <= INT64_MAX && entry->modified.tv_nsec < NANOSECONDS_PER_SECOND;
+
+    bool is_content = manifest->destination && manifest->count == 0 &&
+                      entry->type == ENTRY_FOLDER && strcmp(entry->name, CONTENT_NAME) == 0;
+
+    return entry->type < ENTRY_TYPES && (is_content || is_name(entry->name)) &&
+           (entry->mode & ~modes) == 0 && entry->size <= INT64_MAX &&
+           entry->modified.tv_nsec < NANOSECONDS_PER_SECOND;
 }
 
 bool manifest_add(struct manifest *manifest, const struct entry *entry)

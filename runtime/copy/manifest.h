@@ -12,6 +12,7 @@
 #define MANIFEST_BYTES_MAX ((size_t)512 << 20)
 #define MANIFEST_DEPTH_MAX (PATH_MAX / 2) /* which no path that can be opened exceeds */
 #define ENTRY_NONE UINT32_MAX
+#define CONTENT_NAME "." /* of the first entry, if only what it holds goes to the destination */
 
 enum entry_type {
     ENTRY_FILE,

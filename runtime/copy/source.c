@@ -124,8 +124,9 @@ static bool add_tree(struct listing *listing, const char *path, const char *name
     return added;
 }
 
-/* The last name in the path, or for "." and ".." the folder's real one. */
-static char *name_of(const char *path)
+/* The last name in the path. As for cp, "." and ".." stand for a folder's content, but a preloaded
+ * folder has its real name. */
+static char *name_of(const struct manifest *manifest, const char *path)
 {
     char *copy = memory_copy(path);
 
@@ -134,7 +135,8 @@ static char *name_of(const char *path)
 
     bool dots = strcmp(basename(copy), ".") == 0 || strcmp(basename(copy), "..") == 0;
     char *real = dots ? realpath(path, NULL) : NULL;
-    char *name = memory_copy(basename(real ? real : copy));
+    char *name =
+        memory_copy(dots && manifest->destination ? CONTENT_NAME : basename(real ? real : copy));
 
     free(real);
     free(copy);
@@ -162,7 +164,7 @@ static bool add_path(struct listing *listing, const char *path)
 {
     const struct manifest *manifest = &listing->source->manifest;
     uint32_t index = manifest->count;
-    char *name = name_of(path);
+    char *name = name_of(manifest, path);
     struct top *top;
 
     HASH_FIND_STR(listing->tops, name, top);

@@ -84,7 +84,23 @@ inodes() {
     copy tree/file disk
     copy tree/ disk/made/
     copy tree "$PWD/disk/shared"
-    equal "$(cd disks/c && find . -type f | sort | xargs)" "./file ./made/tree/file ./renamed ./shared/tree/file"
+    copy tree disk/.
+    equal "$(cd disks/c && find . -type f | sort | xargs)" \
+        "./file ./made/tree/file ./renamed ./shared/tree/file ./tree/file"
+    equal "$(stat -c %a disks/c/shared)" 1777
+}
+
+@test "a SOURCE that ends in a dot is the folder's content, wherever it goes" {
+    mkdir tree/inner
+    echo text >tree/inner/file
+    mkdir -m 1777 disks/{a,b,c}/shared
+
+    copy tree/. disk/new
+    copy tree/./ disk/made/
+    copy tree/inner/.. disk/shared
+    copies_are tree new
+    copies_are tree made
+    copies_are tree/inner shared/inner
     equal "$(stat -c %a disks/c/shared)" 1777
 }
 
