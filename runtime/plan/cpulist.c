@@ -41,6 +41,14 @@ static bool read_number(const char **text, uint32_t *number)
     return value < CPUS_MAX;
 }
 
+static bool skip_letter(const char **text, char letter)
+{
+    bool found = toupper((unsigned char)**text) == letter;
+
+    *text += found;
+    return found;
+}
+
 /* Reads "3", "0-3" or "*", and moves past it. */
 static bool read_range(const char **text, struct range *range)
 {
@@ -106,12 +114,16 @@ const char *cpulist_logical(const char *text, const struct topology *topology, e
     struct selection selection = {IN_HOST, unit, .packages = {0, ANY}};
 
     do {
+        if (skip_letter(&text, 'S'))
+            selection = (struct selection){IN_HOST, LEVEL_PACKAGE, .packages = {0, ANY}};
+        else if (selection.numbering == IN_PACKAGE)
+            skip_letter(&text, 'C');
         if (!read_range(&text, &selection.units))
             return form;
         if (*text == ':') {
             text++;
-            selection.numbering = IN_PACKAGE;
-            selection.packages = selection.units;
+            selection = (struct selection){IN_PACKAGE, unit, .packages = selection.units};
+            skip_letter(&text, 'C');
             if (!read_range(&text, &selection.units))
                 return form;
         }

@@ -8,7 +8,7 @@
 #include "runtime/hosts/topology.h"
 
 /* mpirun's form, in hwloc's logical numbers of the `unit`: "0-3,6", or by package "0:0-1;1:*".
- * Adds the processors to `cpus`. */
+ * "S1:C0" is "1:0", and "S0,1" is those packages. Adds the processors to `cpus`. */
 const char *cpulist_logical(const char *text, const struct topology *topology, enum level unit,
                             struct cpus *cpus);
 

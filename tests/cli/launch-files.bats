@@ -53,6 +53,9 @@ saved() {
     for file in $(saved 'rank 1=a slot=2\nrank 0 = b slot = 1:0-1\nrank 2=b slot=0:*\nRANK 3=a slot=0, 3'); do
         equal "$(bound --rankfile "$file")" 'b:4-5 a:2 b:0-3 a:0,3'
     done
+    printf 'rank %s\n' '0=a slot=S1:C1' '1=a slot=s0:c0-1;S1:0,C3' '2=a slot=S1' '3=a slot=S0,1' >lettered
+    equal "$(bound --rankfile lettered)" 'a:5 a:0-1,4,7 a:4-7 a:0-7'
+    contains "$(bound --rankfile <(echo rank 0=a slot=S1-2))" processors-absent
     equal "$(placed --map-by rankfile:file=plain -n 1 x : y)" 'b=0,2 a=1,3'
     equal "$(placed -H a,b -rf <(echo rank 0=+n1 slot=0) x)" 'b=0'
 }

@@ -220,8 +220,9 @@ static const struct option_entry entries[] = {
      "as `core` or `package` makes a host's ranks go round its objects of that kind."},
     {"-rf --rankfile", "FILE", take_text, FIELD(request.rank_file), "each rank's host and cores",
      "Each line reads `rank 0=node1 slot=0-3`. The host `+n2` is the third of the job's list. "
-     "Cores have hwloc's logical numbers, and `slot=1:0-2` counts them inside package 1. Every "
-     "rank from 0 up needs a line."},
+     "Cores have hwloc's logical numbers, and `slot=1:0-2` counts them inside package 1. That "
+     "may be written `slot=S1:C0-2`, and `slot=S1` is the whole package. Every rank from 0 up "
+     "needs a line."},
     {"--oversubscribe", NULL, take_oversubscribe, 0, "allow more ranks than slots (default)", NULL},
     {"--nooversubscribe", NULL, take_no_oversubscribe, 0, "refuse more ranks than slots", NULL},
     {"--bind-to", "OBJECT", take_bind_to, 0, "bind to core, numa, package or none (default)",
