@@ -40,6 +40,9 @@ struct options {
         const char *rsh_arguments;
         bool rsh_is_standing; /* it is only for when ssh is the launcher anyway */
         bool rsh_arguments_are_standing;
+        const struct option_entry *label; /* the row that set it */
+        bool labels_differ;
+        bool label_host;
     } said; /* what the other members were made from */
 
     /* options/starting.c */

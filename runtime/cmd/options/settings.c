@@ -83,12 +83,10 @@ static const char *honour(const struct option_use *use, const struct setting *se
     return option_apply_text(use, setting->text, NULL);
 }
 
-/* Several options set the label, and several the files, so one that was given may not be the one
- * that a setting stands for. */
-static void yield_output(struct stdio_settings *stdio, const struct stdio_settings *before)
+/* Several options name files for the output, so one that was given may not be the one that a
+ * setting stands for. */
+static void yield_files(struct stdio_settings *stdio, const struct stdio_settings *before)
 {
-    if (before->label)
-        stdio->label = before->label;
     if (before->folder || before->file_stem) {
         stdio->folder = before->folder;
         stdio->file_stem = before->file_stem;
@@ -119,7 +117,7 @@ static bool apply_row(struct applier *applier, const struct setting *setting, co
     const struct options before = *use.options;
     const char *problem = honour(&use, setting);
 
-    yield_output(&use.options->stdio, &before.stdio);
+    yield_files(&use.options->stdio, &before.stdio);
     if (use.is_standing)
         options_yield_placement(use.options, &before);
     return !problem || options_refuse_value(applier->error, variable, value, problem);

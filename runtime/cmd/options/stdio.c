@@ -26,39 +26,54 @@ static const char *take_stdin(const struct option_use *use)
     return NULL;
 }
 
-static const char *take_rank_label(const struct option_use *use)
+/* A setting yields to any label, an option may be repeated, and two others may not disagree. */
+static const char *set_label(const struct option_use *use, const char *label)
 {
-    use->options->stdio.label = "[%r] ";
+    struct options *options = use->options;
+    const char *before = options->stdio.label;
+
+    if (use->is_setting && (before || options->said.label_host))
+        return NULL;
+    if (before && options->said.label != use->entry && strcmp(before, label) != 0)
+        options->said.labels_differ = true;
+
+    options->said.label = use->entry;
+    options->stdio.label = label;
     return NULL;
 }
 
-static const char *take_host_label(const struct option_use *use)
+static const char *take_rank_label(const struct option_use *use)
 {
-    use->options->stdio.label = "%h: ";
-    return NULL;
+    return set_label(use, "[%r] ");
 }
 
 static const char *take_tag(const struct option_use *use)
 {
-    use->options->stdio.label = "[1,%r]<%s>:";
-    return NULL;
+    return set_label(use, "[1,%r]<%s>:");
 }
 
-static const char *take_pattern(const struct option_use *use)
+static const char *check_pattern(const char *pattern)
 {
-    if (!pattern_is_valid(use->values[0]))
+    if (!pattern_is_valid(pattern))
         return "A % goes before r (rank), h (host), p (its number), g (world), s (stream), "
                "t (seconds) or another %.";
-    return take_text(use);
+    return value_text(pattern, &pattern);
+}
+
+static const char *take_label_pattern(const struct option_use *use)
+{
+    const char *problem = check_pattern(use->values[0]);
+
+    return problem ? problem : set_label(use, use->values[0]);
 }
 
 static const char *take_file_pattern(const struct option_use *use)
 {
-    const char *problem = take_pattern(use);
+    const char *problem = check_pattern(use->values[0]);
 
     if (!problem && pattern_has(use->values[0], 't'))
         return "A file is made before the job starts, so its name cannot have %t.";
-    return problem;
+    return problem ? problem : take_text(use);
 }
 
 /* ---- Open MPI's lists ---- */
@@ -109,10 +124,10 @@ static const char *take_directive(const struct option_use *use, char *directive)
     if (CHOOSE(name, "tag", "tag-fullname") >= 0)
         return take_tag(use);
     if (CHOOSE(name, "rank") == 0)
-        stdio->label = "[%r]<%s>: ";
-    else if (CHOOSE(name, "tag-detailed") == 0)
-        stdio->label = "[1,%r][%h]<%s>:";
-    else if (CHOOSE(name, "timestamp") == 0)
+        return set_label(use, "[%r]<%s>: ");
+    if (CHOOSE(name, "tag-detailed") == 0)
+        return set_label(use, "[1,%r][%h]<%s>:");
+    if (CHOOSE(name, "timestamp") == 0)
         stdio->timestamps = true;
     else if (CHOOSE(name, "merge-stderr-to-stdout", "merge") >= 0)
         stdio->merge_errors = true;
@@ -136,9 +151,19 @@ static const char *take_output(const struct option_use *use)
 
 static bool finish(struct options *options, char *const *environment, struct help_report **error)
 {
-    const struct stdio_settings *stdio = &options->stdio;
+    struct stdio_settings *stdio = &options->stdio;
 
     (void)environment;
+    if (options->said.labels_differ) {
+        *error = help_report("options-conflict",
+                             HELP_ARGS("problem", "Only one of -l, --tag-output, -prepend-pattern "
+                                                  "and --output can label a line."));
+        return false;
+    }
+    if (options->said.label_host)
+        stdio->label =
+            options_keep(options, memory_format("%%h: %s", stdio->label ? stdio->label : ""));
+
     if (stdio->pty && stdio->input_rank < 0)
         return options_refuse_value(error, "--stdin",
                                     stdio->input_rank == INPUT_TO_ALL ? "all" : "none",
@@ -168,9 +193,10 @@ bool options_check(const struct options *options, uint32_t size, struct help_rep
 
 static const struct option_entry output_entries[] = {
     {"-l --label -prepend-rank", NULL, take_rank_label, 0, "start each line with [RANK]", NULL},
-    {"--label-host", NULL, take_host_label, 0, "start each line with HOST:", NULL},
+    {"--label-host", NULL, take_flag, FIELD(said.label_host), "start each line with HOST:",
+     "It goes before any other label. Two others cannot be given together."},
     {"--tag-output", NULL, take_tag, 0, "start each line with [1,RANK]<stdout>:", NULL},
-    {"-prepend-pattern", "PATTERN", take_pattern, FIELD(stdio.label),
+    {"-prepend-pattern", "PATTERN", take_label_pattern, 0,
      "start each line with this: %r rank, %h host",
      "In a pattern, `%r` is the rank, `%h` its host, `%p` that host's number, `%s` stdout or "
      "stderr, `%t` the seconds since the start, `%g` 0 or the number of a spawned world, and `%%` "

@@ -37,6 +37,24 @@ TEST(what_follows_a_program_is_its_own)
     launch_clear(&launch);
 }
 
+static void expect_label(const char *line, char *const *environment, const char *label)
+{
+    struct launch launch = parsed(line, environment);
+
+    expect_text(launch.options.stdio.label, label);
+    launch_clear(&launch);
+}
+
+TEST(the_host_goes_before_another_label_and_two_others_are_refused)
+{
+    expect_label("-l --label-host x", NULL, "%h: [%r] ");
+    expect_label("--label-host -prepend-pattern a -prepend-pattern b x", NULL, "%h: b");
+    expect_label("--tag-output --output tag x", NULL, "[1,%r]<%s>:");
+    expect_label("--label-host x", VARIABLES("OMPI_MCA_orte_tag_output=1"), "%h: ");
+    expect_refusal("-l --tag-output x", NULL, "options-conflict", "-prepend-pattern");
+    expect_refusal("-prepend-pattern a --output rank x", NULL, "options-conflict", "-l");
+}
+
 TEST(values_reach_their_fields)
 {
     struct launch launch =
