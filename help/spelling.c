@@ -66,7 +66,11 @@ static void check_variable(const char *variable, const char *(*name_at)(void *, 
             best = apart;
         }
     }
-    if (!nearest || length < ABBREVIATION_MIN || best / SPELLING_LENGTH_MAX > (length + 1) / 4)
+    if (!nearest || best / SPELLING_LENGTH_MAX > (length + 1) / 4)
+        return;
+
+    /* A short word may well be the user's own, unless it is a name with one letter left out. */
+    if (length < ABBREVIATION_MIN && (strlen(nearest) != length + 1 || best > SPELLING_LENGTH_MAX))
         return;
 
     char meant[sizeof PREFIX + SPELLING_LENGTH_MAX];

@@ -316,12 +316,13 @@ open_mpi_at() {
 }
 
 @test "a mistyped OOB_ option is named, and a user's own variable is not" {
-    for pair in OOB_IFCAE=IFACE OOB_PEERTIMEOUT=PEER_TIMEOUT OOB_PORT=PORTS oob_link=LINK OOB_TIMEOUT=PEER_TIMEOUT; do
+    for pair in OOB_IFCAE=IFACE OOB_PEERTIMEOUT=PEER_TIMEOUT OOB_PORT=PORTS oob_link=LINK OOB_LNK=LINK \
+        OOB_TIMEOUT=PEER_TIMEOUT; do
         run -0 --separate-stderr env "${pair%=*}=1" oobrun --dry-run x
         contains "$stderr" "The nearest is OOB_${pair#*=}."
     done
     contains "$(OOB_DEVICES=mlx5_0 oob-info --options 2>&1)" 'The nearest is OOB_DEVICE.'
-    OOB_MY_DATA=1 run -0 --separate-stderr oobrun --pmi none oobrun --dry-run x
+    run -0 --separate-stderr env OOB_{MY_DATA,LIB,BIN,DIR,LOG,DEV,MAX,PIN,ID,N,}=1 oobrun --pmi none oobrun --dry-run x
     equal "$stderr" ''
 }
 
