@@ -9,7 +9,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "runtime/util/strv.h"
+#include "runtime/util/textfile.h"
+
 #define LOOPBACK_NETWORK 127
+#define BLANKS " \t"
 
 static const void *address_bytes(const struct sockaddr *address)
 {
@@ -40,6 +44,47 @@ static bool is_own_address(int family, const void *bytes)
     return false;
 }
 
+static bool is_own_address_text(const char *text)
+{
+    struct in6_addr address;
+
+    if (inet_pton(AF_INET, text, &address) == 1)
+        return is_own_address(AF_INET, &address);
+    return inet_pton(AF_INET6, text, &address) == 1 && is_own_address(AF_INET6, &address);
+}
+
+static bool gather_aliases(void *aliases, char *line, uint64_t number)
+{
+    (void)number;
+    line[strcspn(line, "#")] = '\0';
+
+    const char *address = strtok_r(line, BLANKS, &line);
+
+    if (address && is_own_address_text(address)) {
+        for (const char *name; (name = strtok_r(NULL, BLANKS, &line));)
+            strv_add(aliases, name);
+    }
+    return true;
+}
+
+/* Asking a name server about every host of a list would take too long, and may hang. */
+static bool is_alias_in_hosts_file(const char *name)
+{
+    static struct strv aliases;
+    static bool is_read;
+    const char *cause;
+
+    if (!is_read)
+        (void)textfile_read(_PATH_HOSTS, gather_aliases, &aliases, &cause);
+    is_read = true;
+
+    for (size_t i = 0; i < aliases.count; i++) {
+        if (strcasecmp(name, aliases.items[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool resolves_to_own_address(const char *name)
 {
     struct addrinfo *found;
@@ -56,12 +101,9 @@ static bool resolves_to_own_address(const char *name)
 bool host_is_local(const char *name)
 {
     static struct utsname system;
-    struct in6_addr address;
 
-    if (inet_pton(AF_INET, name, &address) == 1)
-        return is_own_address(AF_INET, &address);
-    if (inet_pton(AF_INET6, name, &address) == 1)
-        return is_own_address(AF_INET6, &address);
+    if (is_own_address_text(name))
+        return true;
     if (!system.nodename[0])
         (void)uname(&system);
     if (strcasecmp(name, "localhost") == 0 || strcasecmp(name, system.nodename) == 0)
@@ -70,7 +112,7 @@ bool host_is_local(const char *name)
     size_t length = strcspn(name, ".");
 
     if (length != strcspn(system.nodename, ".") || strncasecmp(name, system.nodename, length) != 0)
-        return false;
+        return is_alias_in_hosts_file(name) && resolves_to_own_address(name);
 
     /* On "node1", "node1.elsewhere" may well be another machine. */
     return !name[length] || resolves_to_own_address(name);

@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
-/* Whether a name means this machine: localhost, one of its addresses, or its host name with or
- * without the domain. Only a name that adds a domain to the host name is looked up. */
+/* Whether a name means this machine: localhost, one of its addresses, a name that /etc/hosts
+ * gives to one, or its host name with or without the domain. Other names are never looked up. */
 bool host_is_local(const char *name);
 
 /* Whether only a login leads to the host. A port, or another user, asks for one even on this

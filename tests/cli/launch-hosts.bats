@@ -94,3 +94,21 @@ SCRIPT
     run -125 --separate-stderr timeout "$PATIENCE_SECONDS" oobrun "${START[@]}" -H down,h1 --pmi none --rank-env --keep-going printenv RANK
     equal "$output" 1
 }
+
+as_node1() {
+    isolated bash -c 'hostname node1 && mount --bind hosts /etc/hosts &&
+        ip address add 10.9.0.1/24 dev lo && ip address add fd09::1/64 dev lo && "$@"' - "$@"
+}
+
+@test "this host's aliases in /etc/hosts are one host, which needs no login" {
+    printf '%b\n' '127.0.0.1 localhost' '' '10.9.0.1\tib.example node1-ib # other' 'fd09::1 node1-v6' \
+        '10.8.0.2 other' >hosts
+
+    run -0 as_node1 oobrun "${START[@]}" --pmi none -H node1-ib,node1,IB.example,node1-v6 \
+        sh -c 'echo $OOB_HOST:$OOB_LOCAL_RANK'
+    equal "$(sort <<<"$output" | xargs)" 'node1-ib:0 node1-ib:1 node1-ib:2 node1-ib:3'
+    [[ ! -e logins ]]
+
+    run -0 as_node1 oobrun --dry-run --json -H 'node1,other,node1-ib port=2222' true
+    equal "$(jq -r '.hosts[].name' <<<"$output" | xargs)" 'node1 other node1-ib'
+}
