@@ -223,7 +223,9 @@ static const struct option_entry entries[] = {
      "Cores have hwloc's logical numbers, and `slot=1:0-2` counts them inside package 1. That "
      "may be written `slot=S1:C0-2`, and `slot=S1` is the whole package. Every rank from 0 up "
      "needs a line."},
-    {"--oversubscribe", NULL, take_oversubscribe, 0, "allow more ranks than slots (default)", NULL},
+    {"--oversubscribe", NULL, take_oversubscribe, 0, "allow more ranks than slots",
+     "A plain oobrun allows that anyway. A job in an instance, or a task of `oob each`, is refused "
+     "without it."},
     {"--nooversubscribe", NULL, take_no_oversubscribe, 0, "refuse more ranks than slots", NULL},
     {"--bind-to", "OBJECT", take_bind_to, 0, "bind to core, numa, package or none (default)",
      "A rank may use all of the object that it was dealt to. The objects are those of `--map-by`. "
