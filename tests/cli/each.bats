@@ -316,6 +316,27 @@ EOF
     equal "$(wc -l <log)" 2
 }
 
+@test "a log whose reader stalls holds up no signal, and loses no entry if it reads on" {
+    local long reader
+    long=$(printf %070000d 0)
+    mkfifo log
+    stall() {
+        rm -f up-*
+        oob each "${LAUNCH[@]}" -j 1 --joblog log --array 1-3 sh -c 'touch up-$1' "$long" {reader}>&- 3>&- &
+        wait_until test -e up-3
+    }
+
+    exec {reader}<>log
+    stall
+    equal "$(head -n 3 <&"$reader" | jq .task | xargs)" "1 2 3"
+    wait $!
+
+    stall
+    kill -TERM $!
+    wait_until not kill -0 $!
+    wait $! || equal $? 143
+}
+
 @test "a closed pipe ends the tasks with 141, and what they had written is not shown" {
     run -141 --separate-stderr eval 'set -o pipefail; tasks --array 1-2 "echo \$1; touch up-\$1
         ((\$1 == 1)) || exec sleep 600; await up-2; await closed" | { exec <&-; touch closed; }'

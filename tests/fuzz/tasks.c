@@ -70,7 +70,7 @@ static void try_log(const char *bytes, size_t size, char *text)
         struct strv command = {(char *[]){"task", text, NULL}, 2};
         char *line = joblog_format(&(struct joblog_entry){.command = &command, .hosts = "a"});
 
-        check(!joblog_append(log, line));
+        check(!joblog_append(log, &(const char *){line}));
         joblog_close(log);
         log = joblog_open(path, true, &error);
         check(log && joblog_claim(log, &command));

@@ -147,18 +147,21 @@ static struct help_report *describe_failure(const struct joblog *log, const char
     return help_report("joblog-unusable", HELP_ARGS("file", log->path, "cause", cause));
 }
 
-struct help_report *joblog_append(struct joblog *log, const char *line)
+struct help_report *joblog_append(struct joblog *log, const char **line)
 {
-    for (size_t left = strlen(line); left > 0;) {
-        ssize_t written = write(fileno(log->stream), line, left);
-        if (written < 0 && errno != EINTR)
-            return describe_failure(log, strerror(errno));
-        if (written > 0) {
-            line += written;
-            left -= (size_t)written;
-        }
+    while (**line) {
+        ssize_t written = write(fileno(log->stream), *line, strlen(*line));
+        if (written >= 0)
+            *line += written;
+        else if (errno != EINTR)
+            return errno == EAGAIN ? NULL : describe_failure(log, strerror(errno));
     }
     return NULL;
+}
+
+int joblog_descriptor(const struct joblog *log)
+{
+    return fileno(log->stream);
 }
 
 /* ---- Reading ---- */
@@ -242,7 +245,7 @@ static struct help_report *read_line(struct joblog *log, const char *line, size_
     if (problem)
         return help_report("joblog-invalid", HELP_ARGS("file", log->path, "line",
                                                        HELP_NUMBER(number), "problem", problem));
-    return line[size - 1] == '\n' ? NULL : joblog_append(log, "\n");
+    return line[size - 1] == '\n' ? NULL : joblog_append(log, &(const char *){"\n"});
 }
 
 static void index_successes(struct joblog *log)
@@ -293,8 +296,10 @@ static struct help_report *prepare(struct joblog *log, bool resume)
     log->stream = fopen(log->path, resume ? "a+e" : "ae");
     if (!log->stream || fstat(fileno(log->stream), &file) < 0)
         return describe_failure(log, strerror(errno));
-    if (!S_ISREG(file.st_mode))
+    if (!S_ISREG(file.st_mode)) {
+        (void)fcntl(fileno(log->stream), F_SETFL, O_APPEND | O_NONBLOCK);
         return resume ? describe_failure(log, "--resume needs a regular file") : NULL;
+    }
 
     if (is_open_as(&file, STDOUT_FILENO) || is_open_as(&file, STDERR_FILENO))
         return describe_failure(log, "The tasks' output goes to the same file, and would spoil it");

@@ -35,8 +35,10 @@ bool joblog_has_success(const struct joblog *log, const struct strv *command);
 /* An entry's line, for free(). */
 char *joblog_format(const struct joblog_entry *entry);
 
-/* NULL, or a report. */
-struct help_report *joblog_append(struct joblog *log, const char *line);
+/* Moves *line past what it writes. A pipe or a terminal may leave a rest, for when the descriptor
+ * is writable. NULL, or a report. */
+struct help_report *joblog_append(struct joblog *log, const char **line);
+int joblog_descriptor(const struct joblog *log);
 
 /* Accepts NULL. */
 void joblog_close(struct joblog *log);

@@ -17,15 +17,18 @@ struct unlogged {
     struct unlogged *prev, *next;
     uint64_t marks[SINKS]; /* how much each sink must have written */
     char *line;
+    const char *rest; /* of the line, which the log has yet to take */
 };
 
 struct printer {
+    struct ev_loop *loop;
     struct console_events events;
     struct destinations destinations;
     struct sink *sinks[SINKS];
     int progress_width; /* of the line on the screen, or 0 */
 
     struct joblog *log;
+    ev_io log_room; /* active while the log's reader is behind */
     struct unlogged *unlogged;
     size_t unlogged_count;
 };
@@ -58,8 +61,14 @@ static bool is_written(const struct printer *printer, const struct unlogged *tas
 
 static void log_written(struct printer *printer)
 {
-    while (printer->log && printer->unlogged && is_written(printer, printer->unlogged)) {
-        struct help_report *error = joblog_append(printer->log, printer->unlogged->line);
+    while (printer->log && !ev_is_active(&printer->log_room) && printer->unlogged &&
+           is_written(printer, printer->unlogged)) {
+        struct help_report *error = joblog_append(printer->log, &printer->unlogged->rest);
+        if (!error && *printer->unlogged->rest) {
+            ev_io_start(printer->loop, &printer->log_room);
+            return;
+        }
+
         drop_oldest(printer);
         if (error) {
             printer->log = NULL;
@@ -80,7 +89,7 @@ bool printer_is_empty(struct printer *printer)
     }
 
     log_written(printer);
-    return empty;
+    return empty && !ev_is_active(&printer->log_room);
 }
 
 void printer_log(struct printer *printer, const struct joblog_entry *entry)
@@ -89,7 +98,7 @@ void printer_log(struct printer *printer, const struct joblog_entry *entry)
         return;
 
     struct unlogged *task = memory_new(1, sizeof *task);
-    task->line = joblog_format(entry);
+    task->rest = task->line = joblog_format(entry);
     for (int i = 0; i < SINKS; i++)
         task->marks[i] = sink_queued(printer->sinks[i]);
     DL_APPEND(printer->unlogged, task);
@@ -112,6 +121,13 @@ static void on_sink_changed(void *context)
     struct printer *printer = context;
     (void)printer_is_empty(printer);
     printer->events.changed(printer->events.context);
+}
+
+static void on_log_room(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)events;
+    ev_io_stop(loop, watcher);
+    on_sink_changed(watcher->data);
 }
 
 /* ---- Printing ---- */
@@ -176,7 +192,10 @@ struct printer *printer_new(struct ev_loop *loop, struct joblog *log,
 {
     struct printer *printer = memory_new(1, sizeof *printer);
     printer->events = *events;
+    printer->loop = loop;
     printer->log = log;
+    ev_io_init(&printer->log_room, on_log_room, log ? joblog_descriptor(log) : -1, EV_WRITE);
+    printer->log_room.data = printer;
 
     destinations_open(&printer->destinations, loop, on_sink_changed, printer);
     for (int stream = 0; stream < STREAMS; stream++)
@@ -192,6 +211,7 @@ const struct destinations *printer_destinations(const struct printer *printer)
 
 void printer_free(struct printer *printer)
 {
+    ev_io_stop(printer->loop, &printer->log_room);
     while (printer->unlogged)
         drop_oldest(printer);
     destinations_close(&printer->destinations);
