@@ -46,6 +46,7 @@ struct daemon_jobs {
     struct shells *shells;
     struct daemon_job *all;
     struct kept_environment *environments;
+    bool leaving; /* a signal is ending the daemon */
     void (*emptied)(void *context);
     void *context;
 };
@@ -163,6 +164,17 @@ static bool on_shell_clean(void *context, const struct message *message)
 }
 
 /* ---- A shell that is lost ---- */
+
+/* A shell cannot tell whether its signal came from us. */
+static bool on_shell_leaving(void *context, const struct message *message)
+{
+    const struct daemon_job *job = context;
+    json_t *head = json_pack("{sb sb}", "signalled", true, "daemon", job->jobs->leaving);
+
+    message_send(job->channel, CHANNEL_ROOT, MESSAGE_SHELL_LOST, memory_check(head),
+                 message_text(message));
+    return true;
+}
 
 /* Gives the parts that the shell no longer can. */
 static void end_without_shell(struct daemon_job *job)
@@ -300,6 +312,7 @@ static void open_relay(struct daemon_job *job)
     channel_handle(job->relay, MESSAGE_RANKS_ENDED, on_ranks_ended, job);
     channel_handle(job->relay, MESSAGE_TOPOLOGY, on_topology, job);
     channel_handle(job->relay, MESSAGE_SHELL_CLEAN, on_shell_clean, job);
+    channel_handle(job->relay, MESSAGE_SHELL_LEAVING, on_shell_leaving, job);
 }
 
 static bool on_start(void *context, const struct message *message)
@@ -382,11 +395,12 @@ struct daemon_jobs *daemon_jobs_new(struct ev_loop *loop, struct node *node,
     return jobs;
 }
 
-double daemon_jobs_signal(const struct daemon_jobs *jobs, int number)
+double daemon_jobs_signal(struct daemon_jobs *jobs, int number)
 {
     const struct daemon_job *job;
     double longest_s = 0;
 
+    jobs->leaving = true;
     DL_FOREACH (jobs->all, job)
         longest_s = MAX(longest_s, job_grace_after(&job->settings, number) + LAST_OUTPUT_S);
     return shells_signal(jobs->shells, number) ? longest_s : 0;

@@ -15,7 +15,7 @@ struct daemon_jobs *daemon_jobs_new(struct ev_loop *loop, struct node *node,
 
 /* Has each job end as if by that signal to its client. Gives how long that can take, or 0 if there
  * are none. */
-double daemon_jobs_signal(const struct daemon_jobs *jobs, int number);
+double daemon_jobs_signal(struct daemon_jobs *jobs, int number);
 
 /* Kills them. Call it once, after node_stop(). `stopped` comes from the loop when nothing is left.
  */

@@ -355,7 +355,7 @@ void failure_summary_tell(struct failure_summary *summary, bool every, bool news
 
     DL_FOREACH (summary->groups, group) {
         bool lost = group->origin == ORIGIN_LOSS;
-        bool wanted = every || group == summary->groups || (lost && group->reason <= LOSS_DIED);
+        bool wanted = every || group == summary->groups || (lost && group->reason <= LOSS_SHELL);
 
         if (group->told || (news && !(lost && group->reason >= LOSS_DIED)))
             continue;

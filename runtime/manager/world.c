@@ -96,7 +96,7 @@ void world_lose_host(struct world *world, int host, const struct loss *loss)
 static bool on_shell_lost(void *context, const struct message *message)
 {
     struct world *world = context;
-    struct loss loss = {.reason = LOSS_DIED,
+    struct loss loss = {.reason = message_flag(message, "daemon") ? LOSS_DIED : LOSS_SHELL,
                         .cause = message_text(message),
                         .witness = "",
                         .signalled = message_flag(message, "signalled")};

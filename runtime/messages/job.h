@@ -24,7 +24,7 @@
 #define MESSAGE_INTERRUPTED "job.interrupted" /* a rank did not outlast MESSAGE_INTERRUPT */
 #define MESSAGE_KILLED "job.killed"           /* the grace period ran out on a process */
 #define MESSAGE_WARNING "job.warning" /* {topic}: each is shown once; the data is its report */
-#define MESSAGE_SHELL_LOST "job.shell-lost" /* {signalled}: the data says why */
+#define MESSAGE_SHELL_LOST "job.shell-lost" /* {signalled, daemon}: who ends; the data is why */
 
 /* Gathered from the hosts, as MESSAGE_DONE is. */
 #define MESSAGE_STARTED "job.started"       /* no more ranks will be started */
@@ -39,6 +39,7 @@
 #define MESSAGE_RANK_ENDED "shell.ended"     /* {rank} */
 #define MESSAGE_RANKS_STARTED "shell.started"
 #define MESSAGE_RANKS_ENDED "shell.finished"
+#define MESSAGE_SHELL_LEAVING "shell.leaving" /* a signal is ending it; the data says which */
 #define MESSAGE_SHELL_CLEAN "shell.clean" /* {spent}: if so, the shell can serve no other job */
 
 /* From the manager to the daemons, on the instance's channel. */

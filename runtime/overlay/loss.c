@@ -50,6 +50,8 @@ static struct help_report *report(const struct loss *loss, const char *cause, co
                            HELP_ARGS("host", host, "first", first, "cause", cause));
     case LOSS_CLAIMED_TWICE:
         return help_report("slurm-claimed-twice", HELP_ARGS("node", cause));
+    case LOSS_SHELL:
+        return help_report("shell-lost", HELP_ARGS("host", host, "cause", cause));
     case LOSS_CUT_OFF:
         return help_report("host-cut-off",
                            HELP_ARGS("host", host, "cause", cause, "parent", parent));

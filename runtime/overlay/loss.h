@@ -17,6 +17,7 @@ enum loss_reason {
     LOSS_SLURM_FAILED,
     LOSS_CLAIMED_TWICE, /* the cause is the node whose place two daemons claimed */
     LOSS_DIED,          /* from here on, the daemon had joined */
+    LOSS_SHELL,         /* it lives on, and only one job's shell there has ended */
     LOSS_CUT_OFF,       /* silent for the peer timeout */
     LOSS_GARBLED,       /* it sent a malformed message */
     LOSS_REASONS

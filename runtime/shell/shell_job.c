@@ -75,8 +75,7 @@ void shell_job_leave(struct shell_job *job, int number)
     char *cause = memory_format("it got signal %d (%s)", number, strsignal(number));
 
     job->leaving = true;
-    message_send(job->exec.channel, CHANNEL_ROOT, MESSAGE_SHELL_LOST,
-                 memory_check(json_pack("{sb}", "signalled", true)), cause);
+    message_send(job->exec.channel, CHANNEL_PEER, MESSAGE_SHELL_LEAVING, NULL, cause);
     ranks_terminate(job->ranks, number, job_grace_after(&job->exec.settings, number));
     free(cause);
 }

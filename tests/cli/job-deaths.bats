@@ -108,3 +108,15 @@ EOF
     signal job KILL
     wait_until is_clean
 }
+
+@test "a TERM to a shell alone is not blamed on its daemon" {
+    job_start ''
+    hit TERM 1 shell
+    job_ends 125
+    has_reports "$stderr" shell-lost
+
+    job_start ''
+    hit TERM 1 daemon
+    job_ends 125
+    has_reports "$stderr" daemon-lost
+}

@@ -16,7 +16,7 @@ ends() {
 
     ends 0 '((PMI_RANK < 2)) || { kill -KILL $PPID; sleep 100; }'
     equal "$output" $'passed\npassed'
-    has_reports "${stderr-}" daemon-lost
+    has_reports "${stderr-}" shell-lost
 }
 
 @test "a survivor that writes to a dead rank gets an error, and lives" {

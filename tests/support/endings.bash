@@ -107,10 +107,12 @@ ends_when_oobrun_is_killed() {
 
 # ends_when_a_daemon_is_killed RANK shell|daemon
 ends_when_a_daemon_is_killed() {
+    local -A lost=([daemon]="the daemon" [shell]="the job's oob-shell")
+
     job_start ''
     hit KILL "$1" "$2"
     job_ends 125
-    contains "$stderr" "lost the daemon on ${RANK_NAMES[$1]}"
+    contains "$stderr" "lost ${lost[$2]} on ${RANK_NAMES[$1]}"
     equal "$(grep -c '^oobrun:' <<<"$stderr")" 1
     wait_until is_clean
 }
