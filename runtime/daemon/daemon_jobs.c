@@ -11,12 +11,19 @@
 #include "runtime/daemon/job_stdio.h"
 #include "runtime/messages/fault.h"
 #include "runtime/messages/survey.h"
+#include "runtime/util/descriptors.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
 #include "runtime/util/table.h"
 
 /* From KILL until a job's last output has left. */
 #define LAST_OUTPUT_S 1.0
+
+/* What a daemon holds at most: a rank's three streams and its shell's socket, the pipes to a child
+ * daemon's ssh, and its own. */
+#define DESCRIPTORS_PER_RANK 4
+#define DESCRIPTORS_PER_CHILD 2
+#define DESCRIPTORS_OWN 48
 
 struct daemon_job {
     struct daemon_job *prev, *next;
@@ -302,6 +309,20 @@ static bool on_forget(void *context, const struct message *message)
     return true;
 }
 
+static bool on_ask_room(void *context, const struct message *message)
+{
+    (void)message;
+    const struct daemon_jobs *jobs = context;
+    int limit = (int)MIN(descriptors_given_limit()->rlim_max, INT_MAX);
+    int spare =
+        limit - DESCRIPTORS_OWN - DESCRIPTORS_PER_CHILD * tree_child_count(node_tree(jobs->node));
+    json_t *head =
+        json_pack("{si si}", "ranks", MAX(spare / DESCRIPTORS_PER_RANK, 1), "limit", limit);
+
+    message_send(node_channel(jobs->node), CHANNEL_ROOT, MESSAGE_ROOM, memory_check(head), NULL);
+    return true;
+}
+
 static void open_relay(struct daemon_job *job)
 {
     job->relay = ipc_relay(shell_process_ipc(job->shell), job->channel);
@@ -391,6 +412,7 @@ struct daemon_jobs *daemon_jobs_new(struct ev_loop *loop, struct node *node,
         node_tree(node),
         &(struct channel_events){.opened = on_opened, .closed = on_closed, .context = jobs});
     channel_handle(node_channel(node), MESSAGE_FORGET, on_forget, jobs);
+    channel_handle(node_channel(node), MESSAGE_ASK_ROOM, on_ask_room, jobs);
     channel_handle(node_channel(node), MESSAGE_SURVEY, survey_answer, node_channel(node));
     return jobs;
 }

@@ -11,6 +11,57 @@
 #include "runtime/manager/world.h"
 #include "runtime/util/memory.h"
 
+static void tell_owner(const struct manager *manager, const char *kind, json_t *head,
+                       const char *text)
+{
+    if (manager->owner)
+        message_send(manager->owner->channel, CHANNEL_PEER, kind, head, text);
+    else
+        json_decref(head);
+}
+
+static bool on_room(void *context, const struct message *message)
+{
+    struct manager *manager = context;
+    json_int_t ranks = message_number(message, "ranks");
+
+    if ((uint32_t)message->source >= manager->settings.started_count || ranks < 1)
+        return false;
+
+    int host = manager->hosts_by_daemon[message->source];
+    const struct host *listed = &manager->resources.list.hosts[host];
+
+    manager->resources.hosts[host].ranks_max = (uint32_t)ranks;
+    if (ranks < listed->slots && !manager->told_of_room) {
+        struct help_report *notice = help_report(
+            "slots-beyond-descriptors", HELP_ARGS("host", listed->name, "ranks", HELP_NUMBER(ranks),
+                                                  "slots", HELP_NUMBER(listed->slots), "limit",
+                                                  HELP_NUMBER(message_number(message, "limit"))));
+
+        tell_owner(manager, MESSAGE_NEWS, NULL, notice->text);
+        help_report_free(notice);
+        manager->told_of_room = true;
+    }
+    manager->queue_changed = true;
+    manager_wake(manager);
+    return true;
+}
+
+/* Jobs that share a host share its daemon's descriptors, which may run out before the slots do. */
+static void ask_for_room(struct manager *manager)
+{
+    const struct hostlist *list = &manager->resources.list;
+    bool in_doubt = false;
+
+    for (uint32_t i = 0; i < list->count; i++)
+        in_doubt |= list->hosts[i].slots > RANKS_ASSUMED;
+    if (!in_doubt || manager->settings.single_job)
+        return;
+
+    channel_handle(manager->settings.daemons, MESSAGE_ROOM, on_room, manager);
+    message_send(manager->settings.daemons, CHANNEL_ALL, MESSAGE_ASK_ROOM, NULL, NULL);
+}
+
 struct manager *manager_new(const struct manager_settings *settings)
 {
     struct manager *manager = memory_new(1, sizeof *manager);
@@ -30,6 +81,7 @@ struct manager *manager_new(const struct manager_settings *settings)
         manager->resources.hosts[settings->started[daemon]].starting =
             !settings->standing && !settings->single_job;
     }
+    ask_for_room(manager);
     return manager;
 }
 
@@ -125,15 +177,6 @@ void manager_cancel(struct manager *manager, int number)
 }
 
 /* ---- Hosts ---- */
-
-static void tell_owner(const struct manager *manager, const char *kind, json_t *head,
-                       const char *text)
-{
-    if (manager->owner)
-        message_send(manager->owner->channel, CHANNEL_PEER, kind, head, text);
-    else
-        json_decref(head);
-}
 
 static void tell_report(void *context, const char *text, const uint32_t *ranks, size_t count)
 {

@@ -47,8 +47,8 @@ void resources_init(struct resources *resources, const struct hostlist *list)
                                     .reservation = 1};
     for (uint32_t i = 0; i < list->count; i++) {
         hostlist_append(&resources->list, &list->hosts[i]);
-        resources->hosts[i] =
-            (struct resource){.daemon = DAEMON_NONE, .free = list->hosts[i].slots};
+        resources->hosts[i] = (struct resource){
+            .daemon = DAEMON_NONE, .free = list->hosts[i].slots, .ranks_max = RANKS_ASSUMED};
         resources->free += list->hosts[i].slots;
     }
 }
@@ -127,6 +127,22 @@ static uint32_t gpu_room_on(const struct fitting *fitting, int host)
     return (uint32_t)__builtin_popcountll(~taken & ((1ULL << gpus) - 1)) / fitting->gpus_per_rank;
 }
 
+/* A job that has the host to itself is judged by its shell, which can say what limit it needs. */
+static uint32_t descriptor_room_on(const struct fitting *fitting, int host)
+{
+    const struct resource *resource = &fitting->resources->hosts[host];
+
+    if (fitting->occupancy == AS_IF_IDLE || resource->ranks == 0 ||
+        fitting->wish->slots_per_rank == 0)
+        return UINT32_MAX;
+    return resource->ranks_max - MIN(resource->ranks, resource->ranks_max);
+}
+
+static uint32_t rank_room_on(const struct fitting *fitting, int host)
+{
+    return MIN(gpu_room_on(fitting, host), descriptor_room_on(fitting, host));
+}
+
 static struct allotment *add_allotment(struct allocation *allocation, int host, uint32_t ranks)
 {
     allocation->hosts =
@@ -157,7 +173,7 @@ static bool fit_slots(const struct fitting *fitting, uint32_t ranks)
     uint32_t each = (uint32_t)fitting->wish->slots_per_rank;
 
     for (int host; ranks > 0 && (host = next_host(&cursor)) >= 0;) {
-        uint32_t here = MIN(MIN(ranks, gpu_room_on(fitting, host)), room_on(fitting, host) / each);
+        uint32_t here = MIN(MIN(ranks, rank_room_on(fitting, host)), room_on(fitting, host) / each);
 
         if (here > 0 && is_open(fitting, host)) {
             settle(fitting->resources, fitting->allocation,
@@ -178,7 +194,7 @@ static bool try_host(const struct fitting *fitting, struct allotment *allotment,
     if (fitting->wish->oversubscribe)
         needed = MIN(needed, slots_of(resources, resources->hosts[own].lost ? host : own));
     if (!is_open(fitting, host) || needed > room_on(fitting, host) ||
-        allotment->ranks > gpu_room_on(fitting, host))
+        allotment->ranks > rank_room_on(fitting, host))
         return false;
 
     settle(fitting->resources, fitting->allocation, allotment, host, (uint32_t)needed);
@@ -290,6 +306,7 @@ static void take_slots(struct resources *resources, struct allotment *allotment)
             allotment->slots[found++] = slot;
         resource->taken[slot] = true;
     }
+    resource->ranks += MIN(allotment->ranks, allotment->slot_count);
     resource->free -= allotment->slot_count;
     resources->free -= allotment->slot_count;
 }
@@ -376,6 +393,7 @@ void resources_release(struct resources *resources, struct allocation *allocatio
         for (uint32_t slot = 0; slot < allotment->slot_count; slot++)
             resource->taken[allotment->slots[slot]] = false;
         resource->gpus_taken &= ~allotment->gpus;
+        resource->ranks -= MIN(allotment->ranks, allotment->slot_count);
         resource->free += allotment->slot_count;
         resources->free += resource->lost ? 0 : allotment->slot_count;
         free(allotment->slots);

@@ -7,11 +7,16 @@
 
 #define DAEMON_NONE (-1)
 
+/* The ranks that a daemon is taken to have descriptors for, until it has said. */
+#define RANKS_ASSUMED 16
+
 struct resource {
     int daemon; /* its number on the overlay, or DAEMON_NONE until one is started */
     bool lost;
     bool starting; /* and so takes no job yet */
     uint32_t free;
+    uint32_t ranks;      /* that hold slots here */
+    uint32_t ranks_max;  /* that its daemon has descriptors for */
     bool *taken;         /* by slot; NULL until one is */
     uint64_t gpus_taken; /* a bit for each */
     uint64_t reserved; /* equal to `reservation` while it is kept for a job that has waited long */

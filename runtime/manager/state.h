@@ -135,6 +135,7 @@ struct manager {
     struct failure_summary *news; /* hosts that are lost, for the owner */
     double news_at_s;
     uint32_t lost_count;
+    bool told_of_room;
     bool awaits_job;
     struct early_loss *early_losses;
 

@@ -40,10 +40,15 @@
 #define MESSAGE_RANKS_STARTED "shell.started"
 #define MESSAGE_RANKS_ENDED "shell.finished"
 #define MESSAGE_SHELL_LEAVING "shell.leaving" /* a signal is ending it; the data says which */
-#define MESSAGE_SHELL_CLEAN "shell.clean" /* {spent}: if so, the shell can serve no other job */
+#define MESSAGE_SHELL_CLEAN "shell.clean"     /* {spent}: if so, the shell can serve no other job */
 
 /* From the manager to the daemons, on the instance's channel. */
-#define MESSAGE_FORGET "instance.forget" /* {environment}: no more jobs will use it */
+#define MESSAGE_FORGET "instance.forget"     /* {environment}: no more jobs will use it */
+#define MESSAGE_ASK_ROOM "instance.ask-room" /* asks each for MESSAGE_ROOM */
+
+/* From a daemon to the manager, on that channel. */
+#define MESSAGE_ROOM "instance.room" /* {ranks, limit}: how many its limit on descriptors allows \
+                                      */
 
 /* From a daemon to a shell, on their own channel. */
 #define MESSAGE_DISMISS "shell.dismiss" /* the end of the socket that follows is no death */

@@ -90,6 +90,15 @@ cramped() {
     reports tasks-pinned
 }
 
+@test "tasks that a host has no descriptors for wait their turn" {
+    ulimit -n 128
+    run -0 --separate-stderr oob each -H localhost:64 --array 1-64 sh -c 'echo >>started
+        until [ "$(wc -l <started)" -ge 20 ]; do sleep 0.1; done; sleep 0.5; echo "$1"' -
+    equal "$(sort -n <<<"$output" | xargs)" "$(echo {1..64})"
+    contains "$stderr" "hard limit of 128 file descriptors is enough for 20 ranks"
+    reports slots-beyond-descriptors
+}
+
 @test "output of any size is kept together in flat memory" {
     local limit=$(((${OOB_SANITIZED:-0} ? 512 : 32) << 10))
 
