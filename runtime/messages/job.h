@@ -47,8 +47,7 @@
 #define MESSAGE_ASK_ROOM "instance.ask-room" /* asks each for MESSAGE_ROOM */
 
 /* From a daemon to the manager, on that channel. */
-#define MESSAGE_ROOM "instance.room" /* {ranks, limit}: how many its limit on descriptors allows \
-                                      */
+#define MESSAGE_ROOM "instance.room" /* {ranks, limit}: what its limit on descriptors allows */
 
 /* From a daemon to a shell, on their own channel. */
 #define MESSAGE_DISMISS "shell.dismiss" /* the end of the socket that follows is no death */
