@@ -74,9 +74,13 @@ static struct help_report *describe_leaver(const struct pmi_job *job, uint32_t r
     }
 }
 
+/* That a failed rank is missed ends the job as an abort would, and must not pass for the cause. */
 static void on_abandoned(void *context, uint32_t rank)
 {
     struct pmi_job *job = context;
+    struct pmi_rank *state = pmi_job_rank(job, rank);
+
+    state->aborted |= state->state == PROCESS_FAILED;
     pmi_job_fail(job, STATUS_FAILED, describe_leaver(job, rank));
 }
 

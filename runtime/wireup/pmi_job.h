@@ -23,7 +23,7 @@ struct pmi_rank {
     enum rank_progress progress;
     enum process_state state;
     pid_t process;
-    bool aborted;
+    bool aborted; /* or it has failed, and is missed */
 };
 
 /* Either may be NULL. */

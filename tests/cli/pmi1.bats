@@ -151,6 +151,12 @@ cmd=universe_size size=3 rc=0"
     contains "$output" "rank 2 on c ended without MPI_Finalize"
 }
 
+@test "a rank that dies of a broken pipe is not said to have skipped finalize" {
+    run -141 --separate-stderr launch -H a,b pmi-shell 'init; barrier
+        ((PMI_RANK == 0)) || kill -PIPE $$; sleep 100'
+    has_reports "${stderr-}" rank-killed
+}
+
 @test "a rank that finalizes and leaves is missed by a later barrier" {
     run -1 launch -H a,b,c pmi-shell 'init; barrier; ((PMI_RANK == 2)) || barrier; finalize'
     contains "$output" "rank 2 on c finalized and ended"
