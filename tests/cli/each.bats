@@ -352,15 +352,23 @@ EOF
     equal "$stderr" ""
 }
 
-@test "a signal ends the running tasks, which are not logged" {
-    oob each "${LAUNCH[@]}" --joblog log --array 1-1000 bash -c '(($1 > 2)) || exit 0
-        trap "echo ended; exit 0" TERM; touch up-$1; sleep 600 & wait' - >out 2>err 3>&- &
-    wait_until test -e up-3 -a -e up-4 -a -e up-5 -a -e up-6
+@test "a signal ends the running tasks, and only those that had finished are logged" {
+    oob each "${LAUNCH[@]}" --joblog log --array 1-1000 bash -c 'trap "echo ended; exit 0" TERM
+        touch up-$1; until (($1 < 3)) && [[ -e go ]]; do sleep 0.02; done; echo $1' - \
+        >out 2>err 3>&- &
+    wait_until test -e up-1 -a -e up-2 -a -e up-3 -a -e up-4
+
+    # The signal overtakes the news that two tasks have finished, and made room for two more.
+    kill -STOP $!
+    touch go
+    wait_until test -e up-5 -a -e up-6
     kill -TERM $!
+    kill -CONT $!
     wait $! || equal $? 143
 
     equal "$(jq .task log | sort | xargs)" "1 2"
-    equal "$(<out)$(grep -cx ended err)" 4
+    equal "$(sort out | xargs)" "1 2"
+    equal "$(grep -cx ended err)" 4
     has_reports "$(<err)" tasks-interrupted
 }
 

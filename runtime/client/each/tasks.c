@@ -260,9 +260,11 @@ static void on_ended(void *context, const struct job_outcome *outcome)
     if (status == 0 && task_output_is_dropped(task->output))
         status = STATUS_LAUNCHER;
 
-    /* A task that we ended may return 0 from its handler, with its work undone. */
+    /* The manager never gives 0 for a task that it ended, whatever the ranks' handlers return. So
+     * one that we cancelled and that has 0 had finished before. */
+    bool cut_short = task->cancelled && status != 0;
     char *hosts = note_hosts(task, &outcome->hosts);
-    if (task->cancelled || !task->started || session_is_over(tasks->settings->session)) {
+    if (cut_short || !task->started || session_is_over(tasks->settings->session)) {
         give_up(task, status);
     } else if (status != 0 && may_retry(task, outcome->host_lost)) {
         task_output_set_aside(task->output);
