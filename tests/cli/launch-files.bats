@@ -243,7 +243,7 @@ open_mpi_at() {
 }
 
 @test "in an instance, only the command line's settings for daemons must match" {
-    local start=(oob start --rsh virtual-ssh -H a)
+    local start=(oob start --rsh virtual-ssh -H a:2)
 
     open_mpi_at "$PWD/mpi" "$PWD/mpi/etc"
     printf '%s\n' 'oob_tcp_if_include = ib0' 'plm_rsh_agent = qrsh' 'plm = tm' \
