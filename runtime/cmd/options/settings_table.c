@@ -377,8 +377,7 @@ const struct setting job_settings[] = {
         "orte_abort_on_non_zero_status prte_abort_on_non_zero_status state_base_error_nonzero_exit",
         "--keep-going"),
     BARRED("orte_allowed_exit_without_sync prte_allowed_exit_without_sync",
-           "A rank that leaves without MPI_Finalize fails the job. --keep-going lets the others "
-           "finish."),
+           "A rank that leaves without MPI_Finalize ends the job, even with --keep-going."),
     BARRED("orte_report_child_jobs_separately prte_report_child_jobs_separately",
            "Spawned ranks always count towards the status."),
     BARRED("I_MPI_JOB_TIMEOUT_SIGNAL I_MPI_JOB_ABORT_SIGNAL MPIEXEC_TIMEOUT_SIGNAL",
