@@ -173,6 +173,7 @@ END
     signal instance KILL
     job_ends 125
     has_reports "$stderr" instance-lost
+    contains "$stderr" "may still be running"
     wait_until is_clean
 
     run -125 --separate-stderr inside oobrun true
