@@ -1,5 +1,6 @@
 #include "runtime/shell/inspect.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +9,7 @@
 #include "runtime/util/memory.h"
 #include "runtime/util/process_status.h"
 
-/* The last of these that any of a rank's processes is in stands for the rank. */
+/* The last of these that any of a rank's threads is in stands for the rank. */
 static const struct {
     const char *letters;
     const char *word;
@@ -22,6 +23,25 @@ struct usage {
     uint64_t resident_bytes;
 };
 
+/* A process's own state is only its main thread's, which often waits for the others. */
+static void weigh_threads(struct usage *usage, pid_t process)
+{
+    char *path = memory_format("/proc/%d/task", (int)process);
+    DIR *threads = opendir(path);
+
+    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+        struct process_status status;
+
+        if (!process_status_read((pid_t)strtol(entry->d_name, NULL, 10), &status))
+            continue;
+        for (size_t state = usage->state; state < STATES; state++)
+            usage->state = strchr(states[state].letters, status.state) ? state : usage->state;
+    }
+    if (threads)
+        closedir(threads);
+    free(path);
+}
+
 /* A rank is often a wrapper script, so all that is below it counts. */
 static struct usage measure(pid_t process)
 {
@@ -34,8 +54,7 @@ static struct usage measure(pid_t process)
 
         if (!process_status_read(processes[i], &status))
             continue;
-        for (size_t state = usage.state; state < STATES; state++)
-            usage.state = strchr(states[state].letters, status.state) ? state : usage.state;
+        weigh_threads(&usage, processes[i]);
         usage.processor_s += status.processor_s;
         usage.resident_bytes += status.resident_bytes;
     }

@@ -235,6 +235,20 @@ s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print(len(s.recv(1)))
     has_reports "$stderr" job-ambiguous
 }
 
+@test "oob ps calls a rank running while any of its threads is" {
+    start job node1 oobrun -n 1 python3 -c 'import threading
+def work():
+    open("up", "w")
+    while True: pass
+threading.Thread(target=work).start()'
+    wait_until test -e up
+    is_shown_running() {
+        on node1 grep -q '^State:.S' "/proc/$(on node1 oob ps --json | jq '.ranks[0].pid')/status" &&
+            json_holds "$(on node1 oob ps --json)" '.ranks[0] | .state == "running" and .cpu_s > 0.3'
+    }
+    wait_until is_shown_running
+}
+
 @test "mistakes in the oob command are named" {
     run -2 --separate-stderr oob
     has_reports "$stderr" command-missing
