@@ -9,7 +9,12 @@
 #include "runtime/client/stdin_reader.h"
 #include "runtime/util/memory.h"
 
+/* A terminal has no lasting end. Each Ctrl-D serves one read, and one that comes before a line
+ * editor has set its modes is lost. */
+#define END_REPEAT_S 0.25
+
 struct input {
+    struct ev_loop *loop;
     struct input_events events;
     struct stdin_reader *reader;
     bool typed;
@@ -39,6 +44,7 @@ struct input {
     uint64_t sent;
     bool peek_sent;
     bool end_sent;
+    ev_timer end_again; /* for --pty */
 };
 
 static void send_input(struct input *input, const char *bytes, size_t size)
@@ -46,6 +52,8 @@ static void send_input(struct input *input, const char *bytes, size_t size)
     input->sent += size;
     input->end_sent = size == 0;
     input->peek_sent = input->peeking && size > 0;
+    if (input->end_sent)
+        ev_timer_again(input->loop, &input->end_again);
 
     json_t *head = input->peek_sent ? memory_check(json_pack("{sb}", "peeked", true)) : NULL;
     channel_send(
@@ -111,6 +119,14 @@ static void advance(void *context)
     }
 }
 
+static void on_end_again(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    struct input *input = timer->data;
+    input->end_sent = false;
+    advance(input);
+}
+
 static void on_read(void *context, const char *bytes, ssize_t size)
 {
     struct input *input = context;
@@ -171,6 +187,7 @@ void input_detach(struct input *input)
     channel_handle(input->channel, MESSAGE_TAKEN, NULL, NULL);
     channel_on_room(input->channel, LANE_INPUT, NULL, NULL);
     input->channel = NULL;
+    ev_timer_stop(input->loop, &input->end_again);
 }
 
 bool input_is_awaited(const struct input *input)
@@ -182,7 +199,10 @@ struct input *input_new(struct ev_loop *loop, const struct stdio_settings *setti
                         const struct input_events *events)
 {
     struct input *input = memory_new(1, sizeof *input);
+    input->loop = loop;
     input->events = *events;
+    ev_timer_init(&input->end_again, on_end_again, 0, settings->pty ? END_REPEAT_S : 0);
+    input->end_again.data = input;
     input->reader = stdin_reader_new(loop, on_read, input);
     input->typed = isatty(STDIN_FILENO);
     input->restartable = settings->restartable && !input->typed;

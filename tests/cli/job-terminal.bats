@@ -53,3 +53,8 @@ EOF
     run -2 --separate-stderr launch --pty --stdin all true
     reports option-value-invalid
 }
+
+@test "with --pty, the end of the input reaches every reader, and a line editor too" {
+    equal "$(echo one | launch -n 1 --pty sh -c 'cat; cat; echo two')" $'one\ntwo'
+    run -7 launch -n 1 --pty env HISTFILE=/dev/null bash --norc <<<'(exit 7)'
+}
