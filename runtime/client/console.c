@@ -55,9 +55,9 @@ static struct sink *standard_sink(const struct console *console, enum stream str
 
 static void push_back(struct console *console, enum stream stream)
 {
+    const struct destination *printed = console->outputs.printed[stream];
     bool held =
-        (rank_outputs_print(&console->settings, stream) &&
-         sink_is_full(standard_sink(console, stream))) ||
+        (printed && sink_is_full(printed->sink)) ||
         (console->outputs.patterns[stream] && sink_is_full(console->destinations.file_sink));
     if (held == console->held[stream])
         return;

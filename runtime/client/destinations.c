@@ -40,6 +40,22 @@ void destinations_open_kept(struct destinations *destinations, const struct dest
         (struct destinations){.standard = {output, errors}, .file_sink = real->file_sink};
 }
 
+struct destination *destinations_standard_at(const struct destinations *destinations,
+                                             const char *path)
+{
+    struct stat named;
+    struct stat ours;
+    if (stat(path, &named) < 0)
+        return NULL;
+
+    for (int stream = 0; stream < STREAMS; stream++) {
+        if (fstat(stream == STREAM_OUTPUT ? STDOUT_FILENO : STDERR_FILENO, &ours) == 0 &&
+            ours.st_dev == named.st_dev && ours.st_ino == named.st_ino)
+            return destinations->standard[stream];
+    }
+    return NULL;
+}
+
 struct destination *destinations_file(struct destinations *destinations, const char *path,
                                       bool *added)
 {

@@ -33,6 +33,10 @@ void destinations_open(struct destinations *destinations, struct ev_loop *loop,
 /* Stand-ins for `real`, which keep what is meant for its standard streams. Files are written. */
 void destinations_open_kept(struct destinations *destinations, const struct destinations *real);
 
+/* The standard stream that `path` is another name of, such as /dev/stdout; or NULL. */
+struct destination *destinations_standard_at(const struct destinations *destinations,
+                                             const char *path);
+
 /* Sets *added if it is new. */
 struct destination *destinations_file(struct destinations *destinations, const char *path,
                                       bool *added);

@@ -98,6 +98,22 @@ static struct help_report *prepare_file(struct rank_outputs *outputs, const stru
     return added ? output_files_prepare(file->path, values.stream == STREAM_OUTPUT) : NULL;
 }
 
+/* Opened by name, a file that is one of our own streams would be emptied and written over. */
+static void choose_destinations(struct rank_outputs *outputs, enum stream stream)
+{
+    const struct stdio_settings *settings = outputs->settings;
+    const char *file = settings->files[stream];
+    struct destination *own = file ? destinations_standard_at(outputs->destinations, file) : NULL;
+
+    outputs->printed[stream] = own;
+    if (own)
+        return;
+
+    outputs->patterns[stream] = output_files_pattern(settings, stream, outputs->attempt);
+    if (rank_outputs_print(settings, stream))
+        outputs->printed[stream] = outputs->destinations->standard[stream];
+}
+
 static void begin_attempt(struct rank_outputs *outputs)
 {
     const struct stdio_settings *settings = outputs->settings;
@@ -108,20 +124,22 @@ static void begin_attempt(struct rank_outputs *outputs)
         output_files_remove_stale(settings->folder);
 
     for (int stream = 0; stream < STREAMS; stream++)
-        outputs->patterns[stream] = output_files_pattern(settings, stream, outputs->attempt);
+        choose_destinations(outputs, stream);
 }
 
 struct help_report *rank_outputs_add_world(struct rank_outputs *outputs, const struct world *world)
 {
     struct destination **standard = outputs->destinations->standard;
-    bool shared = standard[STREAM_OUTPUT] == standard[STREAM_ERRORS];
     bool labelled = label_pattern(outputs->settings) != NULL;
     bool alone = world->first_rank == 0 && world->plan->map.size == 1;
-    if (world->first_rank == 0) {
+    if (world->first_rank == 0)
         begin_attempt(outputs);
+
+    bool shared = standard[STREAM_OUTPUT] == standard[STREAM_ERRORS] ||
+                  outputs->printed[STREAM_OUTPUT] == outputs->printed[STREAM_ERRORS];
+    if (world->first_rank == 0)
         outputs->one_source = alone && shared && !labelled && !outputs->patterns[STREAM_OUTPUT] &&
                               !outputs->patterns[STREAM_ERRORS];
-    }
 
     for (int stream = 0; stream < STREAMS; stream++) {
         standard[stream]->merge.labelled = labelled;
@@ -154,14 +172,14 @@ static void choose_routes(struct rank_outputs *outputs, struct outlet *outlet)
     bool added;
     if (outputs->patterns[values->stream])
         outlet->routes[ROUTE_FILED].destination = file_of(outputs, values, &added);
-    if (!rank_outputs_print(settings, values->stream))
+    if (!outputs->printed[values->stream])
         return;
 
     outlet->folded = settings->fold && values->stream == STREAM_OUTPUT;
     if (outlet->folded)
         return;
 
-    struct destination *standard = outputs->destinations->standard[values->stream];
+    struct destination *standard = outputs->printed[values->stream];
     bool reads = values->world == 0 && stdio_has_input(settings, values->rank);
     outlet->routes[ROUTE_PRINTED] = (struct route){
         .destination = standard,

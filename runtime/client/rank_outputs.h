@@ -25,6 +25,7 @@ struct rank_outputs {
     uint32_t attempt;
     double start_s;
     char *patterns[STREAMS];
+    struct destination *printed[STREAMS]; /* NULL if the stream goes only to files */
     bool one_source; /* a lone rank's two streams share a destination, as without a launcher */
     struct outlet *outlets;
     struct folding folding;

@@ -46,6 +46,21 @@ BOTH='echo "out $rank"; echo "err $rank" >&2'
     equal "$(sort logs/d | xargs)" "66 77"
 }
 
+@test "a pattern that names one of oobrun's own streams writes over nothing there" {
+    {
+        echo first
+        ranks -errfile-pattern /dev/stdout 'echo out; echo err >&2'
+        echo last
+    } >log
+    equal "$(sed -n '1p;$p' log | xargs)" "first last"
+    equal "$(sort log | xargs)" "err err err err first last out out out out"
+
+    echo earlier >log
+    # shellcheck disable=SC2094 # the same file is the point
+    ranks -n 1 -outfile-pattern log 'echo out' 2>>log
+    equal "$(xargs <log)" "earlier out"
+}
+
 @test "--output-filename and --output print as well as write, unless told :nocopy" {
     run -0 --separate-stderr ranks -n 1 --output-filename 'a:b%' "$BOTH"
     equal "$output, $stderr, $(cat a:b%/rank-0.{out,err} | xargs)" "out 0, err 0, out 0 err 0"
