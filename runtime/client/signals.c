@@ -12,7 +12,8 @@
 #include "runtime/util/loop.h"
 #include "runtime/util/status.h"
 
-/* timeout(1) and a terminal that hangs up each send their one signal twice. */
+/* timeout(1) and a terminal that hangs up each send their one signal twice, and one that is sent to
+ * a process group also comes from a parent that passes it on. */
 #define ECHO_S 0.5
 
 static bool had_interrupt_key;
@@ -35,7 +36,7 @@ static void terminate(struct signals *signals, int number)
     if (signals->terminated_at_s == 0) {
         signals->terminated_at_s = now_s;
         signals->order(signals->context, ORDER_TERMINATE, number);
-    } else if (number == SIGINT || now_s - signals->terminated_at_s > ECHO_S) {
+    } else if (now_s - signals->terminated_at_s > ECHO_S) {
         signals->order(signals->context, ORDER_TERMINATE, SIGKILL);
     }
 }

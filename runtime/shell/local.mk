@@ -7,6 +7,7 @@ libruntime_a_SOURCES += \
 	runtime/shell/ranks.c runtime/shell/ranks.h \
 	runtime/shell/real_program.c runtime/shell/real_program.h \
 	runtime/shell/stacks.c runtime/shell/stacks.h \
+	runtime/shell/survivors.c runtime/shell/survivors.h \
 	runtime/shell/unwind.c runtime/shell/unwind.h \
 	runtime/shell/shell.c runtime/shell/shell.h \
 	runtime/shell/shell_job.c runtime/shell/shell_job.h

@@ -4,9 +4,13 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "runtime/shell/survivors.h"
+#include "runtime/util/clock.h"
 #include "runtime/util/descendants.h"
 #include "runtime/util/memory.h"
 #include "runtime/util/status.h"
+
+#define SURVIVORS_REVIEW_S 0.05
 
 struct ranks {
     struct ev_loop *loop;
@@ -29,6 +33,12 @@ struct ranks {
     bool interrupted;
     bool terminating;
     ev_timer grace;
+
+    int died_of;       /* the signal, if another process ended a rank; or 0 */
+    int ending_signal; /* for the survivors */
+    struct survivors survivors;
+    ev_timer review;
+    double awaited_until_s; /* unless the job is being ended, when KILL is the limit */
 };
 
 static void tell(const struct ranks *ranks, int target, const char *kind)
@@ -36,11 +46,56 @@ static void tell(const struct ranks *ranks, int target, const char *kind)
     message_send(ranks->exec->channel, target, kind, NULL, NULL);
 }
 
+/* ---- What they started ---- */
+
+/* A batch system signals every process of a job, so a wrapper may die before we hear of it. */
+static bool was_ended_by_another(const struct ranks *ranks, const ev_child *watcher)
+{
+    int number = WIFSIGNALED(watcher->rstatus) ? WTERMSIG(watcher->rstatus) : 0;
+
+    return number != ranks->ending_signal &&
+           (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT);
+}
+
+static enum session_state state_of_session(void *context, pid_t session)
+{
+    const struct ranks *ranks = context;
+
+    for (const ev_child *rank = ranks->watchers; rank < ranks->watchers + ranks->started; rank++) {
+        if (rank->pid == session && was_ended_by_another(ranks, rank))
+            return SESSION_SIGNALLED;
+        if (rank->pid == session && ev_is_active(rank))
+            return SESSION_RUNNING;
+    }
+    return SESSION_OTHER;
+}
+
+static void note_survivors(struct ranks *ranks, int number)
+{
+    ranks->awaited_until_s = clock_now_s() + job_grace_after(&ranks->exec->settings, 0);
+    survivors_note(&ranks->survivors, number, state_of_session, ranks);
+    ranks->ending_signal = number;
+    ev_timer_again(ranks->loop, &ranks->review);
+}
+
+static void review_survivors(struct ranks *ranks)
+{
+    if (!ranks->terminating && clock_now_s() > ranks->awaited_until_s)
+        survivors_clear(&ranks->survivors);
+    survivors_review(&ranks->survivors, ranks->terminating ? ranks->ending_signal : 0);
+    if (ranks->survivors.count == 0)
+        ev_timer_stop(ranks->loop, &ranks->review);
+}
+
 /* ---- How they end ---- */
 
 static void check_finished(struct ranks *ranks)
 {
     if (!ranks->start_ended || ranks->running > 0 || ranks->finished)
+        return;
+
+    review_survivors(ranks);
+    if (ranks->survivors.count > 0)
         return;
 
     ranks->finished = true;
@@ -51,6 +106,13 @@ static void check_finished(struct ranks *ranks)
                                          .size = ranks->ended * sizeof *ranks->codes});
     tell(ranks, CHANNEL_PEER, MESSAGE_RANKS_ENDED);
     ranks->events.ended(ranks->events.context);
+}
+
+static void on_review(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    review_survivors(timer->data);
+    check_finished(timer->data);
 }
 
 static void end_start(struct ranks *ranks)
@@ -115,7 +177,10 @@ static void on_ended(struct ev_loop *loop, ev_child *watcher, int events)
     judge(ranks, &(struct fault){.kind = WIFSIGNALED(state) ? FAULT_KILLED : FAULT_EXITED,
                                  .code = WIFSIGNALED(state) ? WTERMSIG(state) : WEXITSTATUS(state),
                                  .rank = (int)ranks->numbers[watcher - ranks->watchers]});
-    ranks->running--;
+    if (was_ended_by_another(ranks, watcher))
+        ranks->died_of = WTERMSIG(state);
+    if (--ranks->running == 0 && !ranks->terminating && ranks->died_of)
+        note_survivors(ranks, ranks->died_of);
     check_finished(ranks);
 }
 
@@ -191,6 +256,10 @@ static bool signal_each(const struct ranks *ranks, int number, bool whole_group)
 
 void ranks_signal(struct ranks *ranks, int number)
 {
+    /* The grace period runs on, so the ranks must too. */
+    if (number == SIGSTOP && ranks->terminating)
+        return;
+
     bool job_control = number == SIGSTOP || number == SIGCONT;
     signal_each(ranks, number, job_control);
     if (!job_control)
@@ -206,6 +275,7 @@ void ranks_signal(struct ranks *ranks, int number)
 
 void ranks_interrupt(struct ranks *ranks)
 {
+    note_survivors(ranks, SIGINT);
     signal_each(ranks, SIGINT, true);
     ranks->interrupted = ranks->start_ended;
     if (!ranks->start_ended)
@@ -218,6 +288,7 @@ static bool kill_all(struct ranks *ranks)
     bool any = signal_each(ranks, SIGKILL, true);
 
     ev_timer_stop(ranks->loop, &ranks->grace);
+    survivors_clear(&ranks->survivors);
     return ranks->events.killing(ranks->events.context) || any;
 }
 
@@ -234,6 +305,8 @@ void ranks_terminate(struct ranks *ranks, int number, double grace_s)
     if (number == SIGKILL) {
         kill_all(ranks);
     } else {
+        if (number != 0)
+            note_survivors(ranks, number);
         signal_each(ranks, number, true);
         signal_each(ranks, SIGCONT, true);
         ev_timer_stop(ranks->loop, &ranks->grace);
@@ -261,6 +334,8 @@ struct ranks *ranks_new(struct ev_loop *loop, struct rank_exec *exec,
     ranks->spawner.data = ranks;
     ev_init(&ranks->grace, on_grace_over);
     ranks->grace.data = ranks;
+    ev_timer_init(&ranks->review, on_review, 0, SURVIVORS_REVIEW_S);
+    ranks->review.data = ranks;
     return ranks;
 }
 
@@ -299,6 +374,8 @@ void ranks_free(struct ranks *ranks)
         ev_child_stop(ranks->loop, &ranks->watchers[i]);
     ev_idle_stop(ranks->loop, &ranks->spawner);
     ev_timer_stop(ranks->loop, &ranks->grace);
+    ev_timer_stop(ranks->loop, &ranks->review);
+    survivors_clear(&ranks->survivors);
     free(ranks->watchers);
     free(ranks->numbers);
     free(ranks->codes);

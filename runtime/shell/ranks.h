@@ -39,7 +39,8 @@ void ranks_signal(struct ranks *ranks, int number);
 void ranks_interrupt(struct ranks *ranks);
 
 /* Signals each rank's process group, unless `number` is 0, and kills all that is left after
- * `grace_s`. From now on, how a rank ends is no failure. */
+ * `grace_s`. The ranks count as ended only once what they started has too. From now on, how a rank
+ * ends is no failure. */
 void ranks_terminate(struct ranks *ranks, int number, double grace_s);
 
 bool ranks_have_ended(const struct ranks *ranks);

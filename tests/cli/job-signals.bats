@@ -63,6 +63,94 @@ shows() {
     has_reports "$(<job.err)" job-interrupted
 }
 
+# A program that needs a moment to save its work, and whose output is not the rank's.
+write_saver() {
+    cat >saver <<'EOF'
+#!/bin/bash
+exec &>>saver.log
+trap 'trap "" INT TERM; echo saving; until [[ -e go ]]; do sleep 0.02; done; echo saved; exit' INT TERM
+echo trapped
+while :; do sleep 0.05; done
+EOF
+    chmod +x saver
+    : >saver.log
+    rm -f go
+}
+
+@test "a program gets the signal and its grace period, though its wrapper script dies at once" {
+    for wrapper in './saver; exit' 'timeout 600 ./saver >/dev/null 2>&1; exit' 'set -m; ./saver; exit'; do
+        write_saver
+        start job node1 oobrun "${LAUNCH[@]}" --grace 600 bash -c "$wrapper" wrapper
+        wait_until count_is 4 trapped saver.log
+        signal job TERM
+        wait_until count_is 4 saving saver.log
+        wait_until not on node1 pgrep -f '^bash .* wrapper$'
+        touch go
+        job_ends 143
+        count_is 4 saved saver.log
+    done
+}
+
+@test "so does one whose wrapper was sent TERM first, as by a batch system" {
+    write_saver
+    start job node1 oobrun -n 1 --grace 600 bash -c './saver; exit' wrapper
+    wait_until count_is 1 trapped saver.log
+    on node1 sh -c 'kill -TERM -$(pgrep -f "^bash .* wrapper$")'
+    wait_until count_is 1 saving saver.log
+    wait_until not on node1 pgrep -f '^bash .* wrapper$'
+    on node1 oob ps
+    touch go
+    job_ends 143
+    count_is 1 saved saver.log
+}
+
+@test "a program behind a wrapper is killed when the grace period ends" {
+    write_saver
+    start job node1 oobrun "${LAUNCH[@]}" --grace 0.5 bash -c './saver; exit'
+    wait_until count_is 4 trapped saver.log
+    signal job TERM
+    job_ends 143
+    contains "$stderr" "raise --grace"
+    not on node1 pgrep -x saver
+}
+
+@test "Ctrl-Z does not take the grace period from ranks that are saving their work" {
+    write_saver
+    # nsenter would stop with a child that does.
+    start job node1 sh -c '"$@"; exit' - sh -c 'echo $$ >job.pid; exec "$@"' - \
+        oobrun "${LAUNCH[@]}" --grace 600 ./saver
+    wait_until count_is 4 trapped saver.log
+    signal job TERM
+    wait_until count_is 4 saving saver.log
+    signal job TSTP
+    wait_until on node1 pgrep --runstates T -x oobrun
+    on node1 oob ps
+    touch go
+    wait_until count_is 4 saved saver.log
+    signal job CONT
+    job_ends 143
+}
+
+@test "an INT that comes twice at once, as from timeout or from a parent, counts as one" {
+    write_saver
+    start job node1 oobrun -n 1 --grace 600 ./saver
+    wait_until count_is 1 trapped saver.log
+
+    # The second is sent as soon as the first has been taken. On a stalled machine it proves nothing.
+    run on node1 python3 -c 'import os, signal, sys, time
+began = time.monotonic()
+for _ in range(2):
+    os.kill(int(sys.argv[1]), signal.SIGINT)
+    while "ShdPnd:\t" + 16 * "0" not in open(f"/proc/{sys.argv[1]}/status").read():
+        pass
+os.system("oob ps")
+sys.exit(time.monotonic() - began > 0.4)' "$(<job.pid)"
+    local stalled=$status
+    touch go
+    job_ends 130
+    ((stalled)) || count_is 1 saved saver.log
+}
+
 @test "USR1 and USR2 are passed on, and the job goes on" {
     job_start 'trap "echo one" USR1; trap "echo two; exit" USR2; echo trapped'
     wait_until count_is 4 trapped job.out
@@ -129,6 +217,16 @@ shows() {
     press $'\003'
     shows 'status 130'
     nothing_is_left
+}
+
+@test "Ctrl-C does not wait for a script's background processes, which ignore it" {
+    open_terminal
+    enter '$JOB --grace 600 bash -c "trap \"\" INT; sleep 600 &>/dev/null &
+        trap - INT; echo trap\"\"ped; exec sleep 600"; echo "status $?"'
+    wait_until count_is 4 trapped screen.out
+
+    press $'\003'
+    shows 'status 130'
 }
 
 @test "a job whose ranks all survive Ctrl-C goes on, until a second one" {
