@@ -279,7 +279,10 @@ static const struct tree_transport transport = {
 
 static void boot(struct sim_host *host)
 {
-    if (host->fails_to_start || host->dead || !host->has_ssh) {
+    /* A login that ended early started nothing, and the host may be launched again. */
+    if (!host->has_ssh)
+        return;
+    if (host->fails_to_start || host->dead) {
         host->dead = true;
         end_ssh(host, EVENT_DAEMON_EXIT);
         return;

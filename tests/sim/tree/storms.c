@@ -217,6 +217,12 @@ TEST(an_orphan_that_the_root_welcomes_first_does_not_trust_its_lifeline)
     run_storm(35547);
 }
 
+/* Its parent had been adopted, so the root hears of that death only after the login is over. */
+TEST(a_host_whose_login_ended_with_its_parent_is_launched_again)
+{
+    run_storm(21149);
+}
+
 /* False once the tree is complete within so many steps. */
 static bool die_in_start(int steps, void (*die)(struct cluster *, int), int victim)
 {
